@@ -1,0 +1,1 @@
+"""The gmmex application: project files, label formats, workflows, the command line and the window."""

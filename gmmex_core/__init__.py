@@ -1,0 +1,36 @@
+"""The gmmex engine: arrays in, arrays out. docs/api.md describes the names exported here.
+
+They load on first use, so that importing one light module does not import NumPy and Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gmmex_core.api import train
+    from gmmex_core.errors import GmmexError
+    from gmmex_core.features.hog import hog
+    from gmmex_core.model import Detection, Model
+    from gmmex_core.model_file import load_model, save_model
+    from gmmex_core.parts import Part
+    from gmmex_core.settings import Settings
+
+__all__ = ["Detection", "GmmexError", "Model", "Part", "Settings", "hog", "load_model", "save_model", "train"]
+
+_HOMES = {
+    "Detection": "model",
+    "GmmexError": "errors",
+    "Model": "model",
+    "Part": "parts",
+    "Settings": "settings",
+    "hog": "features.hog",
+    "load_model": "model_file",
+    "save_model": "model_file",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gmmex_core' has no attribute '{name}'")
+    return getattr(import_module(f"gmmex_core.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Applying filters to photographs."""

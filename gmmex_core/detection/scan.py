@@ -1,0 +1,181 @@
+"""The best windows of a pyramid for each filter, after non-maximum suppression."""
+
+import heapq
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gmmex_core.compiled import kernel
+from gmmex_core.detection.correlate import correlate, filter_bank
+from gmmex_core.features.hog import mirror
+from gmmex_core.features.pyramid import MARGIN, QUANTUM, RUNGS_PER_OCTAVE, Pyramid, rung_of
+from gmmex_core.features.template import Shape
+
+OVERLAP = 0.3  # a window is dropped if its IoU with a better one is above this
+_RESPONSES = 1 << 23  # floats held at once
+
+HIT = np.dtype(
+    [
+        ("score", np.float64),
+        ("level", np.int64),
+        ("row", np.int64),
+        ("column", np.int64),
+        ("mirrored", np.bool_),
+        ("box", np.float64, 4),
+    ]
+)
+
+
+def finest_rung(cell: float, trained_size: float, size: float) -> int:
+    """How deep to search an image for a part whose cells were seen at `cell` pixels.
+
+    That is down to half the size, or in proportion further in a smaller image than the part came from.
+    The image is enlarged at most twice, unless the part itself needs more. Sizes are √(width · height).
+    """
+    wanted = rung_of(cell * min(1.0, size / trained_size)) - RUNGS_PER_OCTAVE
+    return math.floor(max(wanted, min(-RUNGS_PER_OCTAVE, rung_of(cell) - 1)) + 0.5)
+
+
+def features_at(pyramid: Pyramid, hit: np.void, shape: Shape) -> np.ndarray:
+    """A hit's features, turned to face the way that the filter does."""
+    _, start, rows, columns, *_ = pyramid.levels[hit["level"]].tolist()
+    cells = pyramid.cells[start : start + rows * columns].reshape(rows, columns, -1)
+    window = cells[hit["row"] : hit["row"] + shape[0], hit["column"] : hit["column"] + shape[1]] * QUANTUM
+    return mirror(window) if hit["mirrored"] else window
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Filters of one shape. A window's score is its dot product with a filter, less the offset."""
+
+    weights: np.ndarray  # (P, rows, columns, channels)
+    offsets: np.ndarray  # (P,)
+    extents: np.ndarray  # (P, 2): the width and height of the reported box, in cells
+
+    @cached_property
+    def bank(self) -> np.ndarray:
+        return filter_bank(self.weights)
+
+    def scan(
+        self, pyramid: Pyramid, finest: np.ndarray, top: int, floor: float = -math.inf, *, joint: bool = False
+    ) -> list[np.ndarray]:
+        """Each filter's `top` hits that score at least `floor`, best first, on rungs from its `finest` up.
+
+        With `joint`, hits that cannot be among the `top` of all the filters together may be left out.
+        """
+        count, height, width, _ = self.weights.shape
+        levels = pyramid.levels
+        rows, columns = levels["rows"] - height + 1, levels["columns"] - width + 1
+        # At least half of a window must lie on the region, each way.
+        fits = (2 * (levels["rows"] - 2 * MARGIN) >= height) & (2 * (levels["columns"] - 2 * MARGIN) >= width)
+        starts = np.concatenate([[0], np.cumsum(np.maximum(rows, 0) * np.maximum(columns, 0) * fits)])
+        depths = (levels["rung"] >= finest[:, None]).sum(axis=1)
+        group = max(1, _RESPONSES // max(2 * starts[-1], 1))
+        hits: list[np.ndarray] = []
+        best = np.empty(0)
+        for first in range(0, count, group):
+            bank = self.bank[2 * first : 2 * (first + group)]
+            depth = depths[first : first + group].max()
+            responses = _responses(pyramid.cells, levels[:depth], starts, bank)
+            for index in range(first, min(count, first + group)):
+                found = np.empty(min(top, starts[depths[index]]), HIT)
+                pair = responses[2 * (index - first) :][:2]
+                where = levels[: depths[index]], starts, width
+                peaks = _peaks(pair, *where, self.offsets[index] + floor)
+                found = found[: _suppress(pair, peaks, *where, height, self.extents[index], found)]
+                found["score"] -= self.offsets[index]
+                hits.append(found)
+                if joint and len(found):
+                    best = np.sort(np.concatenate([best, found["score"]]))[-top:]
+                    floor = max(floor, best[0]) if len(best) == top else floor
+        return hits
+
+
+@kernel
+def _responses(cells: np.ndarray, levels: np.ndarray, starts: np.ndarray, bank: np.ndarray) -> np.ndarray:
+    out = np.empty((len(bank), starts[len(levels)]), np.float32)
+    for index, level in enumerate(levels):
+        count = starts[index + 1] - starts[index]
+        if count:
+            grid = cells[level.start : level.start + level.rows * level.columns]
+            rows, columns = level.rows - bank.shape[1] + 1, level.columns - bank.shape[2] + 1
+            grid = grid.reshape(level.rows, level.columns, -1)
+            correlate(grid, 0, 0, rows, columns, bank, out, starts[index])
+    return out
+
+
+@kernel
+def _peaks(pair: np.ndarray, levels: np.ndarray, starts: np.ndarray, width: int, floor: float) -> np.ndarray:
+    """The windows that no neighbour on their level beats, as indices into the flattened pair."""
+    found = np.empty(2 * starts[len(levels)], np.int64)
+    count = 0
+    for side in range(2):
+        for index, level in enumerate(levels):
+            scores = pair[side, starts[index] : starts[index + 1]]
+            columns = level.columns - width + 1
+            for i in range(len(scores)):
+                score = scores[i]
+                if score < floor or (i >= columns and scores[i - columns] >= score):
+                    continue
+                if i + columns < len(scores) and scores[i + columns] > score:
+                    continue
+                x = i % columns
+                if (x == 0 or scores[i - 1] < score) and (x == columns - 1 or scores[i + 1] <= score):
+                    found[count] = side * pair.shape[1] + starts[index] + i
+                    count += 1
+    return found[:count]
+
+
+@kernel
+def _vertex(before: float, peak: float, after: float) -> float:
+    """Where a parabola through three neighbouring scores peaks, in cells from the middle one."""
+    bend = 2 * peak - before - after
+    return (after - before) / (2 * bend) if bend > 0 else 0.0
+
+
+@kernel
+def _suppress(
+    pair: np.ndarray,
+    peaks: np.ndarray,
+    levels: np.ndarray,
+    starts: np.ndarray,
+    width: int,
+    height: int,
+    extent: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Greedy suppression into `out`, with boxes placed to a fraction of a cell. Returns how many it holds."""
+    flat = pair.reshape(-1)
+    heap = [(-flat[peak], peak) for peak in peaks]
+    heapq.heapify(heap)
+    count = 0
+    while count < len(out) and len(heap):
+        _, peak = heapq.heappop(heap)
+        window = peak % pair.shape[1]
+        index = 0
+        while starts[index + 1] <= window:
+            index += 1
+        level = levels[index]
+        columns = level.columns - width + 1
+        row, column = divmod(window - starts[index], columns)
+        x, y = column + width / 2, row + height / 2
+        if 0 < column < columns - 1:
+            x += _vertex(flat[peak - 1], flat[peak], flat[peak + 1])
+        if 0 < row < level.rows - height:
+            y += _vertex(flat[peak - columns], flat[peak], flat[peak + columns])
+        x0, y0 = level.x + (x - extent[0] / 2) * level.cell, level.y + (y - extent[1] / 2) * level.cell
+        x1, y1 = x0 + extent[0] * level.cell, y0 + extent[1] * level.cell
+        for kept in range(count):
+            box = out[kept].box
+            common = max(0.0, min(x1, box[2]) - max(x0, box[0])) * max(0.0, min(y1, box[3]) - max(y0, box[1]))
+            if common > OVERLAP * ((x1 - x0) * (y1 - y0) + (box[2] - box[0]) * (box[3] - box[1]) - common):
+                break
+        else:
+            hit = out[count]
+            hit.score, hit.level, hit.row, hit.column = flat[peak], index, row, column
+            hit.mirrored = peak >= pair.shape[1]
+            hit.box[0], hit.box[1], hit.box[2], hit.box[3] = x0, y0, x1, y1
+            count += 1
+    return count

@@ -1,0 +1,167 @@
+"""Felzenszwalb's 31-channel histogram of oriented gradients.
+
+Channels 0 to 17 are signed orientations, 20° apart from the x axis; 18 to 26 are unsigned; 27 to 30 are
+the gradient energy under the blocks above-left, above-right, below-left and below-right of the cell.
+
+One departure: an exactly vertical gradient lies between two bins, and gives half its vote to each. That,
+and summing votes as integers, makes `mirror` agree with mirroring the image.
+"""
+
+import math
+
+import numpy as np
+
+from gmmex_core.compiled import kernel
+from gmmex_core.features.raster import planes_of
+
+CELL = 8
+CHANNELS = 31
+SIGNED = 18
+UNSIGNED = 9
+
+_MIRRORED = np.array(
+    [(UNSIGNED - o) % SIGNED for o in range(SIGNED)]
+    + [SIGNED + -o % UNSIGNED for o in range(UNSIGNED)]
+    + [28, 27, 30, 29]
+)
+_TAN_10, _TAN_30, _TAN_50, _TAN_70 = (np.float32(math.tan(math.radians(a))) for a in (10, 30, 50, 70))
+_SLOTS = SIGNED + 2  # the last two hold exactly vertical gradients
+_UNIT = 1024  # fixed-point magnitudes: a cell's sum stays below 2³¹
+
+
+def hog(image: np.ndarray) -> np.ndarray:
+    """HOG of a uint8 image, as float32 (height // 8 − 2, width // 8 − 2, 31): the outer cells are dropped.
+
+    >>> hog(np.zeros((56, 64, 3), np.uint8)).shape
+    (5, 6, 31)
+    """
+    return hog_of_planes(planes_of(image))
+
+
+def hog_of_planes(planes: np.ndarray) -> np.ndarray:
+    rows, columns = planes.shape[1] // CELL, planes.shape[2] // CELL
+    if min(rows, columns) < 3:
+        return np.zeros((max(rows - 2, 0), max(columns - 2, 0), CHANNELS), np.float32)
+    return _normalise(_histograms(planes))
+
+
+def mirror_channels(array: np.ndarray, axis: int = -1) -> np.ndarray:
+    return np.take(array, _MIRRORED, axis)
+
+
+def mirror(cells: np.ndarray) -> np.ndarray:
+    """Features or filters (..., rows, columns, 31) as they are for the image flipped left to right."""
+    return mirror_channels(cells[..., ::-1, :])
+
+
+@kernel
+def _gradients(planes: np.ndarray, y: int, magnitudes: np.ndarray, slots: np.ndarray) -> None:
+    """The strongest colour's gradient at the inner pixels of row y."""
+    above0, here0, below0 = planes[0, y - 1], planes[0, y], planes[0, y + 1]
+    above1, here1, below1 = planes[1, y - 1], planes[1, y], planes[1, y + 1]
+    above2, here2, below2 = planes[2, y - 1], planes[2, y], planes[2, y + 1]
+    for x in range(len(magnitudes)):
+        dx = np.float32(here0[x + 2]) - np.float32(here0[x])
+        dy = np.float32(below0[x + 1]) - np.float32(above0[x + 1])
+        dx1 = np.float32(here1[x + 2]) - np.float32(here1[x])
+        dy1 = np.float32(below1[x + 1]) - np.float32(above1[x + 1])
+        dx2 = np.float32(here2[x + 2]) - np.float32(here2[x])
+        dy2 = np.float32(below2[x + 1]) - np.float32(above2[x + 1])
+        if dx1 * dx1 + dy1 * dy1 > dx * dx + dy * dy:
+            dx, dy = dx1, dy1
+        if dx2 * dx2 + dy2 * dy2 > dx * dx + dy * dy:
+            dx, dy = dx2, dy2
+        run, rise = abs(dx), abs(dy)
+        slot = (
+            np.float32(rise > run * _TAN_10)
+            + np.float32(rise > run * _TAN_30)
+            + np.float32(rise > run * _TAN_50)
+            + np.float32(rise > run * _TAN_70)
+        )
+        slot = np.float32(UNSIGNED) - slot if dx < 0 else slot
+        slot = np.float32(SIGNED) - slot if (dy < 0) & (slot > 0) else slot
+        slot = np.float32(SIGNED) + np.float32(dy < 0) if dx == 0 else slot
+        slots[x] = np.int32(slot)
+        magnitudes[x] = np.int32(np.sqrt(dx * dx + dy * dy) * np.float32(_UNIT) + np.float32(0.5))
+
+
+@kernel
+def _histograms(planes: np.ndarray) -> np.ndarray:
+    """Bilinear votes, (rows + 2, columns + 2, 18); the outer ring catches what spills over the edge.
+
+    The pixels between four cell centres form a tile. Their votes for the left and the right cell share one
+    64-bit sum, so a pixel costs two additions.
+    """
+    rows, columns = planes.shape[1] // CELL, planes.shape[2] // CELL
+    votes = np.zeros((rows + 2, columns + 2, SIGNED), np.float32)
+    magnitudes = np.zeros((columns + 1) * CELL, np.uint32)
+    slots = np.zeros((columns + 1) * CELL, np.uint32)
+    sums = np.zeros((columns + 1, _SLOTS, 2), np.uint64)
+    halves = sums.view(np.uint32)
+    inner = slice(CELL // 2 + 1, columns * CELL + CELL // 2 - 1)
+    scale = np.float32(1 / (_UNIT * 4 * CELL * CELL))
+    for tile_row in range(rows + 1):
+        for line in range(CELL):
+            y = tile_row * CELL - CELL // 2 + line
+            if y < 1 or y > rows * CELL - 2:
+                continue
+            _gradients(planes, y, magnitudes[inner], slots[inner])
+            upper, lower = np.uint64(2 * (CELL - line) - 1), np.uint64(2 * line + 1)
+            for tile in range(columns + 1):
+                for i in range(CELL):
+                    x = np.uint64(tile * CELL + i)
+                    vote = np.uint64(magnitudes[x]) * np.uint64(2 * (CELL - i) - 1 + ((2 * i + 1) << 32))
+                    slot = slots[x]
+                    sums[tile, slot, 0] += vote * upper
+                    sums[tile, slot, 1] += vote * lower
+        for tile in range(columns + 1):
+            for corner in range(4):
+                cell = votes[tile_row + corner // 2, tile + corner % 2]
+                for o in range(SIGNED):
+                    cell[o] += np.float32(np.int32(halves[tile, o, corner])) * scale
+                down = np.float32(halves[tile, SIGNED, corner]) * scale * np.float32(0.5)
+                up = np.float32(halves[tile, SIGNED + 1, corner]) * scale * np.float32(0.5)
+                cell[4] += down
+                cell[5] += down
+                cell[13] += up
+                cell[14] += up
+        sums[:] = 0
+    return votes
+
+
+@kernel
+def _normalise(votes: np.ndarray) -> np.ndarray:
+    rows, columns = votes.shape[0] - 2, votes.shape[1] - 2
+    energy = np.empty((rows, columns), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            total = np.float32(0)
+            for o in range(UNSIGNED):
+                both = votes[y + 1, x + 1, o] + votes[y + 1, x + 1, o + UNSIGNED]
+                total += both * both
+            energy[y, x] = total
+    gain = np.empty((rows - 1, columns - 1), np.float32)
+    for y in range(rows - 1):
+        for x in range(columns - 1):
+            block = energy[y, x] + energy[y, x + 1] + energy[y + 1, x] + energy[y + 1, x + 1]
+            gain[y, x] = np.float32(1) / np.sqrt(block + np.float32(1e-4))
+    out = np.empty((rows - 2, columns - 2, CHANNELS), np.float32)
+    clip, half, texture = np.float32(0.2), np.float32(0.5), np.float32(0.2357)
+    for y in range(rows - 2):
+        for x in range(columns - 2):
+            g0, g1, g2, g3 = gain[y, x], gain[y, x + 1], gain[y + 1, x], gain[y + 1, x + 1]
+            t0 = t1 = t2 = t3 = np.float32(0)
+            for o in range(SIGNED):
+                h = votes[y + 2, x + 2, o]
+                h0, h1, h2, h3 = min(h * g0, clip), min(h * g1, clip), min(h * g2, clip), min(h * g3, clip)
+                out[y, x, o] = half * (h0 + h1 + h2 + h3)
+                t0, t1, t2, t3 = t0 + h0, t1 + h1, t2 + h2, t3 + h3
+            for o in range(UNSIGNED):
+                h = votes[y + 2, x + 2, o] + votes[y + 2, x + 2, o + UNSIGNED]
+                total = min(h * g0, clip) + min(h * g1, clip) + min(h * g2, clip) + min(h * g3, clip)
+                out[y, x, SIGNED + o] = half * total
+            out[y, x, 27] = texture * t0
+            out[y, x, 28] = texture * t1
+            out[y, x, 29] = texture * t2
+            out[y, x, 30] = texture * t3
+    return out

@@ -1,0 +1,73 @@
+"""A photograph whose pixels are decoded only when its features are not at hand."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.features.hog import CHANNELS
+from gmmex_core.features.pyramid import Pyramid, cell_count, plan
+from gmmex_core.features.raster import Raster, check_image
+
+
+class FeatureCache(Protocol):
+    """Keeps the bytes of one photograph's pyramids. It may forget them at any time."""
+
+    def read(self, region: Box, count: int) -> np.ndarray | None:
+        """The first `count` bytes, or None unless that many are kept."""
+
+    def write(self, region: Box, data: np.ndarray) -> None: ...
+
+
+class MemoryCache:
+    def __init__(self) -> None:
+        self._kept: dict[Box, np.ndarray] = {}
+
+    def read(self, region: Box, count: int) -> np.ndarray | None:
+        data = self._kept.get(region)
+        return data[:count] if data is not None and len(data) >= count else None
+
+    def write(self, region: Box, data: np.ndarray) -> None:
+        self._kept[region] = data
+
+
+@dataclass(frozen=True)
+class Photo:
+    width: int
+    height: int
+    load: Callable[[], np.ndarray]
+    cache: FeatureCache
+    name: str = ""  # for messages
+
+    @classmethod
+    def of(cls, image: np.ndarray) -> "Photo":
+        check_image(image)
+        return cls(image.shape[1], image.shape[0], lambda: image, MemoryCache())
+
+    @property
+    def box(self) -> Box:
+        return 0.0, 0.0, float(self.width), float(self.height)
+
+    @property
+    def size(self) -> float:
+        return boxes.size(self.box)
+
+    def raster(self) -> Raster:
+        return Raster(self.load())
+
+    def pyramids(self, requests: Sequence[tuple[Box, int]]) -> list[Pyramid]:
+        """The pyramid for each (region, finest rung). The pixels are decoded once at most."""
+        raster = cache(self.raster)
+        pyramids = []
+        for region, finest in requests:
+            levels = plan(region, finest)
+            data = self.cache.read(region, cell_count(levels) * CHANNELS)
+            if data is None:
+                data = Pyramid.build(raster(), levels).cells.reshape(-1)
+                self.cache.write(region, data)
+            pyramids.append(Pyramid(levels, data.reshape(-1, CHANNELS)))
+        return pyramids

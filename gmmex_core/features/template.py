@@ -1,0 +1,69 @@
+"""The grid of cells that stands for a user's box, and the features under it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.hog import CELL, hog_of_planes
+from gmmex_core.features.pyramid import grid_pixels
+from gmmex_core.features.raster import Raster, grey
+from gmmex_core.features.wavelet import image_code
+
+Shape = tuple[int, int]  # rows, columns
+
+MAX_SIDE = 12  # cells
+MAX_CELLS = 100
+MAX_ASPECT = 8
+MIN_PIXELS = 8  # on a box's shorter side
+_SMALLEST_CELL = 4  # pixels: enlarging more than twice adds no detail
+_FEWEST_CELLS = 16
+
+
+@dataclass(frozen=True)
+class Template:
+    """A grid of square cells with the box's centre and area, and about its proportions."""
+
+    shape: Shape
+    cell: float  # a cell's side, in pixels
+    box: Box
+
+    @classmethod
+    def of(cls, box: Box, cells: int) -> "Template":
+        """The template of about `cells` cells for a box, or of fewer if the box has too few pixels."""
+        width, height = boxes.extent(box)
+        if min(width, height) < MIN_PIXELS:
+            raise GmmexError(f"the box is {width:.0f}×{height:.0f} pixels; each side needs {MIN_PIXELS}")
+        aspect = max(width, height) / min(width, height)
+        if aspect > MAX_ASPECT:
+            raise GmmexError(f"the box is {aspect:.1f} times as long as it is wide; the limit is {MAX_ASPECT}")
+        cells = round(min(cells, max(_FEWEST_CELLS, boxes.area(box) / _SMALLEST_CELL**2)))
+        short, long = min(_shapes(cells), key=lambda shape: abs(math.log(shape[1] / shape[0] / aspect)))
+        shape = (short, long) if width >= height else (long, short)
+        return cls(shape, math.sqrt(boxes.area(box) / (short * long)), box)
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The box's width and height in cells. Matches are reported in these proportions."""
+        width, height = boxes.extent(self.box)
+        return width / self.cell, height / self.cell
+
+    def describe(self, raster: Raster) -> tuple[np.ndarray, np.ndarray]:
+        """The HOG features (rows, columns, channels) and the image code (4 rows, 4 columns)."""
+        rows, columns = self.shape
+        x, y, _, _ = boxes.around(*boxes.centre(self.box), columns * self.cell, rows * self.cell)
+        planes = grid_pixels(raster, x, y, self.cell, rows, columns)
+        patch = grey(planes)[CELL:-CELL, CELL:-CELL]
+        if patch.std() < 0.5:
+            raise GmmexError("the box holds one flat tone, with no edge to learn")
+        return hog_of_planes(planes), image_code(patch)
+
+
+def _shapes(cells: int) -> list[Shape]:
+    """A few (short, long) shapes of about this area. Parts of one shape share their matrices."""
+    side = round(math.sqrt(cells))
+    shapes = [(short, min(MAX_SIDE, round(side * side / short))) for short in range(2, side + 1)]
+    return [(short, min(long, MAX_CELLS // short)) for short, long in shapes] + [(2, MAX_SIDE)]

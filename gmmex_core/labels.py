@@ -1,0 +1,53 @@
+"""What the engine is told about a collection. Images are referred to by their index in it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from gmmex_core.boxes import Box
+
+
+@dataclass(frozen=True)
+class Exemplar:
+    """The box that a part is trained on."""
+
+    image: int
+    box: Box
+
+
+@dataclass(frozen=True)
+class Instance:
+    """An object of the category, with its visible keypoints as name → (x, y)."""
+
+    image: int
+    box: Box
+    keypoints: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+def indices_by_image(labels: Iterable[Exemplar | Instance]) -> dict[int, list[int]]:
+    """Which labels each image has, so that it need be decoded only once."""
+    indices: dict[int, list[int]] = {}
+    for index, label in enumerate(labels):
+        indices.setdefault(label.image, []).append(index)
+    return indices
+
+
+_SIDES = {"left": "right", "right": "left", "l": "r", "r": "l"}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+def mirrored_name(name: str) -> str:
+    """What a keypoint is called in the mirror image.
+
+    >>> [mirrored_name(name) for name in ("left_eye", "RightWing", "L ear", "nose", "leftover")]
+    ['right_eye', 'LeftWing', 'R ear', 'nose', 'leftover']
+    """
+
+    def swap(match: re.Match[str]) -> str:
+        word = match[0]
+        other = _SIDES.get(word.lower())
+        if other is None:
+            return word
+        return other.upper() if word.isupper() else other.title() if word.istitle() else other
+
+    return _WORD.sub(swap, name)

@@ -1,0 +1,1 @@
+"""From exemplars to filters: mining, the two solvers and the line search."""

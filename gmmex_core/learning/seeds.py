@@ -1,0 +1,90 @@
+"""An exemplar made ready for training: its template, its features, and where it sits in its object."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.template import Template
+from gmmex_core.labels import Exemplar, Instance, indices_by_image
+from gmmex_core.parallel import thread_map
+from gmmex_core.parts import Match
+from gmmex_core.progress import Progress
+
+Candidate = tuple[Match, np.ndarray]  # a window, with its flattened features
+
+_NEAR = 0.25  # of a box's size: a keypoint this close to its centre is what the part is about
+_FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not worth confining a search to
+
+
+@dataclass(frozen=True, eq=False)
+class Seed:
+    exemplar: Exemplar
+    template: Template
+    features: np.ndarray  # x₁, flattened
+    code: np.ndarray  # r₁
+    home: Instance | None  # the object that it is part of
+    keypoint: str | None  # the keypoint that its positives are checked against
+
+
+def make_seeds(
+    photos: Sequence[Photo],
+    exemplars: Sequence[Exemplar],
+    instances: Sequence[Instance],
+    cells: int,
+    check_keypoints: bool,
+    progress: Progress,
+) -> list[Seed]:
+    """A seed for each exemplar, in order. Raises `GmmexError`, naming it, if one cannot be trained."""
+    wanted = indices_by_image(exemplars)
+    objects = indices_by_image(instances) if len(instances) >= _FEWEST_OBJECTS else {}
+    labelled = Counter(name for each in instances for name in each.keypoints)
+
+    def prepare(image: int) -> dict[int, Seed]:
+        photo, made = photos[image], {}
+        raster = photo.raster()
+        for index in wanted[image]:
+            box = exemplars[index].box
+            try:
+                if not boxes.area(boxes.intersection(box, photo.box)) >= boxes.area(box) / 2:
+                    raise GmmexError("most of the box lies outside the image")
+                template = Template.of(box, cells)
+                features, code = template.describe(raster)
+            except GmmexError as error:
+                where = f"[{', '.join(f'{value:g}' for value in box)}] in {photo.name or f'image {image}'}"
+                raise GmmexError(f"The exemplar {where} cannot be trained: {error}.") from None
+            home = _home_of(box, [instances[i] for i in objects.get(image, ())])
+            keypoint = _keypoint_of(box, home) if home and check_keypoints else None
+            if keypoint and labelled[keypoint] < _FEWEST_OBJECTS:
+                keypoint = None
+            made[index] = Seed(exemplars[index], template, features.reshape(-1), code, home, keypoint)
+        return made
+
+    seeds: dict[int, Seed] = {}
+    for made in thread_map(prepare, wanted):
+        seeds |= made
+        progress.report("Reading the exemplars", len(seeds) / len(exemplars))
+    return [seeds[index] for index in range(len(exemplars))]
+
+
+def _home_of(box: Box, instances: Sequence[Instance]) -> Instance | None:
+    """Of one image's objects, the one that a box is part of."""
+    around = [
+        each
+        for each in instances
+        if boxes.contains(each.box, *boxes.centre(box)) and boxes.size(box) < 1.5 * boxes.size(each.box)
+    ]
+    return max(around, key=lambda each: boxes.iou(each.box, box), default=None)
+
+
+def _keypoint_of(box: Box, home: Instance) -> str | None:
+    """The keypoint that lies nearest the box's centre, if it is near."""
+    distances = {name: math.dist(point, boxes.centre(box)) for name, point in home.keypoints.items()}
+    name = min(distances, key=distances.__getitem__, default=None)
+    return name if name is not None and distances[name] <= _NEAR * boxes.size(box) else None

@@ -1,0 +1,92 @@
+"""The .npz that a model is exported as. docs/formats.md describes each array."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from gmmex_core.atomic import replacing
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.hog import CELL, CHANNELS
+from gmmex_core.features.template import MAX_SIDE
+from gmmex_core.model import Model
+from gmmex_core.parts import Part, Status
+from gmmex_core.settings import Settings
+
+FORMAT = 1
+MAX_BYTES = 1 << 30
+
+_NUMBERS = ("mean_response", "deviation", "smallest_cell", "image_size", "margin", "objective")
+
+
+def save_model(model: Model, path: str | PathLike[str]) -> None:
+    """Write a model. An existing file is replaced only once the new one is whole."""
+    parts = model.parts
+    header = {"format": FORMAT, "category": model.category, "settings": asdict(model.settings)}
+    arrays = {name: np.array([getattr(part, name) for part in parts]) for name in _NUMBERS} | {
+        "gmmex": np.array(json.dumps(header)),
+        "shape": np.array([part.weights.shape[:2] for part in parts]),
+        "extent": np.array([part.extent for part in parts]),
+        "status": np.array([part.status.value for part in parts]),
+        "weights": np.concatenate([part.weights.reshape(-1) for part in parts]),
+        "picture": np.concatenate([part.picture.reshape(-1) for part in parts]),
+    }
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_model(path: str | PathLike[str]) -> Model:
+    """Read a model. Nothing is unpickled, and every size and number is checked."""
+    with Path(path).open("rb") as file:
+        try:
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                raise GmmexError(f"{path} unpacks to more than the limit of 1 GiB.")
+            file.seek(0)
+            with np.load(file, allow_pickle=False) as arrays:
+                header = json.loads(arrays["gmmex"].item())
+                if header["format"] > FORMAT:
+                    raise GmmexError(f"{path} comes from a newer gmmex. Upgrade gmmex to use it.")
+                return Model(_parts(arrays), str(header["category"]), Settings(**header["settings"]))
+        except zipfile.BadZipFile:
+            raise GmmexError(f"{path} is not a gmmex model: it is no whole .npz file.") from None
+        except (KeyError, ValueError, TypeError, EOFError, MemoryError, RuntimeError, zlib.error) as error:
+            raise GmmexError(f"{path} is not a gmmex model: {error}") from None
+
+
+def _checked(
+    arrays: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...], low: float = -1e9, high: float = 1e9
+) -> np.ndarray:
+    array = np.asarray(arrays[name])
+    if array.shape != shape or array.dtype.kind not in "fiu" or not np.all((array >= low) & (array <= high)):
+        raise ValueError(f"'{name}' should hold {shape} numbers from {low:g} to {high:g}")
+    return array
+
+
+def _parts(arrays: Mapping[str, np.ndarray]) -> tuple[Part, ...]:
+    statuses = [Status(status) for status in arrays["status"]]
+    if not (count := len(statuses)):
+        raise ValueError("it has no parts")
+    shapes = _checked(arrays, "shape", (count, 2), 2, MAX_SIDE).astype(int)
+    ends = np.cumsum(shapes.prod(axis=1))
+    weights, pictures = (
+        np.split(_checked(arrays, name, (int(ends[-1]) * each,)).astype(np.float32), ends[:-1] * each)
+        for name, each in (("weights", CHANNELS), ("picture", CELL * CELL))
+    )
+    extents = _checked(arrays, "extent", (count, 2), 0.5, 2 * MAX_SIDE).tolist()
+    least = {"deviation": 1e-6, "smallest_cell": 1.0, "image_size": 1.0}
+    numbers = {name: _checked(arrays, name, (count,), least.get(name, -1e9)).tolist() for name in _NUMBERS}
+    return tuple(
+        Part(
+            weights=weights[index].reshape(rows, columns, CHANNELS),
+            picture=pictures[index].reshape(rows * CELL, columns * CELL),
+            extent=tuple(extents[index]),
+            status=statuses[index],
+            **{name: values[index] for name, values in numbers.items()},
+        )
+        for index, (rows, columns) in enumerate(shapes)
+    )

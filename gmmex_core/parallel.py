@@ -1,0 +1,65 @@
+"""The one place where cores are budgeted.
+
+Compiled kernels are single-threaded and release the GIL. `thread_map` spreads them over the cores and
+holds BLAS to one thread meanwhile, so that the two do not multiply.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Lock
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_lock = Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy and Numba share a BLAS of their own, which must be loaded first)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. The limit is process-wide, so the last holder to leave lifts it."""
+    global _holders
+    with _lock:
+        if _holders == 0:
+            _limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _limit.close()
+
+
+def thread_map(function: Callable[[T], R], items: Iterable[T], *, uses_blas: bool = True) -> Iterator[R]:
+    """Like `map`, on every core, with only a few results held ahead of the consumer."""
+    with ExitStack() as stack:
+        if uses_blas:
+            stack.enter_context(serial_blas())
+        pool = ThreadPoolExecutor(CORES, thread_name_prefix="gmmex")
+        stack.callback(pool.shutdown, cancel_futures=True)
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 4 * CORES:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,40 @@
+"""How long work reports progress and learns that it should end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Event
+
+from gmmex_core.errors import Cancelled
+
+
+class Stopped(Exception):
+    """Unwinds the piece of work in hand, up to the loop that keeps what is finished."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A progress callback with two flags, which any thread may set.
+
+    `callback` gets what is being done and the share of the whole job that is finished. `stop` ends the
+    job and keeps its finished pieces; `cancel` ends it with `Cancelled`.
+    """
+
+    callback: Callable[[str, float], None] = lambda stage, share: None
+    stop: Event = field(default_factory=Event)
+    cancel: Event = field(default_factory=Event)
+
+    def check(self) -> None:
+        if self.cancel.is_set():
+            raise Cancelled
+        if self.stop.is_set():
+            raise Stopped
+
+    def report(self, stage: str, share: float) -> None:
+        self.check()
+        self.callback(stage, share)
+
+    def span(self, start: float, end: float) -> "Progress":
+        """The progress of a step that takes the job from `start` to `end`."""
+        return Progress(
+            lambda stage, share: self.callback(stage, start + share * (end - start)), self.stop, self.cancel
+        )

@@ -1,0 +1,1 @@
+"""From filters back to pictures."""

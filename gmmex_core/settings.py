@@ -1,0 +1,131 @@
+"""What a user may choose about training. Each setting's range and meaning are declared here, once; the
+command line, the window's form and the checks all read them."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from gmmex_core.errors import GmmexError
+
+
+@dataclass(frozen=True)
+class Method:
+    summary: str
+    positives: int
+    guided: bool = False  # mined in rounds, near the exemplar's place in its object
+    max_margin: bool = True  # otherwise the filter is LDA's
+    covariance: Literal["whole", "masked", "shared"] = "masked"  # Σ⁺
+    reconstructs: bool = True
+    nu: float = 0.1  # the paper's C = 0.5 at ten positives
+
+
+METHODS = {
+    "gmmex": Method("Max-margin filter on positives mined in rounds", 40, True, covariance="whole", nu=0.8),
+    "paper": Method("Eq. 4 of the paper, with 10 positives", 10),
+    "paper-shared-covariance": Method("Eq. 4 without the category's covariance", 10, covariance="shared"),
+    "exemplar": Method("Eq. 1 of the paper: one positive, no reconstruction", 1, reconstructs=False, nu=0.8),
+    "elda": Method("LDA on the exemplar alone", 1, max_margin=False, covariance="shared"),
+    "mlda": Method("LDA on 10 positives", 10, max_margin=False, covariance="shared"),
+    "lda-rounds": Method("LDA on the default's positives", 40, True, max_margin=False, covariance="shared"),
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """A setting's values: any of `choices`, or a number of type `number` within `limits`."""
+
+    label: str
+    help: str
+    choices: tuple[str, ...] = ()
+    number: type[int] | type[float] | None = None
+    limits: tuple[float, float] = (0, 0)
+    advanced: bool = True
+
+    @property
+    def allowed(self) -> str:
+        kind = "a whole number" if self.number is int else "a number"
+        numbers = [f"{kind} from {self.limits[0]} to {self.limits[1]}"] if self.number else []
+        return " or ".join(filter(None, [", ".join(self.choices), *numbers]))
+
+    def accepts(self, value: object) -> bool:
+        if isinstance(value, str) or self.number is None:
+            return value in self.choices
+        return isinstance(value, int | self.number) and self.limits[0] <= value <= self.limits[1]
+
+
+def _setting(default: Any, *args: Any, **kwargs: Any) -> Any:
+    return field(default=default, metadata={"option": Option(*args, **kwargs)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A setting that is None takes its method's own value."""
+
+    method: str = _setting("gmmex", "Method", "How the filters are trained.", tuple(METHODS), advanced=False)
+    n_positives: int | None = _setting(
+        None,
+        "Positives",
+        "The most examples that a part is trained on, the exemplar included.",
+        number=int,
+        limits=(1, 200),
+        advanced=False,
+    )
+    positives: str | None = _setting(
+        None,
+        "Mining",
+        "auto checks positives against a keypoint near the exemplar's centre, if any; mined never does.",
+        ("auto", "mined"),
+    )
+    cells: int = _setting(
+        36,
+        "Template cells",
+        "About how many HOG cells cover a drawn box. More cells see finer detail, and are slower.",
+        number=int,
+        limits=(16, 100),
+    )
+    solver: str = _setting(
+        "batched",
+        "Solver",
+        "clarabel is the reference: it gives the same filters, and takes minutes a part.",
+        ("batched", "clarabel"),
+    )
+    margin: str | float = _setting(
+        "search",
+        "Margin γ",
+        "The margin, in standard deviations: searched for each part, or fixed.",
+        ("search",),
+        float,
+        (0.1, 100),
+    )
+    nu: float | None = _setting(
+        None,
+        "Slack ν",
+        "About the share of positives that may lie inside the margin.",
+        number=float,
+        limits=(0.05, 0.9),
+    )
+    beta: float = _setting(
+        0.18,
+        "Reconstruction β",
+        "How closely the filter's picture must follow the exemplar.",
+        number=float,
+        limits=(0, 10),
+    )
+    sparsity: float = _setting(
+        0.0035, "Sparsity λ", "How hard small weights are pushed to zero.", number=float, limits=(0, 0.1)
+    )
+    seed: int = _setting(0, "Seed", "Fixes every random choice.", number=int, limits=(0, 2**31 - 1))
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, option = getattr(self, each.name), OPTIONS[each.name]
+            if not (option.accepts(value) or value is each.default):
+                raise GmmexError(f"{each.name} must be {option.allowed}, not {value!r}.")
+
+    def resolved(self) -> "Settings":
+        """The same settings with the method's own values written out."""
+        method = METHODS[self.method]
+        own = {"n_positives": method.positives, "positives": "auto" if method.guided else "mined", "nu": method.nu}
+        return Settings(**own | {name: value for name, value in vars(self).items() if value is not None})
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}

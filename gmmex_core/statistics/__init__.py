@@ -1,0 +1,1 @@
+"""Gaussian models of the background and of a category."""

@@ -1,0 +1,127 @@
+"""The background model: HOG statistics of everything, and how HOG covaries with the pixels beneath it.
+
+The covariance with pixels is stationary, while the image code is not: it is centred by patch and wraps at
+the edge. Both steps are linear, so they are applied afterwards, which gives Σʳˣ for any shape.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+import gmmex_resources
+from gmmex_core.features.hog import CELL, CHANNELS, hog_of_planes, mirror_channels
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.pyramid import grid_pixels
+from gmmex_core.features.raster import grey
+from gmmex_core.features.template import MAX_CELLS, MAX_SIDE, Shape
+from gmmex_core.features.wavelet import centred_code
+from gmmex_core.parallel import thread_map
+from gmmex_core.progress import Progress
+from gmmex_core.statistics.stationary import (
+    SPAN,
+    CellStatistics,
+    blended,
+    lagged_sums,
+    offsets_within,
+    pair_counts,
+)
+
+_PRIOR_CELLS = 20_000  # what the generic statistics are worth beside a collection's own
+_MAPS = 128  # feature maps sampled from a collection
+_MAPS_PER_PHOTO = 4
+_MAP_SIDE = 32  # cells
+
+
+@dataclass(frozen=True)
+class Background:
+    cells: CellStatistics
+    pixels: np.ndarray  # (SPAN, SPAN, a cell's 64 pixels, channels)
+
+    @staticmethod
+    @cache
+    def generic() -> "Background":
+        """The statistics that ship with gmmex."""
+        with np.load(gmmex_resources.BACKGROUND) as file:
+            mean, blocks, pixels = (file[key].astype(np.float32) for key in ("mean", "blocks", "pixels"))
+        return Background(CellStatistics(mean, blocks), pixels)
+
+    def save(self, file: Path | IO[bytes]) -> None:
+        blocks, pixels = self.cells.blocks.astype(np.float16), self.pixels.astype(np.float16)
+        np.savez_compressed(file, mean=self.cells.mean, blocks=blocks, pixels=pixels)
+
+    @classmethod
+    def estimate(cls, photos: Sequence[Photo], seed: int, progress: Progress) -> "Background":
+        """Statistics for every template shape, from all these photographs and nothing else."""
+        zeros = np.zeros((SPAN, SPAN, CELL * CELL, CHANNELS), np.float32)
+        nothing = cls(CellStatistics(zeros[0, 0, 0], zeros[:, :, :CHANNELS]), zeros)
+        shapes = [(rows, min(MAX_SIDE, MAX_CELLS // rows)) for rows in range(1, MAX_SIDE + 1)]
+        return nothing._updated(_sample(photos, 2 * len(photos), seed, progress), 1, shapes)
+
+    def adapted(
+        self, photos: Sequence[Photo], shapes: Sequence[Shape], seed: int, progress: Progress
+    ) -> "Background":
+        """These statistics moved toward a collection's own, the further the more of it there is."""
+        return self._updated(_sample(photos, _MAPS, seed, progress), _PRIOR_CELLS, shapes)
+
+    def _updated(
+        self, samples: list[tuple[np.ndarray, np.ndarray]], weight: float, shapes: Sequence[Shape]
+    ) -> "Background":
+        offsets = offsets_within(shapes)
+        maps = [features for features, _ in samples]
+        cells = self.cells.updated(maps, weight, offsets)
+        each = thread_map(lambda sample: lagged_sums(sample[1], sample[0] - cells.mean, offsets), samples)
+        pixels = blended(self.pixels, weight, sum(each, np.zeros(1)), pair_counts(maps), offsets)
+        mirrored = pixels.reshape(SPAN, SPAN, CELL, CELL, -1)[:, ::-1, :, ::-1].reshape(pixels.shape)
+        return Background(cells, (pixels + mirror_channels(mirrored)) / 2)
+
+    def mean(self, shape: Shape) -> np.ndarray:
+        """μₓ, flattened."""
+        return np.tile(self.cells.mean, shape[0] * shape[1])
+
+    def code_covariance(self, shape: Shape) -> np.ndarray:
+        """Σʳˣ: (16 code values a cell, 31 features a cell). The code's own mean is zero."""
+        rows, columns = shape
+        sheet = self.pixels.reshape(SPAN, SPAN, CELL, CELL, -1).transpose(4, 0, 2, 1, 3)
+        sheet = sheet.reshape(-1, SPAN * CELL, SPAN * CELL)
+        codes = []
+        for y, x in np.ndindex(shape):
+            top, left = (SPAN // 2 - y) * CELL, (SPAN // 2 - x) * CELL
+            codes.append(centred_code(sheet[:, top : top + rows * CELL, left : left + columns * CELL]))
+        return np.concatenate(codes).reshape(rows * columns * CHANNELS, -1).T
+
+
+def _sample(
+    photos: Sequence[Photo], count: int, seed: int, progress: Progress
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """About `count` random crops at random scales: their features, and each cell's grey pixels."""
+    chosen = np.random.default_rng(seed).permutation(len(photos))[:count]
+    each = min(_MAPS_PER_PHOTO, count // max(len(chosen), 1))
+
+    def crops(index: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        photo, random = photos[index], np.random.default_rng([seed, index])
+        octaves = math.log2(min(photo.width, photo.height) / (CELL * (MAX_SIDE + 4)))
+        if octaves < -1:
+            return []
+        raster, found = photo.raster(), []
+        for _ in range(each):
+            cell = CELL * 2 ** random.uniform(min(0, octaves), octaves)
+            rows, columns = (min(_MAP_SIDE, int(side / cell) - 2) for side in (photo.height, photo.width))
+            x = random.uniform(cell, photo.width - (columns + 1) * cell + 1e-6)
+            y = random.uniform(cell, photo.height - (rows + 1) * cell + 1e-6)
+            planes = grid_pixels(raster, x, y, cell, rows, columns)
+            tones = grey(planes)[CELL:-CELL, CELL:-CELL]
+            tones = (tones - tones.mean()) / (tones.std() + 1)
+            tones = tones.reshape(rows, CELL, columns, CELL).swapaxes(1, 2).reshape(rows, columns, -1)
+            found.append((hog_of_planes(planes), tones))
+        return found
+
+    samples = []
+    for done, found in enumerate(thread_map(crops, chosen.tolist())):
+        progress.report("Measuring the background", done / len(chosen))
+        samples += found
+    return samples
