@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from gmmex_core.progress import COMPILING
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -15,3 +18,19 @@ def kernel(function: F) -> F:
     """
     options = {"reassoc", "contract", "arcp", "nsz"}
     return cast(F, numba.njit(cache=True, nogil=True, fastmath=options, error_model="numpy")(function))
+
+
+class _CompilerWatch(event.Listener):
+    _depth = 0  # Numba compiles under one lock
+
+    def on_start(self, _: object) -> None:
+        self._depth += 1
+        COMPILING.set()
+
+    def on_end(self, _: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            COMPILING.clear()
+
+
+event.register("numba:compile", _CompilerWatch())

@@ -6,6 +6,10 @@ from threading import Event
 
 from gmmex_core.errors import Cancelled
 
+# Set while a kernel is being compiled, which happens once for an installation and takes some seconds.
+COMPILING = Event()
+COMPILING_STAGE = "Compiling for this computer (first use only)"
+
 
 class Stopped(Exception):
     """Unwinds the piece of work in hand, up to the loop that keeps what is finished."""

@@ -124,7 +124,11 @@ class Settings:
     def resolved(self) -> "Settings":
         """The same settings with the method's own values written out."""
         method = METHODS[self.method]
-        own = {"n_positives": method.positives, "positives": "auto" if method.guided else "mined", "nu": method.nu}
+        own = {
+            "n_positives": method.positives,
+            "positives": "auto" if method.guided else "mined",
+            "nu": method.nu,
+        }
         return Settings(**own | {name: value for name, value in vars(self).items() if value is not None})
 
 

@@ -18,7 +18,14 @@ def filter_bank(filters: np.ndarray) -> np.ndarray:
 
 @kernel
 def correlate(
-    cells: np.ndarray, top: int, left: int, rows: int, columns: int, bank: np.ndarray, out: np.ndarray, at: int
+    cells: np.ndarray,
+    top: int,
+    left: int,
+    rows: int,
+    columns: int,
+    bank: np.ndarray,
+    out: np.ndarray,
+    at: int,
 ) -> None:
     """Fill `out[filter, at:]` for the rows × columns windows of `cells` that start at (top, left).
 

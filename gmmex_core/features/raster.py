@@ -93,9 +93,7 @@ def _taps(start: float, end: float, count: int, length: int) -> tuple[np.ndarray
 
 
 @kernel
-def _resample(
-    planes: np.ndarray, x0: float, y0: float, x1: float, y1: float, width: int, height: int
-) -> np.ndarray:
+def _resample(planes: np.ndarray, x0: float, y0: float, x1: float, y1: float, width: int, height: int) -> np.ndarray:
     first_x, weights_x = _taps(x0, x1, width, planes.shape[2])
     first_y, weights_y = _taps(y0, y1, height, planes.shape[1])
     left = np.int64(first_x[0])

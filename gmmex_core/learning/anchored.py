@@ -80,9 +80,7 @@ class AnchoredSearch:
             requests.append((surround(box), max(finest, _FINEST_RUNG)))
         return self._photos[image].pyramids(requests)
 
-    def find(
-        self, filters: np.ndarray, offsets: np.ndarray, count: int, progress: Progress
-    ) -> list[list[Candidate]]:
+    def find(self, filters: np.ndarray, offsets: np.ndarray, count: int, progress: Progress) -> list[list[Candidate]]:
         """Each part's `count` best candidates, one an object, and none from the exemplar's own."""
         bank = filter_bank(filters[self._order].reshape(len(filters), *self._shape, -1))
         hits = np.zeros((len(self._instances), len(filters)), HIT)
@@ -179,6 +177,15 @@ def _best_windows(
                             continue
                         merits[part] = merit
                         hit = hits[part]
-                        hit.score, hit.level, hit.row, hit.column, hit.mirrored = score, index, row, column, side
+                        hit.score, hit.level, hit.row, hit.column, hit.mirrored = (
+                            score,
+                            index,
+                            row,
+                            column,
+                            side,
+                        )
                         hit.box[0], hit.box[1] = level.x + column * level.cell, level.y + row * level.cell
-                        hit.box[2], hit.box[3] = hit.box[0] + width * level.cell, hit.box[1] + height * level.cell
+                        hit.box[2], hit.box[3] = (
+                            hit.box[0] + width * level.cell,
+                            hit.box[1] + height * level.cell,
+                        )

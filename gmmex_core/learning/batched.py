@@ -54,7 +54,12 @@ class Factors:
                 matrix = self.gram + np.float32(penalty) * (family.positive + family.negative)
                 matrix[np.diag_indices_from(matrix)] += self.sparse_penalty
                 self._rungs[rung] = admm.Shared(
-                    inverse(matrix), family.positive, family.negative, penalty, self.sparse_penalty, family.sparsity
+                    inverse(matrix),
+                    family.positive,
+                    family.negative,
+                    penalty,
+                    self.sparse_penalty,
+                    family.sparsity,
                 )
             return self._rungs[rung]
 

@@ -66,9 +66,7 @@ class Fitter:
         objective = margin - cost(self.family, problem, problem.lda, margin)
         return Solution(margin, objective, 0.0, problem.lda, Status.CONVERGED, 0)
 
-    def finish(
-        self, seed: Seed, positives: Sequence[Candidate], problem: Problem, fit: Fit, image_size: float
-    ) -> Part:
+    def finish(self, seed: Seed, positives: Sequence[Candidate], problem: Problem, fit: Fit, image_size: float) -> Part:
         family, (solution, steps) = self.family, fit
         weights = solution.weights
         deviation = math.sqrt(weights @ family.negative @ weights)

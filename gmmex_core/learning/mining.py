@@ -15,9 +15,7 @@ _ROUNDS = (0.25, 0.5, 1.0, 1.0)  # shares of the positives wanted
 
 
 class Search(Protocol):
-    def find(
-        self, filters: np.ndarray, offsets: np.ndarray, count: int, progress: Progress
-    ) -> list[list[Candidate]]:
+    def find(self, filters: np.ndarray, offsets: np.ndarray, count: int, progress: Progress) -> list[list[Candidate]]:
         """Up to `count` windows for each of the flattened filters, best first."""
 
 
@@ -35,4 +33,6 @@ def mine(
         step = progress.span(done / len(sizes), (done + 1) / len(sizes))
         found = search.find(filters, filters @ family.mean, size - 1, step)
         positives = [[exemplar, *others] for exemplar, others in zip(exemplars, found, strict=True)]
+        if not any(found):
+            break
     return positives

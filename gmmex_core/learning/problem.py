@@ -71,9 +71,7 @@ class Problem:
     lda_margin: float  # the best γ for that filter
 
 
-def pose(
-    family: Family, positives: Sequence[np.ndarray], codes: Sequence[np.ndarray], nu: float
-) -> list[Problem]:
+def pose(family: Family, positives: Sequence[np.ndarray], codes: Sequence[np.ndarray], nu: float) -> list[Problem]:
     """The problem for each part, from its positives' features (N, d) and its exemplar's image code."""
     deltas = [features - family.mean for features in positives]
     filters, scales = family.lda(np.array([each.mean(axis=0) for each in deltas]))

@@ -1,7 +1,7 @@
 """Candidate positives in whole images, for exemplars that lie in no object box.
 
-Nothing says that an image holds the part at all, so the best windows may be clutter. A window is taken only
-if it is plainly a repeat of the exemplar, or is the best of a good many images.
+Nothing says that an image holds the part at all, and training on the best windows regardless drifts to
+clutter. So a window is taken only if it is plainly a repeat of the exemplar.
 """
 
 from collections.abc import Sequence
@@ -18,8 +18,7 @@ from gmmex_core.parts import Match
 from gmmex_core.progress import Progress
 
 _CELLS = 4_000_000  # searched for a part: some hundreds of photographs
-_PER_PHOTO = 8
-K=dict(share=.1,repeat=.5)
+_REPEAT = 0.5  # of the exemplar's own score
 
 
 class RoamingSearch:
@@ -28,35 +27,31 @@ class RoamingSearch:
     def __init__(self, photos: Sequence[Photo], seeds: Sequence[Seed], seed: int) -> None:
         self._photos, self._seeds = photos, seeds
         self._rungs: dict[int, dict[int, int]] = {}  # image → part → finest rung
-        self._searched = []  # how many images, for each part
         shuffled = np.random.default_rng(seed).permutation(len(photos)).tolist()
         for part, each in enumerate(seeds):
-            own, cells, searched = each.exemplar.image, 0, 0
+            own, cells = each.exemplar.image, 0
             for image in dict.fromkeys([own, *shuffled]):
                 rung = finest_rung(each.template.cell, photos[own].size, photos[image].size)
                 self._rungs.setdefault(image, {})[part] = rung
                 cells += cell_count(plan(photos[image].box, rung))
-                searched += 1
                 if cells > _CELLS:
                     break
-            self._searched.append(searched)
 
-    def find(
-        self, filters: np.ndarray, offsets: np.ndarray, count: int, progress: Progress
-    ) -> list[list[Candidate]]:
+    def find(self, filters: np.ndarray, offsets: np.ndarray, count: int, progress: Progress) -> list[list[Candidate]]:
         """Each part's best candidates, up to `count`, none of which overlaps the exemplar."""
         shape = self._seeds[0].template.shape
         weights = filters.reshape(len(filters), *shape, -1)
         extents = np.array([seed.template.extent for seed in self._seeds])
+        floors = _REPEAT * (np.vecdot(filters, [seed.features for seed in self._seeds]) - offsets)
 
         def search(image: int) -> list[tuple[int, Candidate]]:
             parts, rungs = list(self._rungs[image]), np.array(list(self._rungs[image].values()))
             photo, found = self._photos[image], []
             (pyramid,) = photo.pyramids([(photo.box, int(rungs.min()))])
             some = Filters(weights[parts], offsets[parts], extents[parts])
-            for part, hits in zip(parts, some.scan(pyramid, rungs, _PER_PHOTO + 1), strict=True):
+            for part, hits in zip(parts, some.scan(pyramid, rungs, count + 1, floors[parts].min()), strict=True):
                 exemplar = self._seeds[part].exemplar
-                for hit in hits:
+                for hit in hits[hits["score"] >= floors[part]]:
                     match = Match(image, tuple(hit["box"].tolist()), float(hit["score"]), bool(hit["mirrored"]))
                     if image != exemplar.image or boxes.iou(match.box, exemplar.box) <= OVERLAP / 3:
                         found.append((part, (match, features_at(pyramid, hit, shape).reshape(-1))))
@@ -69,8 +64,4 @@ class RoamingSearch:
                 best[part].append(candidate)
             for part in {part for part, _ in found}:
                 best[part] = sorted(best[part], key=lambda candidate: -candidate[0].score)[:count]
-        for part, seed in enumerate(self._seeds):
-            repeat = K['repeat'] * (filters[part] @ seed.features - offsets[part])
-            trusted = int(K['share'] * self._searched[part])
-            best[part] = [each for rank, each in enumerate(best[part]) if rank < trusted or each[0].score >= repeat]
         return best

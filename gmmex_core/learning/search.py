@@ -58,7 +58,10 @@ class LineSearch:
         self.next_margin = None if self._fixed else self._propose()
 
     def _bracket(self) -> tuple[float, float]:
-        return self._rising.margin if self._rising else 0.0, self._falling.margin if self._falling else math.inf
+        return (
+            self._rising.margin if self._rising else 0.0,
+            self._falling.margin if self._falling else math.inf,
+        )
 
     def _propose(self) -> float | None:
         if len(self.steps) < 3:

@@ -62,9 +62,7 @@ class Background:
         shapes = [(rows, min(MAX_SIDE, MAX_CELLS // rows)) for rows in range(1, MAX_SIDE + 1)]
         return nothing._updated(_sample(photos, 2 * len(photos), seed, progress), 1, shapes)
 
-    def adapted(
-        self, photos: Sequence[Photo], shapes: Sequence[Shape], seed: int, progress: Progress
-    ) -> "Background":
+    def adapted(self, photos: Sequence[Photo], shapes: Sequence[Shape], seed: int, progress: Progress) -> "Background":
         """These statistics moved toward a collection's own, the further the more of it there is."""
         return self._updated(_sample(photos, _MAPS, seed, progress), _PRIOR_CELLS, shapes)
 
@@ -95,9 +93,7 @@ class Background:
         return np.concatenate(codes).reshape(rows * columns * CHANNELS, -1).T
 
 
-def _sample(
-    photos: Sequence[Photo], count: int, seed: int, progress: Progress
-) -> list[tuple[np.ndarray, np.ndarray]]:
+def _sample(photos: Sequence[Photo], count: int, seed: int, progress: Progress) -> list[tuple[np.ndarray, np.ndarray]]:
     """About `count` random crops at random scales: their features, and each cell's grey pixels."""
     chosen = np.random.default_rng(seed).permutation(len(photos))[:count]
     each = min(_MAPS_PER_PHOTO, count // max(len(chosen), 1))

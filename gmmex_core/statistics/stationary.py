@@ -51,9 +51,7 @@ def pair_counts(maps: Iterable[np.ndarray]) -> np.ndarray:
     return counts
 
 
-def blended(
-    prior: np.ndarray, weight: float, sums: np.ndarray, counts: np.ndarray, offsets: np.ndarray
-) -> np.ndarray:
+def blended(prior: np.ndarray, weight: float, sums: np.ndarray, counts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Blocks in which the prior counts as `weight` pairs, and each offset has its own pair count."""
     blocks = prior.copy()
     blocks[offsets] = (weight * prior[offsets] + sums) / (weight + counts[offsets])[:, None, None]

@@ -1,0 +1,3 @@
+from gmmex.cli.main import main
+
+main()

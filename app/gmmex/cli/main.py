@@ -1,0 +1,67 @@
+"""The `gmmex` command: the window, or one of the subcommands."""
+
+import json
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from gmmex.cli import models, projects
+from gmmex.cli.output import printable
+from gmmex_core.errors import GmmexError
+
+
+class _Commands(click.Group):
+    """Anything that is not a subcommand is a project to open."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="gmmex")
+def gmmex() -> None:
+    """Train and inspect part detectors. `gmmex [PROJECT]` opens the window."""
+
+
+@gmmex.command("open")
+@click.argument("project", required=False, type=click.Path(path_type=Path))
+@click.option("--sample", is_flag=True, help="Open the sample project.")
+def open_window(project: Path | None, sample: bool) -> None:
+    """Open the window. This is what gmmex does with no command."""
+    if project and not project.exists():
+        raise GmmexError(f"'{project}' is neither a project nor a command. See gmmex --help.")
+    from gmmex.gui.launch import launch
+
+    sys.exit(launch(project, sample))
+
+
+for command in (*projects.COMMANDS, *models.COMMANDS):
+    gmmex.add_command(command)
+
+
+def main(args: list[str] | None = None) -> None:
+    args = sys.argv[1:] if args is None else args
+
+    def fail(message: str, status: int) -> NoReturn:
+        if "--json" in args:
+            click.echo(json.dumps({"error": message}))
+        click.echo(f"gmmex: {printable(message)}", err=True)
+        sys.exit(status)
+
+    try:
+        gmmex(args, "gmmex", standalone_mode=False)
+    except click.ClickException as error:
+        fail(" ".join(error.format_message().split()), 2)
+    except click.Abort:
+        fail("Cancelled.", 130)
+    except GmmexError as error:
+        fail(str(error), 1)
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)

@@ -1,0 +1,59 @@
+"""How a command speaks: progress on standard error, and its result as text or as one JSON object."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from gmmex_core.progress import COMPILING, COMPILING_STAGE, Progress
+
+
+@dataclass(frozen=True)
+class Result:
+    data: dict[str, Any]
+    lines: Iterable[str]
+    failure: str | None = None  # if set, the command fails after giving the result
+
+
+def printable(text: str) -> str:
+    """Users' text with what a terminal would act on, or could not encode, spelled out."""
+    return "".join(c if c.isprintable() or c == "\t" else c.encode("unicode_escape").decode() for c in text)
+
+
+def reports(command: Callable[..., Result]) -> Callable[..., None]:
+    """Give a command the --json option, and print what it returns."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+    @functools.wraps(command)
+    def run(as_json: bool, **options: Any) -> None:
+        result = command(**options)
+        for line in [json.dumps(result.data)] if as_json else map(printable, result.lines):
+            click.echo(line)
+        if result.failure:
+            click.echo(f"gmmex: {printable(result.failure)}", err=True)
+            sys.exit(1)
+
+    return run
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal, and silence elsewhere."""
+    if not sys.stderr.isatty():
+        yield Progress()
+        return
+    from rich import console, progress
+
+    class Stage(progress.ProgressColumn):
+        def render(self, task: progress.Task) -> str:
+            return COMPILING_STAGE if COMPILING.is_set() else task.description
+
+    columns = progress.SpinnerColumn(), Stage(), *progress.Progress.get_default_columns()[1:]
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield Progress(lambda stage, share: bar.update(task, description=stage, completed=share))

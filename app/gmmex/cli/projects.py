@@ -1,0 +1,84 @@
+"""Commands that make, fill and describe a project."""
+
+from pathlib import Path
+
+import click
+
+from gmmex.cli.output import Result, progress_bar, reports
+from gmmex.wording import counted
+
+PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("project", type=PATH)
+@reports
+def sample(project: Path) -> Result:
+    """Create the sample project. Its scenes are composites."""
+    from gmmex.workflows.sample import create_sample
+
+    with progress_bar() as progress:
+        create_sample(project, progress)
+    described = _describe(project)
+    origin = f"Made {project} from composites of scikit-image's photographs."
+    return Result(described.data, [origin, *described.lines])
+
+
+@click.command("import")
+@click.argument("project", type=PATH)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
+@click.option("--split", metavar="NAME", help="The split that the images belong to, such as train or test.")
+@click.option("--images", metavar="DIR", type=PATH, help="Where the images are, if not beside their labels.")
+@reports
+def import_(project: Path, paths: tuple[Path, ...], split: str | None, images: Path | None) -> Result:
+    """Add images, and Pascal VOC or COCO labels. Creates the project if need be."""
+    from gmmex.formats.collection import gather
+    from gmmex.store.project import Project
+    from gmmex.workflows.importing import import_collection, nothing_imported, summary
+
+    with progress_bar() as progress:
+        collection = gather(paths, images, split, progress.span(0, 0.1))
+        report = collection.report
+        if collection.entries:
+            with Project(project, create=True) as opened:
+                import_collection(opened, collection, progress.span(0.1, 1))
+    data = {
+        "images": report.images,
+        "objects": report.objects,
+        "keypoints": report.keypoints,
+        "already_there": report.already_there,
+        "repaired": report.repaired,
+        "skipped": [{"file": str(file), "reason": reason} for file, reason in report.skipped],
+    }
+    failure = nothing_imported(report)
+    return Result(data, summary(report)[1:] * (len(report.skipped) > 1) if failure else summary(report), failure)
+
+
+@click.command()
+@click.argument("project", type=PATH)
+@reports
+def info(project: Path) -> Result:
+    """Count a project's images and labels, and list its models."""
+    return _describe(project)
+
+
+def _describe(path: Path) -> Result:
+    from gmmex.store import images, labels, models
+    from gmmex.store.project import Project
+
+    with Project(path) as project, project.reading() as db:
+        totals, trained, splits = labels.totals(db), models.list_models(db), images.split_counts(db)
+        objects = labels.counts_by(db, "category_id")[0]
+        categories = {category.name: objects.get(category.id, 0) for category in labels.list_categories(db)}
+    lines = [", ".join(counted(count, name[:-1]) for name, count in totals.items())]
+    for title, counts in (("Splits", splits), ("Categories", categories)):
+        if counts:
+            lines.append(f"{title}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}")
+    for model in trained:
+        parts = counted(model.part_count, "part")
+        lines.append(f"Model {model.name}: {parts} of {model.category.name}, by {model.settings.method}")
+    names = [model.name for model in trained]
+    return Result({**totals, "splits": splits, "categories": categories, "models": names}, lines)
+
+
+COMMANDS = (sample, import_, info)

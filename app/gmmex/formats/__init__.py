@@ -1,0 +1,1 @@
+"""Reading the image and label files that users bring."""

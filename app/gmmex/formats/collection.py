@@ -1,0 +1,85 @@
+"""From the files and folders that a user names to a list of images, each with its labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gmmex.formats import images, labels
+from gmmex.formats.locating import ImageLocator, files_under
+from gmmex.formats.reading import NotLabels, Report, Sheet
+from gmmex.formats.voc import ImageSets
+from gmmex_core.errors import GmmexError
+from gmmex_core.progress import Progress
+
+
+@dataclass
+class Entry:
+    path: Path
+    sheets: list[Sheet] = field(default_factory=list)
+    split: str | None = None
+
+
+@dataclass
+class Collection:
+    entries: dict[Path, Entry] = field(default_factory=dict)  # by real path
+    keypoint_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    report: Report = field(default_factory=Report)
+
+    def entry(self, path: Path) -> Entry:
+        return self.entries.setdefault(path.resolve(), Entry(path.parent.resolve() / path.name))
+
+
+def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, progress: Progress) -> Collection:
+    """Read the labels and find the images, without opening those.
+
+    `split` is given to every image, unless the files have splits of their own and it is one of them:
+    relabelling their held-out images would leak those into training.
+    """
+    for path in [*paths, *filter(None, [image_folder])]:
+        if not path.exists():
+            raise GmmexError(f"{path} does not exist.")
+    collection, locator = Collection(), ImageLocator(image_folder and image_folder.resolve())
+    for path in paths:
+        path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        files = list(files_under(path, images.SUFFIXES | labels.SUFFIXES)) if path.is_dir() else [path]
+        for done, file in enumerate(files):
+            progress.report("Reading labels", done / len(files))
+            if file.suffix.lower() not in labels.SUFFIXES:
+                collection.entry(file)
+                continue
+            try:
+                _add_labels(collection, file, path if path.is_dir() else path.parent, locator)
+            except GmmexError as error:
+                if file is path or not isinstance(error, NotLabels):
+                    collection.report.skip(file, error)
+
+    image_sets, entries = ImageSets(), collection.entries.values()
+    for entry in entries:
+        listed = (sheet.split or image_sets.split_of(sheet.source) for sheet in entry.sheets)
+        entry.split = max(filter(None, listed), key=lambda s: s != "train", default=None)
+        entry.split = entry.split or image_sets.split_of(entry.path)
+    own = {entry.split for entry in entries}
+    for entry in entries if split else ():
+        if entry.split not in (None, split) and split in own:
+            collection.report.repaired[f"images kept their own split, '{entry.split}'"] += 1
+        else:
+            entry.split = split
+    return collection
+
+
+def _add_labels(collection: Collection, file: Path, imported: Path, locator: ImageLocator) -> None:
+    reading = labels.read_labels(file, collection.report)
+    collection.keypoint_names |= reading.keypoint_names
+    located = []
+    for sheet in reading.sheets:
+        try:
+            located.append((sheet, *locator.locate(sheet, imported)))
+        except GmmexError as error:
+            collection.report.skip(file, error)
+    claims = Counter(path for _, path in {(sheet.names[0], path) for sheet, path, _ in located})
+    for sheet, path, exact in located:
+        if exact or claims[path] == 1:
+            collection.entry(path).sheets.append(sheet)
+        else:
+            collection.report.skip(file, f"the image {sheet.names[0]} was not found; {path} may be another's")

@@ -1,0 +1,85 @@
+"""A project's contents as plain data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from gmmex_core.boxes import Box
+
+HELD_OUT = ("val", "test")  # splits that training leaves alone unless it is asked for them
+DEFAULT_CATEGORY = "object"
+
+
+@dataclass(frozen=True, slots=True)
+class ImageInfo:
+    id: int
+    name: str
+    digest: str
+    width: int  # upright
+    height: int
+    split: str | None
+    reviewed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Category:
+    id: int
+    name: str
+    keypoints: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Keypoint:
+    """A placed keypoint. One that is not labelled has no record."""
+
+    name: str
+    x: float
+    y: float
+    visible: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectBox:
+    id: int | None  # None until it is stored
+    image_id: int
+    category_id: int
+    box: Box
+    keypoints: tuple[Keypoint, ...] = ()
+    difficult: bool = False
+    crowd: bool = False
+    imported_as: Box | None = None  # so that importing the same file again does not double an edited box
+
+
+@dataclass(frozen=True, slots=True)
+class ExemplarBox:
+    id: int | None
+    image_id: int
+    category_id: int
+    box: Box
+
+
+Shape = ObjectBox | ExemplarBox
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """Each POSIX path's file name, or as much more of the path as tells it from the others.
+
+    >>> short_names(["/p/a/1.jpg", "/p/b/1.jpg", "/p/b/2.jpg", "/p/b/2.jpg"])
+    ['a/1.jpg', 'b/1.jpg', '2.jpg', '2.jpg (2)']
+    """
+    names: dict[str, str] = {}
+    pending, depth = {path: PurePosixPath(path).parts for path in paths}, 1
+    while pending:
+        tails = Counter(parts[-depth:] for parts in pending.values())
+        for path, parts in list(pending.items()):
+            if tails[parts[-depth:]] == 1 or depth >= len(parts):
+                names[path] = str(PurePosixPath(*parts[-depth:]))
+                del pending[path]
+        depth += 1
+    seen: Counter[str] = Counter()
+    numbered = []
+    for path in paths:
+        seen[path] += 1
+        numbered.append(names[path] if seen[path] == 1 else f"{names[path]} ({seen[path]})")
+    return numbered

@@ -1,0 +1,74 @@
+"""A project's models: what made each, and how many parts it has. `parts` reads and writes those."""
+
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import Connection, delete, func, insert, select
+
+from gmmex.records import Category
+from gmmex.store.schema import categories, models, parts
+from gmmex_core.errors import GmmexError
+from gmmex_core.settings import Settings
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    category: Category
+    settings: Settings
+    split: str | None  # as it was asked for
+    image_ids: tuple[int, ...]  # every image that reached the model
+    labels_digest: str
+    created: str  # ISO 8601, in UTC
+    solve_seconds: float
+    total_seconds: float
+    part_count: int = 0
+    id: int = 0
+
+
+_PLAIN = ("name", "split", "labels_digest", "created", "solve_seconds", "total_seconds")
+
+
+def list_models(db: Connection) -> list[ModelInfo]:
+    """Oldest first."""
+    count = select(func.count()).where(parts.c.model_id == models.c.id).scalar_subquery()
+    query = select(models, categories.c.name.label("category"), categories.c.keypoints, count.label("parts"))
+    return [
+        ModelInfo(
+            category=Category(row.category_id, row.category, tuple(row.keypoints)),
+            settings=Settings(**row.settings),
+            image_ids=tuple(row.image_ids),
+            part_count=row.parts,
+            id=row.id,
+            **{name: getattr(row, name) for name in _PLAIN},
+        )
+        for row in db.execute(query.join(categories).order_by(models.c.id))
+    ]
+
+
+def find_model(db: Connection, name: str | None) -> ModelInfo:
+    """The model of this name. With no name, the project's only one."""
+    found = {model.name: model for model in list_models(db)}
+    if name is None and len(found) == 1:
+        (name,) = found
+    if name is not None and name in found:
+        return found[name]
+    if not found:
+        raise GmmexError("The project has no models yet.")
+    problem = "Name one with --model" if name is None else f"There is no model '{name}'"
+    raise GmmexError(f"{problem}. The project has: {', '.join(found)}.")
+
+
+def add_model(db: Connection, model: ModelInfo) -> int:
+    """Store a model in place of any of the same name, and return its id."""
+    delete_model(db, model.name)
+    row = {name: getattr(model, name) for name in _PLAIN}
+    row |= {
+        "category_id": model.category.id,
+        "settings": asdict(model.settings),
+        "image_ids": model.image_ids,
+    }
+    return int(db.execute(insert(models).returning(models.c.id), row).scalar_one())
+
+
+def delete_model(db: Connection, name: str) -> None:
+    db.execute(delete(models).where(models.c.name == name))

@@ -1,0 +1,102 @@
+"""The tables as they are today. Every change here needs a migration, and a test holds the two together."""
+
+from typing import Any
+
+from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
+
+REVISION = "0001"
+APPLICATION_ID = 0x676D6D78  # "gmmx", in the file's header
+CORNERS = ("x0", "y0", "x1", "y1")
+
+metadata = MetaData()
+
+
+def _table(name: str, *columns: Column[Any]) -> Table:
+    """Ids are never reused, so an undone deletion can have its own back."""
+    return Table(name, metadata, Column("id", Integer, primary_key=True), *columns, sqlite_autoincrement=True)
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _owner(name: str, table: str, *, key: bool = False) -> Column[int]:
+    owner = ForeignKey(f"{table}.id", ondelete="CASCADE")
+    return Column(name, Integer, owner, nullable=False, primary_key=key, index=not key)
+
+
+def _position() -> Column[int]:
+    return Column("position", Integer, primary_key=True)
+
+
+# Bytes are kept apart from the images' rows, which are then quick to list.
+files = Table("files", metadata, Column("digest", Text, primary_key=True), *_required(LargeBinary, "thumbnail", "data"))
+images = _table(
+    "images",
+    Column("digest", Text, ForeignKey("files.digest"), nullable=False, index=True),
+    *_required(Text, "path"),
+    *_required(Integer, "width", "height"),
+    Column("split", Text),
+    *_required(Boolean, "reviewed"),
+)
+categories = _table("categories", Column("name", Text, nullable=False, unique=True), *_required(JSON, "keypoints"))
+objects = _table(
+    "objects",
+    _owner("image_id", "images"),
+    _owner("category_id", "categories"),
+    *_required(Float, *CORNERS),
+    *_required(Boolean, "difficult", "crowd"),
+    Column("imported_as", JSON),
+)
+keypoints = Table(
+    "keypoints",
+    metadata,
+    _owner("object_id", "objects", key=True),
+    _position(),
+    *_required(Text, "name"),
+    *_required(Float, "x", "y"),
+    *_required(Boolean, "visible"),
+)
+exemplars = _table(
+    "exemplars",
+    _owner("image_id", "images"),
+    _owner("category_id", "categories"),
+    *_required(Float, *CORNERS),
+)
+models = _table(
+    "models",
+    Column("name", Text, nullable=False, unique=True),
+    _owner("category_id", "categories"),
+    *_required(JSON, "settings", "image_ids"),
+    Column("split", Text),
+    *_required(Text, "labels_digest", "created"),
+    *_required(Float, "solve_seconds", "total_seconds"),
+)
+parts = _table(
+    "parts",
+    _owner("model_id", "models"),
+    *_required(Integer, "rows", "columns"),
+    *_required(Float, "mean_response", "deviation", "width", "height", "smallest_cell", "image_size"),
+    *_required(Float, "margin", "objective"),
+    *_required(Text, "status"),
+    *_required(LargeBinary, "weights", "picture"),
+)
+positives = Table(
+    "positives",
+    metadata,
+    _owner("part_id", "parts", key=True),
+    _position(),
+    Column("image_id", Integer, ForeignKey("images.id"), nullable=False),
+    *_required(Float, *CORNERS, "score"),
+    *_required(Boolean, "mirrored"),
+)
+search_steps = Table(
+    "search_steps",
+    metadata,
+    _owner("part_id", "parts", key=True),
+    _position(),
+    *_required(Float, "margin", "objective", "slope"),
+    *_required(Integer, "iterations"),
+    *_required(Float, "region_low", "region_high"),
+    *_required(JSON, "pattern"),
+)

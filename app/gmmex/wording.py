@@ -1,0 +1,21 @@
+"""Small pieces of English that the window and the command line share."""
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "image"), counted(1200, "box")
+    ('1 image', '1,200 boxes')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('x', 'ch')) else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(0.042), duration(3.21), duration(42.4), duration(200)
+    ('42 ms', '3.2 s', '42 s', '3 min 20 s')
+    """
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.{int(seconds < 10)}f} s"
+    return "{} min {} s".format(*divmod(round(seconds), 60))

@@ -1,0 +1,172 @@
+"""Bringing images and labels into a project."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from gmmex.formats import images as image_files
+from gmmex.formats.collection import Collection, Entry
+from gmmex.formats.images import ImageFileContents
+from gmmex.formats.reading import Label, Report, Sheet
+from gmmex.records import ObjectBox
+from gmmex.store import images, labels
+from gmmex.store.project import Connection, Project
+from gmmex.wording import counted
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.errors import GmmexError
+from gmmex_core.parallel import thread_map
+from gmmex_core.progress import Progress, Stopped
+
+_BATCH = (24, 16 << 20)  # images and bytes in one transaction: an edit in the window waits for no more
+_SAME_BOX = 1.01  # pixels: formats disagree by one about where a box starts
+
+
+def import_collection(project: Project, collection: Collection, progress: Progress) -> Report:
+    """Add what `gather` found. What the project has already is not doubled. A stop keeps what is done."""
+    report, entries = collection.report, list(collection.entries.values())
+    try:
+        for done, batch in _batches(entries, report):
+            with project.writing() as db:
+                categories: dict[tuple[str, tuple[str, ...]], int] = {}
+                for entry, contents in batch:
+                    _add(db, entry, contents, collection, categories)
+            progress.report("Importing images", done / len(entries))
+            time.sleep(0.002)  # a waiting writer gets its turn
+    except Stopped:
+        report.stopped = True
+    return report
+
+
+def _batches(entries: list[Entry], report: Report) -> Iterator[tuple[int, list[tuple[Entry, ImageFileContents]]]]:
+    def inspect(entry: Entry) -> ImageFileContents | GmmexError:
+        try:
+            return image_files.inspect(image_files.read_bytes(entry.path))
+        except GmmexError as error:
+            return error
+
+    batch: list[tuple[Entry, ImageFileContents]] = []
+    results = thread_map(inspect, entries, uses_blas=False)
+    for done, (entry, result) in enumerate(zip(entries, results, strict=True), 1):
+        if isinstance(result, GmmexError):
+            report.skip(entry.path, result)
+        else:
+            batch.append((entry, result))
+        if len(batch) >= _BATCH[0] or sum(len(each.data) for _, each in batch) > _BATCH[1] or done == len(entries):
+            yield done, batch
+            batch = []
+
+
+def _add(
+    db: Connection,
+    entry: Entry,
+    contents: ImageFileContents,
+    collection: Collection,
+    categories: dict[tuple[str, tuple[str, ...]], int],
+) -> None:
+    report = collection.report
+    image_id, known = _store_image(db, entry.path, contents)
+    report.images += not known
+    report.already_there += known
+    if entry.split:
+        images.update_image(db, image_id, split=entry.split)
+    present = labels.list_objects(db, image_id=image_id) if known else []
+    for sheet in entry.sheets:
+        try:
+            fitted = list(_fitted(sheet, contents, report))
+        except GmmexError as error:
+            report.skip(sheet.source, f"the labels of {entry.path.name}: {error}")
+            continue
+        if not sheet.labels:
+            images.update_image(db, image_id, reviewed=True)
+        unmatched, new = list(present), []
+        for label in fitted:
+            names = collection.keypoint_names.get(label.category) or tuple(point.name for point in label.keypoints)
+            if (label.category, names) not in categories:
+                categories[label.category, names] = labels.ensure_category(db, label.category, names).id
+            shape = ObjectBox(
+                None,
+                image_id,
+                categories[label.category, names],
+                label.box,
+                label.keypoints,
+                label.difficult,
+                label.crowd,
+                label.box,
+            )
+            twin = next((each for each in unmatched if _same(each, shape)), None)
+            if twin is None:
+                new.append(shape)
+                continue
+            unmatched.remove(twin)
+            if shape.keypoints and not twin.keypoints:
+                labels.remove_shapes(db, [twin])
+                present[present.index(twin)] = labels.add_shapes(db, [replace(twin, keypoints=shape.keypoints)])[0]
+                report.keypoints += len(shape.keypoints)
+        present += labels.add_shapes(db, new)
+        report.objects += len(new)
+        report.keypoints += sum(len(shape.keypoints) for shape in new)
+
+
+def _store_image(db: Connection, source: Path, contents: ImageFileContents) -> tuple[int, bool]:
+    """The image's id, and whether the project had it: the same bytes from the same place, or moved from it."""
+    path = source.as_posix().encode(errors="replace").decode()
+    twins = images.image_paths(db, contents.digest)
+    for image_id, old in sorted(twins.items(), key=lambda twin: twin[1] != path):
+        if old == path or (PurePosixPath(old).name == source.name and not Path(old).exists()):
+            images.update_image(db, image_id, path=path)
+            return image_id, True
+    return images.add_image(db, path, contents.digest, contents.data, contents.thumbnail, contents.size), False
+
+
+def _same(stored: ObjectBox, new: ObjectBox) -> bool:
+    def near(box: Box | None) -> bool:
+        return box is not None and all(abs(a - b) < _SAME_BOX for a, b in zip(box, new.box, strict=True))
+
+    return stored.category_id == new.category_id and (near(stored.box) or near(stored.imported_as))
+
+
+def _fitted(sheet: Sheet, contents: ImageFileContents, report: Report) -> Iterator[Label]:
+    """A sheet's labels in the upright image's pixels, without those that miss it."""
+    size, turn = contents.size, 1
+    if sheet.size and sheet.labels and math.dist(sheet.size, size) > 2:
+        if sheet.size != size[::-1] or contents.orientation < 5:
+            made_for = "×".join(map(str, sheet.size))
+            raise GmmexError(f"they were made for a {made_for} image, and this one is {size[0]}×{size[1]}")
+        turn = contents.orientation
+        report.repaired["images had their labels turned upright"] += 1
+
+    def upright(x: float, y: float) -> tuple[float, float]:
+        return image_files.turn_upright(x, y, turn, size)
+
+    for label in sheet.labels:
+        box = boxes.spanning(*upright(*label.box[:2]), *upright(*label.box[2:]))
+        if not boxes.area(boxes.intersection(box, (0, 0, *size))):
+            fault = "lies outside the image" if boxes.area(box) else "has no area"
+            report.skip(sheet.source, f"the {label.category} box {[round(value) for value in box]} {fault}")
+            continue
+        points = [
+            replace(point, **dict(zip("xy", upright(point.x, point.y), strict=True))) for point in label.keypoints
+        ]
+        yield replace(label, box=box, keypoints=tuple(points))
+
+
+def summary(report: Report) -> list[str]:
+    """What was kept, repaired and skipped, a line each."""
+    kept = [counted(report.images, "image"), counted(report.objects, "object")]
+    kept += [counted(report.keypoints, "keypoint")] * bool(report.keypoints)
+    lines = [f"{'Stopped after importing' if report.stopped else 'Imported'} {', '.join(kept)}."]
+    lines += [f"The project already had {counted(report.already_there, 'image')}."] * bool(report.already_there)
+    lines += [f"{count:,} {what}." for what, count in report.repaired.items()]
+    return lines + [f"Skipped {file}: {reason}." for file, reason in report.skipped]
+
+
+def nothing_imported(report: Report) -> str | None:
+    """Why an import came to nothing, if it did."""
+    if report.images or report.already_there or report.stopped:
+        return None
+    if not report.skipped:
+        return "No images were found there."
+    return "Nothing was imported. {}: {}.".format(*report.skipped[0])

@@ -1,0 +1,24 @@
+"""A project's images as the engine's photographs."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from gmmex.records import ImageInfo
+from gmmex.store.project import Project
+from gmmex.workflows.cache import ImageCache, feature_cache
+from gmmex.workflows.pixels import pixels
+from gmmex_core.features.photo import Photo
+
+
+def photos_of(project: Project, images: Iterable[ImageInfo]) -> list[Photo]:
+    disk = feature_cache()
+    return [
+        Photo(
+            image.width,
+            image.height,
+            partial(pixels, project, image),
+            ImageCache(disk, image.digest),
+            image.name,
+        )
+        for image in images
+    ]

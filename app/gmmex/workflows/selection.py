@@ -1,0 +1,91 @@
+"""From the names that a user gives to a project's images and categories."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from gmmex.records import HELD_OUT, Category, ImageInfo, ObjectBox, Shape
+from gmmex.store import images, labels
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Connection
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.errors import GmmexError
+
+
+def in_split(all_images: Sequence[ImageInfo], split: str | None) -> list[ImageInfo]:
+    """The images of a split, which must have some."""
+    chosen = [image for image in all_images if image.split == split]
+    if not chosen:
+        known = ", ".join(sorted({image.split for image in all_images if image.split})) or "none"
+        raise GmmexError(f"No image is in the split '{split}'. The project's splits: {known}.")
+    return chosen
+
+
+def training_images(all_images: Sequence[ImageInfo], split: str | None) -> list[ImageInfo]:
+    """The split's images. With no split, those that are not held out, unless that would leave none."""
+    if not all_images:
+        raise GmmexError("The project has no images yet.")
+    if split is not None:
+        return in_split(all_images, split)
+    return [image for image in all_images if image.split not in HELD_OUT] or list(all_images)
+
+
+def find_image(db: Connection, all_images: Sequence[ImageInfo], name: str) -> ImageInfo:
+    """The image with this name, or whose path ends with it."""
+
+    def tidy(text: str) -> str:
+        return unicodedata.normalize("NFC", text.replace("\\", "/"))
+
+    found = [image for image in all_images if tidy(image.name) == tidy(name)]
+    if not found:
+        paths, ends = images.image_paths(db), (f"/{tidy(name)}", tidy(Path(name).resolve().as_posix()))
+        found = [image for image in all_images if tidy(paths[image.id]).endswith(ends)]
+    if len(found) > 1:
+        raise GmmexError(f"Several images are called {name}: {', '.join(image.name for image in found[:5])}.")
+    if not found:
+        raise GmmexError(f"The project has no image called {name}.")
+    return found[0]
+
+
+def find_category(categories: Sequence[Category], name: str) -> Category:
+    for category in categories:
+        if category.name == unicodedata.normalize("NFC", name.strip()):
+            return category
+    known = ", ".join(category.name for category in categories) or "none"
+    raise GmmexError(f"There is no category '{name}'. The project's categories: {known}.")
+
+
+def category_under(shapes: Sequence[Shape], box: Box) -> int | None:
+    """The category of the shape that a box fits best, among those that hold its centre."""
+    holding = [shape for shape in shapes if boxes.contains(shape.box, *boxes.centre(box))]
+    return max(holding, key=lambda shape: boxes.iou(shape.box, box)).category_id if holding else None
+
+
+def labels_digest(shapes: Sequence[Shape], image_ids: set[int]) -> str:
+    """A fingerprint of the labels on these images."""
+    seen = []
+    for shape in shapes:
+        if shape.image_id in image_ids:
+            facts: list[object] = [shape.image_id, shape.box]
+            if isinstance(shape, ObjectBox):
+                facts += [
+                    shape.difficult,
+                    shape.crowd,
+                    sorted((p.name, p.x, p.y, p.visible) for p in shape.keypoints),
+                ]
+            seen.append(json.dumps(facts))
+    return hashlib.sha256("".join(sorted(seen)).encode()).hexdigest()
+
+
+def labels_have_changed(db: Connection, model: ModelInfo) -> bool:
+    """Whether training the model again would see other labels."""
+    mine = {"category_id": model.category.id}
+    shapes: list[Shape] = [*labels.list_objects(db, **mine), *labels.list_exemplars(db, **mine)]
+    try:
+        chosen = training_images(images.list_images(db), model.split)
+    except GmmexError:
+        return True
+    return labels_digest(shapes, {image.id for image in chosen}) != model.labels_digest
