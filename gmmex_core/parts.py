@@ -1,5 +1,6 @@
 """A trained part, as plain data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -34,6 +35,14 @@ class SearchStep:
     iterations: int
     region: tuple[float, float]  # the trust region that held this γ
     pattern: tuple[int, ...]  # the three earlier steps whose parabola was fitted, if there were three
+
+
+def parabola(points: Sequence[SearchStep]) -> tuple[float, float, float]:
+    """(a, b, c) of the curve aγ² + bγ + c through three steps."""
+    (x0, y0), (x1, y1), (x2, y2) = ((point.margin, point.objective) for point in points)
+    a = ((y2 - y1) / (x2 - x1) - (y1 - y0) / (x1 - x0)) / (x2 - x0)
+    b = (y1 - y0) / (x1 - x0) - a * (x0 + x1)
+    return a, b, y0 - x0 * (a * x0 + b)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """What a user may choose about training. Each setting's range and meaning are declared here, once; the
 command line, the window's form and the checks all read them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -50,6 +51,15 @@ class Option:
         if isinstance(value, str) or self.number is None:
             return value in self.choices
         return isinstance(value, int | self.number) and self.limits[0] <= value <= self.limits[1]
+
+    def parse(self, text: str, name: str) -> Any:
+        """The value that a user typed for the setting, which they know as `name`."""
+        value: object = text.strip()
+        with suppress(ValueError):
+            value = self.number(text) if self.number else value
+        if not self.accepts(value):
+            raise GmmexError(f"{name} must be {self.allowed}, not '{text}'.")
+        return value
 
 
 def _setting(default: Any, *args: Any, **kwargs: Any) -> Any:
@@ -124,7 +134,7 @@ class Settings:
     def resolved(self) -> "Settings":
         """The same settings with the method's own values written out."""
         method = METHODS[self.method]
-        own = {
+        own: dict[str, Any] = {
             "n_positives": method.positives,
             "positives": "auto" if method.guided else "mined",
             "nu": method.nu,

@@ -9,6 +9,7 @@ from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog import CELL, hog_of_planes
+from gmmex_core.features.limits import box_fault
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.raster import Raster, grey
 from gmmex_core.features.wavelet import image_code
@@ -17,8 +18,6 @@ Shape = tuple[int, int]  # rows, columns
 
 MAX_SIDE = 12  # cells
 MAX_CELLS = 100
-MAX_ASPECT = 8
-MIN_PIXELS = 8  # on a box's shorter side
 _SMALLEST_CELL = 4  # pixels: enlarging more than twice adds no detail
 _FEWEST_CELLS = 16
 
@@ -34,12 +33,10 @@ class Template:
     @classmethod
     def of(cls, box: Box, cells: int) -> "Template":
         """The template of about `cells` cells for a box, or of fewer if the box has too few pixels."""
+        if fault := box_fault(box):
+            raise GmmexError(fault)
         width, height = boxes.extent(box)
-        if min(width, height) < MIN_PIXELS:
-            raise GmmexError(f"the box is {width:.0f}×{height:.0f} pixels; each side needs {MIN_PIXELS}")
         aspect = max(width, height) / min(width, height)
-        if aspect > MAX_ASPECT:
-            raise GmmexError(f"the box is {aspect:.1f} times as long as it is wide; the limit is {MAX_ASPECT}")
         cells = round(min(cells, max(_FEWEST_CELLS, boxes.area(box) / _SMALLEST_CELL**2)))
         short, long = min(_shapes(cells), key=lambda shape: abs(math.log(shape[1] / shape[0] / aspect)))
         shape = (short, long) if width >= height else (long, short)

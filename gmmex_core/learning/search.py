@@ -10,20 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gmmex_core.learning.problem import Solution, Solver
-from gmmex_core.parts import SearchStep, Status
+from gmmex_core.parts import SearchStep, Status, parabola
 
 TOLERANCE = 0.01  # relative to γ
 _RADIUS = 0.04  # likewise
 _MAX_STEPS = 30
 _FURTHEST = 8.0  # times the start: if f still rises here, it has no peak
-
-
-def parabola(points: Sequence[SearchStep]) -> tuple[float, float, float]:
-    """(a, b, c) of the curve aγ² + bγ + c through three steps."""
-    (x0, y0), (x1, y1), (x2, y2) = ((point.margin, point.objective) for point in points)
-    a = ((y2 - y1) / (x2 - x1) - (y1 - y0) / (x1 - x0)) / (x2 - x0)
-    b = (y1 - y0) / (x1 - x0) - a * (x0 + x1)
-    return a, b, y0 - x0 * (a * x0 + b)
 
 
 class LineSearch:

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +24,7 @@ class _Setting(click.ParamType):
         return self.name
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        with suppress(ValueError):
-            value = self._option.number(value) if self._option.number else value
-        if not self._option.accepts(value):
-            self.fail(f"it must be {self._option.allowed}, not '{value}'.", param, ctx)
-        return value
+        return self._option.parse(str(value), param.opts[0] if param else self._option.label)
 
 
 def setting_options(command: Callable[..., None]) -> Callable[..., None]:

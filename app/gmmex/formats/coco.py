@@ -28,11 +28,11 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
 
     sheets: dict[str, Sheet] = {}
     for entry in _entries(document, "images"):
-        if not isinstance(name := entry.get("file_name"), str):
+        if not isinstance(file := entry.get("file_name"), str):
             report.skip(path, f"image {entry.get('id')} has no file_name")
             continue
         size = recorded_size(entry.get("width"), entry.get("height"))
-        sheets[_id(entry.get("id"), sheets, "images")] = Sheet(path, [name], size=size, split=split)
+        sheets[_id(entry.get("id"), sheets, "images")] = Sheet(path, [file], size=size, split=split)
 
     for entry in _entries(document, "annotations"):
         try:

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from gmmex.formats import images
@@ -33,7 +34,7 @@ def _folded(text: str) -> str:
 
 def _shared(a: Iterable[str], b: Iterable[str]) -> int:
     """How many leading items two sequences have in common."""
-    return len(os.path.commonprefix([[*map(_folded, a)], [*map(_folded, b)]]))
+    return sum(takewhile(bool, (_folded(x) == _folded(y) for x, y in zip(a, b, strict=False))))
 
 
 class ImageLocator:

@@ -50,7 +50,7 @@ class ImageSets:
         return None
 
     def _read_lists(self, folder: Path) -> dict[str, str]:
-        listed = {}
+        listed: dict[str, str] = {}
         # Later lists win: trainval stands in for a missing train, and what is held out stays held out.
         for name in ("trainval", *SPLITS):
             path = folder / "ImageSets" / "Main" / f"{name}.txt"

@@ -41,4 +41,4 @@ def update_image(db: Connection, image_id: int, **values: object) -> None:
 
 def split_counts(db: Connection) -> dict[str, int]:
     query = select(images.c.split, func.count()).where(images.c.split.is_not(None)).group_by(images.c.split)
-    return {split: count for split, count in db.execute(query)}
+    return dict(db.execute(query).all())

@@ -95,13 +95,9 @@ def totals(db: Connection) -> dict[str, int]:
 
 def counts_by(db: Connection, column: str, **filters: int) -> tuple[dict[int, int], dict[int, int]]:
     """How many objects, and how many exemplars, each `image_id` or `category_id` has."""
-    of_objects, of_exemplars = (
-        {
-            key: count
-            for key, count in db.execute(
-                select(table.c[column], func.count()).where(*_matching(table, filters)).group_by(table.c[column])
-            )
-        }
-        for table in (objects, exemplars)
-    )
-    return of_objects, of_exemplars
+
+    def count(table: Table) -> dict[int, int]:
+        query = select(table.c[column], func.count()).where(*_matching(table, filters)).group_by(table.c[column])
+        return dict(db.execute(query).all())
+
+    return count(objects), count(exemplars)

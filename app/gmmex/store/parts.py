@@ -41,7 +41,7 @@ def add_parts(db: Connection, model_id: int, new: Sequence[Part]) -> None:
 def list_parts(db: Connection, model_id: int) -> list[Part]:
     def rows_of(table: Table) -> Sequence[tuple]:
         query = select(table).join(parts).where(parts.c.model_id == model_id).order_by(*table.primary_key)
-        return db.execute(query).tuples().all()
+        return db.execute(query).all()
 
     matches, steps = defaultdict(list), defaultdict(list)
     for part_id, _, image, x0, y0, x1, y1, score, mirrored in rows_of(positives):

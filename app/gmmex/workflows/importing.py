@@ -10,7 +10,7 @@ from gmmex.formats import images as image_files
 from gmmex.formats.collection import Collection, Entry
 from gmmex.formats.images import ImageFileContents
 from gmmex.formats.reading import Label, Report, Sheet
-from gmmex.records import ObjectBox
+from gmmex.records import Keypoint, ObjectBox
 from gmmex.store import images, labels
 from gmmex.store.project import Connection, Project
 from gmmex.wording import counted
@@ -147,9 +147,7 @@ def _fitted(sheet: Sheet, contents: ImageFileContents, report: Report) -> Iterat
             fault = "lies outside the image" if boxes.area(box) else "has no area"
             report.skip(sheet.source, f"the {label.category} box {[round(value) for value in box]} {fault}")
             continue
-        points = [
-            replace(point, **dict(zip("xy", upright(point.x, point.y), strict=True))) for point in label.keypoints
-        ]
+        points = [Keypoint(point.name, *upright(point.x, point.y), point.visible) for point in label.keypoints]
         yield replace(label, box=box, keypoints=tuple(points))
 
 

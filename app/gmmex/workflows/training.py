@@ -41,7 +41,8 @@ def instances_of(objects: Sequence[ObjectBox], chosen: Sequence[ImageInfo]) -> l
 
 def train(project: Project, request: TrainRequest, progress: Progress, watcher: Watcher | None = None) -> Trained:
     """Train from the labels as they are now. The model takes the place of any of its name once it is whole."""
-    started, watcher, notes = time.perf_counter(), watcher or Watcher(), []
+    started, watcher = time.perf_counter(), watcher or Watcher()
+    notes: list[str] = []
     if not (name := request.name.strip()):
         raise GmmexError("The model needs a name.")
     with project.reading() as db:

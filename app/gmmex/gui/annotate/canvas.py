@@ -1,0 +1,156 @@
+"""The canvas: turns the mouse and keys into the tools' gestures, and paints the labels."""
+
+from PySide6.QtCore import QEvent, QLineF, QPointF, Qt
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen
+
+from gmmex.gui import theme
+from gmmex.gui.annotate import geometry, painting
+from gmmex.gui.annotate.geometry import Grip
+from gmmex.gui.annotate.tools import Tools
+from gmmex.gui.annotate.viewer import Viewer
+from gmmex.gui.editor import Editor, Selection
+from gmmex.gui.session import Session
+from gmmex.records import Shape
+from gmmex_core.boxes import Box
+
+_REACH = 7  # screen pixels within which a side or a keypoint can be taken hold of
+_SLIP = 4  # and within which a press and release is a click
+_ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
+_CURSORS: dict[tuple[int, ...], Qt.CursorShape] = {
+    (): Qt.CursorShape.SizeAllCursor,
+    **dict.fromkeys([(0,), (2,)], Qt.CursorShape.SizeHorCursor),
+    **dict.fromkeys([(1,), (3,)], Qt.CursorShape.SizeVerCursor),
+    **dict.fromkeys([(0, 1), (2, 3)], Qt.CursorShape.SizeFDiagCursor),
+    **dict.fromkeys([(2, 1), (0, 3)], Qt.CursorShape.SizeBDiagCursor),
+}
+
+
+class Canvas(Viewer):
+    def __init__(self, session: Session, editor: Editor, tools: Tools) -> None:
+        super().__init__(session)
+        self._editor, self._tools = editor, tools
+        self._hidden = False
+        self._place: Box | None = None  # a match that the user came here to see
+        self._pointer: QPointF | None = None
+        self._grip: Grip | None = None  # under the pointer, or held
+        self._gesture = ""  # pan, drag, draw or point, while a button is down
+        self._start, self._moved = (0.0, 0.0), False
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        editor.selection_changed.connect(self.update)
+        editor.changed.connect(self._abandon)
+        tools.changed.connect(self._abandon)
+        session.image_changed.connect(self._forget_place)
+        session.place_wanted.connect(self._show_place)
+
+    def set_labels_hidden(self, hidden: bool) -> None:
+        self._hidden = hidden
+        self._abandon()
+
+    def _show_place(self, box: Box) -> None:
+        self._place = box
+        self.update()
+
+    def _forget_place(self) -> None:
+        self._place = None
+
+    def _abandon(self) -> None:
+        self._gesture = ""
+        self._hover()
+
+    def _hover(self) -> None:
+        """Find what a press would take hold of. While drawing, that is only what was just drawn, or a keypoint."""
+        tool, selected, grip = self._tools.tool, self._editor.selected, None
+        if self._pointer is not None and not self._hidden:
+            reach = _REACH / self.view.m11()
+            grip = geometry.grip_at(self._editor.shapes, selected, *self.to_image(self._pointer), reach)
+        if grip and tool != "select":
+            corner = grip.shape is selected and len(grip.sides) == 2 and tool in type(selected).__name__.lower()
+            grip = grip if corner or (tool == "keypoint" and grip.keypoint and not self._tools.keypoint_name) else None
+        self._grip = grip
+        idle = Qt.CursorShape.ArrowCursor if tool == "select" else Qt.CursorShape.CrossCursor
+        self.setCursor(_CURSORS[grip.sides] if grip else idle)
+        self.update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._gesture or self.session.image is None:
+            return
+        self._pointer, self._start, self._moved = event.position(), self.to_image(event.position()), False
+        self._hover()
+        tool = self._tools.tool
+        if event.button() != Qt.MouseButton.LeftButton:
+            self._gesture = "pan"
+        elif self._grip or tool == "select":
+            self._tools.select(self._grip)
+            self._gesture = "drag" if self._grip else "pan"
+        else:
+            self._gesture = "point" if tool == "keypoint" else "draw"
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._gesture == "pan" and self._pointer is not None:
+            self.pan_by(event.position() - self._pointer)
+        self._pointer = event.position()
+        if self._gesture:
+            self._moved |= (self._pointer - self.view.map(QPointF(*self._start))).manhattanLength() > _SLIP
+            self.update()
+        else:
+            self._hover()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+        (x, y), (width, height) = self._start, self.image_size
+        if self._grip and (result := self._dragged()):
+            self._tools.finish_drag(self._grip, result)
+        elif box := self._drawn():
+            self._tools.draw(box)
+        elif self._gesture == "point" and 0 <= x <= width and 0 <= y <= height:
+            self._tools.place_keypoint(x, y)
+        self._abandon()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        if not self._gesture:
+            self._pointer = None
+            self._hover()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        categories, digit = list(self.session.categories), event.key() - Qt.Key.Key_1
+        if step := _ARROWS.get(Qt.Key(event.key())):
+            length = 10 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1
+            self._tools.nudge(length * step[0], length * step[1], self.image_size)
+        elif 0 <= digit < min(9, len(categories)):
+            self._tools.choose_category(categories[digit])
+        else:
+            super().keyPressEvent(event)
+
+    def _dragged(self) -> Shape | None:
+        if not (self._gesture == "drag" and self._moved and self._grip and self._pointer is not None):
+            return None
+        x, y = self.to_image(self._pointer)
+        return geometry.dragged(self._grip, x - self._start[0], y - self._start[1], self.image_size)
+
+    def _drawn(self) -> Box | None:
+        if not (self._gesture == "draw" and self._moved and self._pointer is not None):
+            return None
+        return geometry.drawn(*self._start, *self.to_image(self._pointer), self.image_size)
+
+    def paint_over(self, painter: QPainter) -> None:
+        editor, grip, tool = self._editor, self._grip, self._tools.tool
+        if not self._hidden:
+            moving = self._dragged()
+            shapes = [moving if moving and grip and shape is grip.shape else shape for shape in editor.shapes]
+            hover = Selection.of(grip.shape, grip.keypoint) if grip else None
+            painting.paint_shapes(painter, self.view, shapes, self.session.categories, editor.selection, hover)
+        if self._place:
+            rect = painting.on_screen(self.view, self._place)
+            painting.outline(painter, rect, QColor("white"), dashed=True)
+            painting.tag(painter, rect.topLeft(), "match", QColor("white"))
+        if box := self._drawn():
+            colour = QColor(theme.EXEMPLAR) if tool == "exemplar" else theme.category_colour(editor.category_id or 1)
+            rect = painting.on_screen(self.view, box)
+            painting.outline(painter, rect, colour, filled=True)
+            painting.tag(painter, rect.topLeft(), f"{box[2] - box[0]:.0f} × {box[3] - box[1]:.0f}", colour)
+        elif tool in ("object", "exemplar") and self._pointer is not None and not grip:
+            x, y = round(self._pointer.x()) + 0.5, round(self._pointer.y()) + 0.5
+            for pen in (QPen(QColor(0, 0, 0, 110), 1), QPen(QColor(255, 255, 255, 200), 1, Qt.PenStyle.DashLine)):
+                painter.setPen(pen)
+                painter.drawLines([QLineF(x, 0, x, self.height()), QLineF(0, y, self.width(), y)])

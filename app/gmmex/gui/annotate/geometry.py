@@ -1,0 +1,82 @@
+"""What lies under the pointer, and what dragging it does. Everything is in image pixels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gmmex.records import Keypoint, ObjectBox, Shape
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+
+SMALLEST = 2  # pixels on a side
+
+
+@dataclass(frozen=True)
+class Grip:
+    """A keypoint, some sides of a box (as indices into it), or with neither, the whole box."""
+
+    shape: Shape
+    sides: tuple[int, ...] = ()
+    keypoint: str | None = None
+
+
+def keypoints_of(shape: Shape | None) -> tuple[Keypoint, ...]:
+    return shape.keypoints if isinstance(shape, ObjectBox) else ()
+
+
+def _sides_near(box: Box, x: float, y: float, reach: float) -> tuple[int, ...]:
+    """The inside of a small box is left for moving it."""
+    if not boxes.contains(boxes.grown(box, reach), x, y):
+        return ()
+    near = []
+    for axis, at in enumerate((x, y)):
+        inward = min(reach, (box[axis + 2] - box[axis]) / 4)
+        near += [axis] * (at <= box[axis] + inward) + [axis + 2] * (at >= box[axis + 2] - inward)
+    return tuple(near)
+
+
+def grip_at(shapes: Sequence[Shape], selected: Shape | None, x: float, y: float, reach: float) -> Grip | None:
+    """The selected box's sides come first, then keypoints, other sides, and the smallest box round the point."""
+    points = [(math.dist((p.x, p.y), (x, y)), shape, p.name) for shape in shapes for p in keypoints_of(shape)]
+    distance, owner, name = min(points, key=lambda point: point[0], default=(math.inf, None, None))
+    if selected and distance > reach / 2 and (sides := _sides_near(selected.box, x, y, reach)):
+        return Grip(selected, sides)
+    if owner and distance <= reach:
+        return Grip(owner, keypoint=name)
+    by_size = sorted(shapes, key=lambda shape: boxes.area(shape.box))
+    for shape in by_size:
+        if sides := _sides_near(shape.box, x, y, reach):
+            return Grip(shape, sides)
+    return next((Grip(shape) for shape in by_size if boxes.contains(shape.box, x, y)), None)
+
+
+def _limited(shift: float, low: float, high: float, size: int) -> float:
+    """A shift of [low, high] that takes it no further out of the image than it is."""
+    return min(max(shift, min(0, -low)), max(0, size - high))
+
+
+def with_keypoint(shape: ObjectBox, name: str, point: Keypoint | None) -> ObjectBox:
+    """The object with this keypoint set, or removed."""
+    points = {each.name: each for each in shape.keypoints} | {name: point}
+    return replace(shape, keypoints=tuple(each for each in points.values() if each))
+
+
+def dragged(grip: Grip, dx: float, dy: float, size: tuple[int, int]) -> Shape:
+    """The shape after a drag. Boxes move by whole pixels, and keypoints stay on the pixels that they mark."""
+    shape, box = grip.shape, list(grip.shape.box)
+    if isinstance(shape, ObjectBox) and grip.keypoint is not None:
+        point = next(each for each in shape.keypoints if each.name == grip.keypoint)
+        x, y = point.x + _limited(dx, point.x, point.x, size[0]), point.y + _limited(dy, point.y, point.y, size[1])
+        return with_keypoint(shape, point.name, replace(point, x=round(x, 1), y=round(y, 1)))
+    shifts = round(dx), round(dy)
+    for side in grip.sides or range(4):
+        axis = side % 2
+        low, high = (shape.box[side],) * 2 if grip.sides else (shape.box[axis], shape.box[axis + 2])
+        box[side] += _limited(shifts[axis], low, high, size[axis])
+    return replace(shape, box=boxes.spanning(*box))
+
+
+def drawn(x0: float, y0: float, x1: float, y1: float, size: tuple[int, int]) -> Box:
+    """The box between two points, on whole pixels inside the image."""
+    corners = (float(min(max(round(at), 0), size[index % 2])) for index, at in enumerate((x0, y0, x1, y1)))
+    return boxes.spanning(*corners)

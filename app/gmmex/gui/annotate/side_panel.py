@@ -1,0 +1,91 @@
+"""Beside the canvas: what is drawn next, the image's labels, and the way on to training."""
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QWidget
+
+from gmmex.formats.reading import clean_name
+from gmmex.gui import theme, widgets
+from gmmex.gui.actions import Actions
+from gmmex.gui.annotate.shape_list import ShapeList
+from gmmex.gui.annotate.tools import Tools
+from gmmex.gui.editor import Editor
+from gmmex.gui.session import Session
+from gmmex.wording import counted
+
+
+class SidePanel(QFrame):
+    def __init__(self, session: Session, editor: Editor, tools: Tools, commands: Actions, canvas: QWidget) -> None:
+        super().__init__()
+        self._session, self._editor, self._tools, self._canvas = session, editor, tools, canvas
+        self.category = widgets.combo()
+        self.new_category = QLineEdit(placeholderText="Add a category")
+        self.keypoint = widgets.combo()
+        self.keypoint.setEditable(True)
+        self.keypoint.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.keypoint.setCompleter(None)  # type: ignore[arg-type]
+        if typed := self.keypoint.lineEdit():
+            typed.setPlaceholderText("Next in order, or type a name")
+            typed.returnPressed.connect(canvas.setFocus)
+        self._keypoint_part = widgets.frame(
+            widgets.column(widgets.label("Keypoint to place", "heading"), self.keypoint)
+        )
+        self.shapes = ShapeList(session, editor)
+        self._advice = widgets.label(role="muted", wrap=True)
+        self.train = widgets.button("Train", "play", commands["train"].trigger, "primary")
+        self.train.setToolTip(commands["train"].toolTip())
+        self.setProperty("role", "panel")
+        self.setLayout(
+            widgets.column(
+                widgets.label("Category", "heading"),
+                self.category,
+                self.new_category,
+                self._keypoint_part,
+                theme.GAP,
+                widgets.label("On this image", "heading"),
+                self.shapes,
+                self._advice,
+                self.train,
+                margin=theme.GAP + theme.SMALL,
+            )
+        )
+        self.category.activated.connect(self._choose_category)
+        self.new_category.returnPressed.connect(self._add_category)
+        self.keypoint.editTextChanged.connect(self._name_keypoint)
+        self.keypoint.activated.connect(lambda: canvas.setFocus())
+        for signal in (session.contents_changed, editor.category_changed, editor.selection_changed, tools.changed):
+            signal.connect(self._refresh)
+        editor.changed.connect(self._advise)
+        self._refresh()
+
+    def _choose_category(self) -> None:
+        self._tools.choose_category(self.category.currentData())
+        self._canvas.setFocus()
+
+    def _add_category(self) -> None:
+        if name := clean_name(self.new_category.text()):
+            self._tools.choose_category(self._editor.ensure_category(name).id)
+        self.new_category.clear()
+        self._canvas.setFocus()
+
+    def _name_keypoint(self, text: str) -> None:
+        self._tools.keypoint_name = clean_name(text)
+
+    def _refresh(self) -> None:
+        categories, shape = self._session.categories.values(), self._editor.selected
+        current = shape.category_id if shape and self._tools.tool == "select" else self._editor.category_id
+        widgets.fill(self.category, [(each.name, each.id) for each in categories], current)
+        for index, each in enumerate(categories):
+            self.category.setItemIcon(index, theme.icon("square-rounded", theme.category_colour(each.id)))
+        self.category.setVisible(bool(categories))
+        offered = self._tools.keypoint_category()
+        widgets.fill(self.keypoint, [(name, name) for name in offered.keypoints] if offered else [], None)
+        with QSignalBlocker(self.keypoint):
+            self.keypoint.setCurrentIndex(self.keypoint.findData(self._tools.keypoint_name))
+            self.keypoint.setEditText(self._tools.keypoint_name)
+        self._keypoint_part.setVisible(self._tools.tool == "keypoint")
+
+    def _advise(self) -> None:
+        count = sum(self._session.exemplar_counts.values())
+        self.train.setEnabled(count > 0)
+        advice = "To train a detector, press E and drag a box round a part, such as a head or a wheel."
+        self._advice.setText(f"The project has {counted(count, 'exemplar')}." if count else advice)

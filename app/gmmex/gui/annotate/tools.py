@@ -1,0 +1,143 @@
+"""What each gesture and key does to the labels."""
+
+from dataclasses import replace
+from typing import Literal
+
+from PySide6.QtCore import QObject, Signal
+
+from gmmex.gui.annotate import geometry
+from gmmex.gui.annotate.geometry import Grip, keypoints_of
+from gmmex.gui.editor import Editor, Selection
+from gmmex.gui.session import Session
+from gmmex.records import HELD_OUT, Category, ExemplarBox, Keypoint, ObjectBox, Shape
+from gmmex.workflows.selection import category_under
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.features.limits import box_fault
+
+Tool = Literal["select", "object", "keypoint", "exemplar"]
+
+
+class Tools(QObject):
+    changed = Signal()  # the tool, or the keypoint that is placed next
+
+    def __init__(self, session: Session, editor: Editor) -> None:
+        super().__init__(editor)
+        self._session, self._editor = session, editor
+        self.tool: Tool = "select"
+        self.keypoint_name = ""
+
+    def choose(self, tool: Tool) -> None:
+        if tool == self.tool == "select":
+            self._editor.select(None)
+        self.tool = tool
+        self.changed.emit()
+
+    def choose_category(self, category_id: int) -> None:
+        """With the Select tool this also changes the selected shape; with the others, only what is drawn next."""
+        self._editor.choose_category(category_id)
+        if self.tool == "select" and (shape := self._editor.selected):
+            self._editor.ensure_category(
+                self._session.categories[category_id].name, [p.name for p in keypoints_of(shape)]
+            )
+            self._editor.change("category change", shape, replace(shape, category_id=category_id))
+
+    def _usable(self, shape: Shape) -> bool:
+        fault = box_fault(shape.box) if isinstance(shape, ExemplarBox) else None
+        if fault and max(boxes.extent(shape.box)) >= geometry.SMALLEST:
+            self._session.notice.emit(f"That cannot be an exemplar: {fault}.")
+        return not fault and min(boxes.extent(shape.box)) >= geometry.SMALLEST
+
+    def draw(self, box: Box) -> None:
+        editor, image = self._editor, self._session.image
+        assert image is not None
+        shape = (ExemplarBox if self.tool == "exemplar" else ObjectBox)(None, image.id, 0, box)
+        if not self._usable(shape):
+            return
+        objects = [each for each in editor.shapes if isinstance(each, ObjectBox)]
+        under = category_under(objects, box) if self.tool == "exemplar" else None
+        editor.change(f"new {self.tool}", None, replace(shape, category_id=under or editor.drawing_category()))
+        if under:
+            editor.choose_category(under)
+        if self.tool == "exemplar" and image.split in HELD_OUT:
+            self._session.notice.emit(f"This image is held out for '{image.split}', so training leaves it alone.")
+
+    def finish_drag(self, grip: Grip, result: Shape) -> None:
+        if grip.keypoint is not None or self._usable(result):
+            self._editor.change("resize" if grip.sides else "move", grip.shape, result, grip.keypoint)
+
+    def keypoint_category(self) -> Category | None:
+        """The category whose keypoints are on offer."""
+        shape = self._editor.selected
+        return self._session.categories.get(shape.category_id if shape else self._editor.category_id or 0)
+
+    def place_keypoint(self, x: float, y: float) -> None:
+        """On the selected object if the point is near it, or else on the smallest that holds the point."""
+        editor = self._editor
+        objects = [each for each in editor.shapes if isinstance(each, ObjectBox)]
+        near = [
+            o
+            for o in objects
+            if o is editor.selected and boxes.contains(boxes.grown(o.box, boxes.size(o.box) / 5), x, y)
+        ]
+        holding = sorted((o for o in objects if boxes.contains(o.box, x, y)), key=lambda o: boxes.area(o.box))
+        if not (near or holding):
+            self._session.notice.emit("A keypoint belongs to an object. Draw an object box (R), then click inside it.")
+            return
+        owner = (near or holding)[0]
+        category = self._session.categories[owner.category_id]
+        offered = self.keypoint_category()
+        carried_over = offered and offered.id != category.id and self.keypoint_name in offered.keypoints
+        name = self.keypoint_name if self.keypoint_name and not carried_over else _next_name(category, owner)
+        category = editor.ensure_category(category.name, [name])
+        placed = geometry.with_keypoint(owner, name, Keypoint(name, round(x, 1), round(y, 1)))
+        editor.change("keypoint", owner, placed, name)
+        self.keypoint_name = (
+            _next_name(category, placed, name) if len(placed.keypoints) < len(category.keypoints) else ""
+        )
+        self.changed.emit()
+
+    def _grip(self) -> Grip | None:
+        shape, selection = self._editor.selected, self._editor.selection
+        if shape is None or selection is None:
+            return None
+        known = any(point.name == selection.keypoint for point in keypoints_of(shape))
+        return Grip(shape, keypoint=selection.keypoint if known else None)
+
+    def nudge(self, dx: int, dy: int, size: tuple[int, int]) -> None:
+        if grip := self._grip():
+            self._editor.change("nudge", grip.shape, geometry.dragged(grip, dx, dy, size), grip.keypoint)
+
+    def delete(self) -> None:
+        if grip := self._grip():
+            shape, name = grip.shape, grip.keypoint
+            rest = geometry.with_keypoint(shape, name, None) if name and isinstance(shape, ObjectBox) else None
+            self._editor.change("deletion", shape, rest)
+
+    def duplicate(self, size: tuple[int, int]) -> None:
+        if (shape := self._editor.selected) is None:
+            return
+        copy = replace(geometry.dragged(Grip(shape), 10, 10, size), id=None)
+        if isinstance(copy, ObjectBox):
+            dx, dy = copy.box[0] - shape.box[0], copy.box[1] - shape.box[1]
+            points = tuple(replace(point, x=point.x + dx, y=point.y + dy) for point in copy.keypoints)
+            copy = replace(copy, keypoints=points, imported_as=None)
+        self._editor.change("duplicate", None, copy)
+
+    def toggle_occluded(self) -> None:
+        grip = self._grip()
+        if grip and isinstance(shape := grip.shape, ObjectBox) and (name := grip.keypoint):
+            point = next(each for each in shape.keypoints if each.name == name)
+            changed = geometry.with_keypoint(shape, name, replace(point, visible=not point.visible))
+            self._editor.change("occlusion", shape, changed, name)
+
+    def select(self, grip: Grip | None) -> None:
+        self._editor.select(Selection.of(grip.shape, grip.keypoint) if grip else None)
+
+
+def _next_name(category: Category, shape: ObjectBox, after: str = "") -> str:
+    """The category's next keypoint that the object lacks, or a new name if it has them all."""
+    start = category.keypoints.index(after) + 1 if after else 0
+    placed = {point.name for point in shape.keypoints}
+    fresh = (f"point {number}" for number in range(len(category.keypoints) + 1, 2 * len(placed) + 999))
+    return next(n for n in (*category.keypoints[start:], *category.keypoints[:start], *fresh) if n not in placed)

@@ -1,0 +1,104 @@
+"""The Annotate workspace: images, the canvas and its labels."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import get_args
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QStackedWidget
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.actions import Actions
+from gmmex.gui.annotate.canvas import Canvas
+from gmmex.gui.annotate.image_list import ImageList
+from gmmex.gui.annotate.side_panel import SidePanel
+from gmmex.gui.annotate.tools import Tool, Tools
+from gmmex.gui.editor import Editor
+from gmmex.gui.session import Session
+
+_HINTS = {
+    "select": "Drag a box, its sides or a keypoint. The wheel zooms.",
+    "object": "Drag a box round a whole object.",
+    "keypoint": "Click inside an object to place a keypoint.",
+    "exemplar": "Drag a box round the part to detect.",
+}
+
+
+class Annotate(QStackedWidget):
+    def __init__(self, session: Session, editor: Editor, commands: Actions) -> None:
+        super().__init__()
+        self._session, self._commands, self.editor = session, commands, editor
+        self.tools = Tools(session, editor)
+        self.canvas = Canvas(session, editor, self.tools)
+        self.images = ImageList(session)
+        self.side = SidePanel(session, editor, self.tools, commands, self.canvas)
+        self._hint, self._name = widgets.ElidedLabel("muted"), widgets.ElidedLabel()
+
+        beside = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
+        tools = [widgets.tool_button(commands[tool], beside) for tool in get_args(Tool)]
+        others = [widgets.tool_button(commands[name]) for name in ("undo", "redo", "delete", "hide", "fit")]
+        previous, next_, reviewed = (widgets.tool_button(commands[name]) for name in ("previous", "next", "reviewed"))
+        top = widgets.row(*tools, widgets.STRETCH, *others, margin=theme.SMALL, gap=2)
+        self._hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        bottom = widgets.row(previous, next_, reviewed, self._name, self._hint, theme.GAP, margin=2, gap=2)
+        middle = widgets.column(
+            widgets.frame(top, "bar"), self.canvas, widgets.frame(bottom, "panel"), gap=0, grow=self.canvas
+        )
+        self.addWidget(
+            widgets.empty_state(
+                "image-multiple-outline",
+                "Bring in some pictures",
+                "Drop a folder here. Pascal VOC and COCO labels come in with it.",
+                widgets.button("Add a folder…", "folder-plus-outline", commands["add_folder"].trigger, "primary"),
+                widgets.button("Add images or label files…", "file-import-outline", commands["add_files"].trigger),
+            )
+        )
+        self.addWidget(widgets.splitter({self.images: 250, widgets.frame(middle): 800, self.side: 240}))
+        commands["hide"].setChecked(False)
+        for signal in (session.contents_changed, editor.changed, editor.selection_changed, self.tools.changed):
+            signal.connect(self._refresh)
+        editor.changed.connect(self.images.tiles.repaint_tiles)
+        self.images.tiles.clicked.connect(lambda: self.canvas.setFocus())
+        self.images.search.returnPressed.connect(self.canvas.setFocus)
+        self.images.kind.activated.connect(lambda: self.canvas.setFocus())
+        self.currentChanged.connect(lambda: self.canvas.setFocus())
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+        self.canvas.setFocus()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._commands.bind(dict.fromkeys(self._handlers()))
+
+    def _handlers(self) -> dict[str, Callable[[], object] | None]:
+        editor, tools, canvas = self.editor, self.tools, self.canvas
+        return {
+            **{tool: partial(tools.choose, tool) for tool in get_args(Tool)},
+            "undo": editor.undo if editor.done else None,
+            "redo": editor.redo if editor.undone else None,
+            "delete": tools.delete if editor.selection else None,
+            "duplicate": partial(tools.duplicate, canvas.image_size) if editor.selection else None,
+            "occluded": tools.toggle_occluded if editor.selection and editor.selection.keypoint else None,
+            "reviewed": editor.toggle_reviewed,
+            "previous": partial(self.images.step, -1),
+            "next": partial(self.images.step, 1),
+            "fit": canvas.fit,
+            "actual": canvas.actual_size,
+            "zoom_in": partial(canvas.zoom_by, 1.25),
+            "zoom_out": partial(canvas.zoom_by, 0.8),
+            "hide": lambda: canvas.set_labels_hidden(self._commands["hide"].isChecked()),
+        }
+
+    def _refresh(self) -> None:
+        commands, image = self._commands, self._session.image
+        self.setCurrentIndex(bool(self._session.images))
+        if not (self.isVisible() and image):
+            return
+        commands.bind(self._handlers())
+        commands[self.tools.tool].setChecked(True)
+        commands["reviewed"].setChecked(image.reviewed)
+        for name, edits in (("undo", self.editor.done), ("redo", self.editor.undone)):
+            commands[name].setText(f"{name.title()} {edits[-1].text if edits else ''}".strip())
+        self._name.setText(f" {image.name}")
+        self._hint.setText(_HINTS[self.tools.tool])

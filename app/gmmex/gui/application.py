@@ -1,0 +1,78 @@
+"""The process round the window: the Qt application, garbage collection and unexpected errors."""
+
+import gc
+import os
+import signal
+import sys
+import traceback
+from datetime import datetime
+from pathlib import Path
+from types import TracebackType
+
+import platformdirs
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+
+import gmmex_resources
+from gmmex.gui import dialogs, theme
+from gmmex.gui.window import MainWindow
+
+
+class Collector(QObject):
+    """Collects garbage on this thread alone: on a worker's, it would destroy Qt objects there."""
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._window, self._ticks = window, 0
+        gc.disable()
+        timer = QTimer(self, interval=250)
+        timer.timeout.connect(self._collect)
+        timer.start()
+
+    def _collect(self) -> None:
+        self._ticks += 1
+        # A full collection takes tens of milliseconds, so it waits for a quiet moment.
+        full = self._ticks >= 240 and not self._window.jobs.busy and not QApplication.mouseButtons()
+        self._ticks *= not full
+        gc.collect(2 if full else 1)
+
+
+def report_error(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """An error that nothing expected: log it, say so, and carry on."""
+    details = "".join(traceback.format_exception(kind, error, trace))
+    print(details, file=sys.stderr)
+    log = platformdirs.user_log_path("gmmex", ensure_exists=True) / "errors.log"
+    with log.open("a", encoding="utf-8") as file:
+        file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S}\n{details}\n")
+    if not QApplication.activeModalWidget():
+        text = f"{kind.__name__}: {error}\n\nEvery finished edit is safe in the project. The details are in {log}."
+        dialogs.tell(QApplication.activeWindow(), "Something went wrong in gmmex", text, details)
+
+
+def start(app: QApplication, project: Path | None = None, sample: bool = False) -> MainWindow:
+    app.setOrganizationName("gmmex")
+    app.setApplicationName("gmmex")
+    app.setWindowIcon(QIcon(str(gmmex_resources.ICON)))
+    sys.setswitchinterval(0.0005)  # each call into Python from Qt waits this long for a busy worker
+    theme.apply()
+    window = MainWindow()
+    Collector(window)
+    window.show()
+    if sample:
+        window.files.open_sample()
+    elif project:
+        window.files.open(project)
+    return window
+
+
+def run(project: Path | None, sample: bool) -> int:
+    app = QApplication(sys.argv[:1])
+    sys.excepthook = report_error
+    window = start(app, project, sample)
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    QTimer.singleShot(200, window.warm_up)
+    status = app.exec()
+    if not window.jobs.wait(2000):
+        os._exit(status)  # the compiler or Clarabel cannot be interrupted, and the project is closed already
+    return status

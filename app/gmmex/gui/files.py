@@ -1,0 +1,154 @@
+"""The File menu's work: opening projects, and bringing things in and out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtWidgets import QWidget
+
+from gmmex.formats import images, labels
+from gmmex.formats.collection import gather
+from gmmex.formats.reading import Report
+from gmmex.gui import dialogs
+from gmmex.gui.jobs import Job, Jobs
+from gmmex.gui.session import Session
+from gmmex.store.project import SUFFIX, Project
+from gmmex.wording import counted
+from gmmex.workflows.importing import import_collection, nothing_imported, summary
+from gmmex_core.errors import GmmexError
+
+_RECENT = 8
+_LINES = 8  # of an import's report; the rest are under "Show details"
+
+
+def recent_projects() -> list[Path]:
+    stored = QSettings().value("recent", [], list)
+    return [path for path in map(Path, stored if isinstance(stored, list) else []) if path.is_file()]
+
+
+class Files(QObject):
+    """Owns the open project's session."""
+
+    session_changed = Signal()
+    imported = Signal()
+
+    def __init__(self, window: QWidget, jobs: Jobs) -> None:
+        super().__init__(window)
+        self._window, self._jobs = window, jobs
+        self.session: Session | None = None
+
+    def may_close(self) -> bool:
+        running = [job.title for job in self._jobs.shown if job.stoppable]
+        return not running or dialogs.confirm(
+            self._window, f"{running[0]} is still going on", "Closing the project ends it.", "Close anyway"
+        )
+
+    def ask_to_close(self) -> None:
+        if self.may_close():
+            self.close()
+
+    def close(self, successor: Project | None = None) -> None:
+        """Close the project, if one is open, and put another in its place."""
+        old, self.session = self.session, Session(self, successor, self._jobs) if successor else None
+        if old:
+            self._jobs.drop_all()
+        self.session_changed.emit()
+        if old:
+            self._jobs.wait(50)
+            old.project.close()
+            old.deleteLater()
+
+    def open(self, path: Path, *, create: bool = False) -> bool:
+        """If it cannot be opened, the project that was open stays so."""
+        if not self.may_close():
+            return False
+        try:
+            project = Project(path, create=create)
+        except (GmmexError, OSError) as error:
+            dialogs.tell(self._window, "The project could not be opened", str(error))
+            return False
+        recent = dict.fromkeys([project.path, *recent_projects()])
+        QSettings().setValue("recent", [str(each) for each in recent][:_RECENT])
+        self.close(project)
+        return True
+
+    def choose_and_open(self) -> None:
+        for path in dialogs.choose_files(self._window, "Open a project", f"gmmex projects (*{SUFFIX});;All files (*)"):
+            self.open(path)
+
+    def new(self, name: str = "project") -> bool:
+        title = "Choose where to keep the new project"
+        path = dialogs.choose_new_file(self._window, title, "gmmex projects", name + SUFFIX, may_replace=False)
+        if path and path.exists():
+            dialogs.tell(self._window, f"{path.name} exists", "Open it, or choose another name for the new project.")
+            return False
+        return path is not None and self.open(path, create=True)
+
+    def open_sample(self) -> None:
+        path = platformdirs.user_data_path("gmmex", ensure_exists=True) / f"sample{SUFFIX}"
+
+        def make(job: Job) -> None:
+            from gmmex.workflows.sample import create_sample
+
+            create_sample(path, job.progress)
+
+        def show(_: None = None) -> None:
+            if self.open(path) and self.session:
+                self.session.notice.emit("The sample's scenes are composites. Three exemplars are drawn: press Train.")
+
+        if path.exists():
+            show()
+        else:
+            self._jobs.start(self, make, show, title="Sample", cancellable=True, replaces=path)
+
+    def choose_folder(self) -> None:
+        self.bring_in(dialogs.choose_folder(self._window, "Add a folder of images, with any labels in it"))
+
+    def choose_files(self) -> None:
+        patterns = " ".join(f"*{suffix}" for suffix in sorted(images.SUFFIXES | labels.SUFFIXES))
+        kinds = f"Images, COCO and VOC ({patterns});;All files (*)"
+        self.bring_in(dialogs.choose_files(self._window, "Add images or label files", kinds, several=True))
+
+    def bring_in(self, paths: Sequence[Path]) -> None:
+        """Open a project, or import anything else, into a new project if none is open."""
+        if len(paths) == 1 and paths[0].suffix == SUFFIX:
+            self.open(paths[0])
+        elif paths and (self.session or self.new((paths[0] if paths[0].is_dir() else paths[0].parent).name)):
+            self._import(paths)
+
+    def _import(self, paths: Sequence[Path]) -> None:
+        session = self.session
+        assert session is not None
+
+        def work(job: Job) -> Report:
+            collection = gather(paths, None, None, job.progress.span(0, 0.1))
+            return import_collection(session.project, collection, job.progress.span(0.1, 1))
+
+        def show(report: Report) -> None:
+            lines = summary(report)
+            session.notice.emit(" ".join(lines[: 1 + bool(report.already_there)]))
+            details = "\n".join(lines) if len(lines) > _LINES else ""
+            if failure := nothing_imported(report):
+                dialogs.tell(self._window, "The import found nothing to add", failure, details)
+            elif report.skipped or report.repaired:
+                dialogs.tell(self._window, lines[0], "\n".join(lines[1:_LINES]), details)
+
+        self._jobs.start(session, work, show, on_end=session.reload, title="Import", stoppable=True)
+        self.imported.emit()
+
+    def export(self) -> None:
+        session = self.session
+        assert session is not None and session.model is not None
+        model = session.model
+        path = dialogs.choose_new_file(self._window, "Export the model", "gmmex models", f"{model.name}.npz")
+        if path is None:
+            return
+
+        def work(job: Job) -> str:
+            from gmmex.workflows.exporting import export_model
+
+            count = len(export_model(session.project, model.name, path, overwrite=True).parts)
+            return f"Exported {counted(count, 'part')} to {path}. Apply it with: gmmex detect {path.name} IMAGE…"
+
+        self._jobs.start(session, work, session.notice.emit, title="Export")

@@ -1,0 +1,99 @@
+"""Everything about one part."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFormLayout, QTabWidget, QWidget
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.parts.matches import BestMatches, match_grid
+from gmmex.gui.pictures import to_qimage, tones
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import draw_fitted
+from gmmex.gui.train.search_view import SearchView
+from gmmex_core.parts import Part
+
+_SIDE = 160
+_FACTS: dict[str, Callable[[Part], str]] = {
+    "Status": lambda part: part.status,
+    "Template": lambda part: "{1} × {0} cells".format(*part.weights.shape),
+    "Positives": lambda part: str(len(part.positives)),
+    "Margin γ": lambda part: f"{part.margin:.2f}",
+    "Objective": lambda part: f"{part.objective:.2f}",
+    "Non-zero": lambda part: f"{np.mean(part.weights != 0):.0%} of weights",
+}
+
+
+def _glyphs(part: Part, sign: int) -> QImage:
+    from gmmex_core.features.glyphs import glyphs
+
+    strokes = glyphs(part.weights, 2 * _SIDE // max(part.weights.shape[:2]))[sign]
+    return to_qimage((255 * strokes).astype(np.uint8))
+
+
+class _Panel(QWidget):
+    def __init__(self, session: Session, picture: Callable[[Part], QImage | None]) -> None:
+        super().__init__()
+        self._session, self._picture = session, picture
+        self.setFixedSize(_SIDE, _SIDE)
+        session.pictures.arrived.connect(self.update)
+        session.part_changed.connect(self.update)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if part := self._session.part:
+            with QPainter(self) as painter:
+                draw_fitted(painter, self.rect(), self._picture(part))
+
+
+class Inspector(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        get = session.pictures.get
+        panels: list[tuple[str, str, Callable[[Part], QImage | None]]] = [
+            ("Exemplar", "The box that was drawn", lambda p: session.crop(p.positives[0].image, p.positives[0].box)),
+            ("Filter's picture", "What the filter looks for (Eq. 3)", lambda p: get(p, lambda: tones(p.picture))),
+            ("Positive weights", "Edges that raise the score", lambda p: get((p, 0), lambda: _glyphs(p, 0))),
+            ("Negative weights", "Edges that lower the score", lambda p: get((p, 1), lambda: _glyphs(p, 1))),
+        ]
+        views = widgets.row(margin=theme.MARGIN, gap=theme.GAP + theme.SMALL)
+        for title, tip, picture in panels:
+            panel, caption = _Panel(session, picture), widgets.label(title, "muted")
+            panel.setToolTip(tip)
+            caption.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            views.addLayout(widgets.column(panel, caption, gap=theme.SMALL))
+        self._title = widgets.label(role="heading")
+        self.facts = {name: widgets.label() for name in _FACTS}
+        form = QFormLayout(verticalSpacing=theme.SMALL, horizontalSpacing=theme.GAP + theme.SMALL)
+        for name, value in self.facts.items():
+            form.addRow(widgets.label(name, "muted"), value)
+        views.addSpacing(theme.SMALL)
+        views.addLayout(widgets.column(self._title, form, widgets.STRETCH), 1)
+
+        self.matches, self.positives, self.search = BestMatches(session), match_grid(session), SearchView()
+        self._positives_note = widgets.label(role="muted", wrap=True)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.matches, "Best matches")
+        note = widgets.row(theme.SMALL, self._positives_note)
+        self.tabs.addTab(widgets.frame(widgets.column(theme.GAP, note, self.positives)), "Positives")
+        self.tabs.addTab(widgets.frame(widgets.column(self.search, margin=theme.GAP)), "Line search")
+        self.setLayout(widgets.column(widgets.frame(views, "card"), self.tabs, margin=theme.MARGIN, grow=self.tabs))
+        session.part_changed.connect(self._show_part)
+
+    def _show_part(self) -> None:
+        if (part := self._session.part) is None:
+            return
+        self._title.setText(f"Part {self._session.part_index}")
+        for name, describe in _FACTS.items():
+            self.facts[name].setText(describe(part))
+        self.positives.set_items(part.positives)
+        self._positives_note.setText(
+            "The windows that the filter was trained on, the exemplar first."
+            if len(part.positives) > 1
+            else "This filter was trained on its exemplar alone. With object boxes on a few dozen images, "
+            "the default method finds more examples inside them, and the filter improves."
+        )
+        self.search.show_search(part.search)
+        self.tabs.setTabEnabled(2, bool(part.search))

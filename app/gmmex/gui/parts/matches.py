@@ -1,0 +1,93 @@
+"""Windows of the project's images as crops, and the search for a part's best ones."""
+
+import time
+
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.jobs import Job
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import Tile, TileView
+from gmmex.wording import counted
+from gmmex_core.parts import Match
+
+_SHOWN = 60
+
+
+def match_grid(session: Session) -> TileView:
+    """Mirrored matches are turned to face as the exemplar does. A click shows one in its image."""
+
+    def describe(match: Match) -> Tile:
+        name = image.name if (image := session.images.get(match.image)) else ""
+        tip = f"{name}\nScore {match.score:.2f} standard deviations{', mirrored' * match.mirrored}"
+        return Tile(
+            [session.crop(match.image, match.box, match.mirrored)], f"{match.score:.1f}", "⇄" * match.mirrored, tip
+        )
+
+    grid = TileView(session.pictures, describe, QSize(88, 86))
+    grid.opened.connect(lambda match: session.show_place(match.image, match.box))
+    return grid
+
+
+class BestMatches(QWidget):
+    """Searches only while it is in sight."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._job: Job | None = None
+        self._complete = False
+        self.scope = widgets.combo(22)
+        self.status = widgets.ElidedLabel("muted")
+        self.grid = match_grid(session)
+        top = widgets.row(theme.SMALL, self.scope, self.status, grow=self.status)
+        self.setLayout(widgets.column(theme.GAP, top, self.grid))
+        self.scope.activated.connect(self._restart)
+        session.part_changed.connect(self._restart)
+        session.contents_changed.connect(self._restart)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._complete:
+            self._restart()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self._job:
+            self._job.drop()
+
+    def _restart(self) -> None:
+        session, part = self._session, self._session.part
+        self._complete = False
+        self.grid.set_items([])
+        if not (self.isVisible() and part and session.model):
+            return
+        seen, everything = set(session.model.image_ids), list(session.images.values())
+        unseen = [image for image in everything if image.id not in seen]
+        scopes = [("In images not trained on", "unseen")] * bool(unseen) + [("In all images", "all")]
+        widgets.fill(self.scope, scopes, self.scope.currentData())
+        images = unseen if self.scope.currentData() == "unseen" else everything
+
+        def work(job: Job) -> list[Match]:
+            from gmmex.workflows.detecting import best_matches
+
+            best: list[Match] = []
+            due = time.monotonic() + 0.1
+            for done, best in enumerate(best_matches(session.project, part, images, _SHOWN, job.progress), 1):
+                if time.monotonic() > due:
+                    due = time.monotonic() + 0.4
+                    job.post(self._show, best, f"Searched {done:,} of {counted(len(images), 'image')}…")
+            return best
+
+        def finish(best: list[Match]) -> None:
+            self._complete = True
+            self._show(
+                best, f"The best in {counted(len(images), 'image')}, by score. Click one to see it in its image."
+            )
+
+        self.status.setText("Searching…")
+        self._job = session.jobs.start(self, work, finish, replaces=self)
+
+    def _show(self, matches: list[Match], status: str) -> None:
+        self.grid.set_items(matches)
+        self.status.setText(status)

@@ -1,0 +1,76 @@
+"""The Parts workspace: a model's gallery, and the inspector."""
+
+from collections.abc import Callable
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QStackedWidget
+
+from gmmex.gui import dialogs, theme, widgets
+from gmmex.gui.actions import Actions
+from gmmex.gui.jobs import Job
+from gmmex.gui.parts.gallery import Gallery
+from gmmex.gui.parts.inspector import Inspector
+from gmmex.gui.session import Session
+from gmmex.store import models
+from gmmex.wording import counted
+from gmmex.workflows.selection import labels_have_changed
+
+
+class Parts(QStackedWidget):
+    def __init__(self, session: Session, commands: Actions, export: Callable[[], None]) -> None:
+        super().__init__()
+        self._session, self._commands, self._export = session, commands, export
+        self.model = widgets.combo(18)
+        self._about = widgets.ElidedLabel("muted")
+        self.stale = widgets.label("The labels have changed since this was trained.", "warning")
+        self.stale.hide()
+        self.export = widgets.button("Export…", "export-variant", export, "primary")
+        self.gallery, self.inspector = Gallery(session), Inspector(session)
+        remove = widgets.tool_button(commands["delete_model"])
+        bar = widgets.row(self.model, self._about, self.stale, remove, self.export, margin=theme.GAP, grow=self._about)
+        panes = widgets.splitter({self.gallery: 320, self.inspector: 960})
+        go = widgets.button("Go to Train", "chart-bell-curve", commands["training"].trigger, "primary")
+        advice = "Draw an exemplar and train it. What each part has learned will be shown here."
+        self.addWidget(widgets.empty_state("view-grid-outline", "No parts yet", advice, go))
+        self.addWidget(widgets.frame(widgets.column(widgets.frame(bar, "bar"), panes, gap=0, grow=panes)))
+        self.model.activated.connect(lambda: session.load_model(self.model.currentData()))
+        session.model_changed.connect(self._show_model)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._check_labels()
+
+    def _show_model(self) -> None:
+        session, model = self._session, self._session.model
+        self.setCurrentIndex(model is not None)
+        self._commands.bind(
+            {"export": self._export if model else None, "delete_model": self._delete if model else None}
+        )
+        widgets.fill(self.model, [(each.name, each.name) for each in session.models], model and model.name)
+        self.stale.hide()
+        if model:
+            parts, images = counted(model.part_count, "part"), counted(len(model.image_ids), "image")
+            self._about.setText(f"{parts} of {model.category.name}, trained by {model.settings.method} on {images}")
+            self._about.setToolTip(widgets.tooltip("\n".join(f"{k}: {v}" for k, v in vars(model.settings).items())))
+            self._check_labels()
+
+    def _check_labels(self) -> None:
+        project, model = self._session.project, self._session.model
+        if not (model and self.isVisible()):
+            return
+
+        def work(job: Job) -> bool:
+            with project.reading() as db:
+                return labels_have_changed(db, model)
+
+        self._session.jobs.start(self, work, self.stale.setVisible, replaces=self)
+
+    def _delete(self) -> None:
+        session, model = self._session, self._session.model
+        text = "Its exemplars and labels stay. This cannot be undone."
+        if model and dialogs.confirm(self, f"Delete the model '{model.name}'?", text, "Delete"):
+
+            def work(job: Job) -> None:
+                with session.project.writing() as db:
+                    models.delete_model(db, model.name)
+
+            session.jobs.start(self, work, lambda _: session.load_model())

@@ -1,0 +1,94 @@
+"""Thumbnails and crops, made off the window's thread and kept for a while."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image, ImageOps
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QImage
+
+from gmmex.gui.jobs import Jobs
+from gmmex.records import ImageInfo
+from gmmex.store import images
+from gmmex.store.project import Project
+from gmmex.workflows.pixels import pixels
+from gmmex_core.boxes import Box
+
+_KEPT = 1500
+_WAITING = 200  # requests beyond these have been scrolled past
+_WORKERS = 2
+_CROP_SIDE = 192
+
+
+def to_qimage(array: np.ndarray) -> QImage:
+    """A uint8 image, grey or RGB, in the format that paints fastest."""
+    array = np.ascontiguousarray(array)
+    kind = QImage.Format.Format_Grayscale8 if array.ndim == 2 else QImage.Format.Format_RGB888
+    view = QImage(array.data, array.shape[1], array.shape[0], array.strides[0], kind)
+    return view.convertToFormat(QImage.Format.Format_RGB32)
+
+
+def tones(values: np.ndarray) -> QImage:
+    """Values about zero, such as a filter's picture, with mid-grey at zero."""
+    scale = max(float(np.quantile(np.abs(values), 0.995)), 1e-9)
+    return to_qimage(np.clip(127.5 + 127.5 * values / scale, 0, 255).astype(np.uint8))
+
+
+class Pictures(QObject):
+    """A picture that is not ready is None for now; `arrived` says when to ask again."""
+
+    arrived = Signal()
+
+    def __init__(self, parent: QObject, project: Project, jobs: Jobs) -> None:
+        super().__init__(parent)
+        self._project, self._jobs = project, jobs
+        self._kept: OrderedDict[Hashable, QImage | None] = OrderedDict()
+        self._waiting: OrderedDict[Hashable, Callable[[], QImage]] = OrderedDict()
+        self._working = 0
+        self._decoded = lru_cache(2)(lambda image: Image.fromarray(pixels(project, image)))
+
+    def thumbnail(self, image: ImageInfo) -> QImage | None:
+        def make() -> QImage:
+            with self._project.reading() as db:
+                return QImage.fromData(images.thumbnail_bytes(db, image.digest))
+
+        return self.get(image.digest, make)
+
+    def crop(self, image: ImageInfo, box: Box, mirrored: bool = False) -> QImage | None:
+        def make() -> QImage:
+            x0, y0, x1, y1 = map(round, box)
+            cut = self._decoded(image).crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)))
+            cut.thumbnail((_CROP_SIDE, _CROP_SIDE))
+            return to_qimage(np.asarray(ImageOps.mirror(cut) if mirrored else cut))
+
+        return self.get((image.digest, box, mirrored), make)
+
+    def get(self, key: Hashable, make: Callable[[], QImage]) -> QImage | None:
+        if key in self._kept:
+            self._kept.move_to_end(key)
+            return self._kept[key]
+        self._waiting[key] = make
+        self._waiting.move_to_end(key)
+        if len(self._waiting) > _WAITING:
+            self._waiting.popitem(last=False)
+        self._start_next()
+        return None
+
+    def _start_next(self) -> None:
+        if self._working < _WORKERS and self._waiting:
+            key, make = self._waiting.popitem()
+            self._kept[key] = None
+            self._working += 1
+            self._jobs.start(self, lambda job: make(), lambda made: self._keep(key, made), on_end=self._finish)
+
+    def _keep(self, key: Hashable, picture: QImage) -> None:
+        self._kept[key] = picture
+        while len(self._kept) > _KEPT:
+            self._kept.popitem(last=False)
+        self.arrived.emit()
+
+    def _finish(self) -> None:
+        self._working -= 1
+        self._start_next()

@@ -1,0 +1,106 @@
+"""What the workspaces of one open project share: its contents, and what is selected."""
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QImage
+
+from gmmex.gui.jobs import Job, Jobs
+from gmmex.gui.pictures import Pictures
+from gmmex.records import Category, ImageInfo
+from gmmex.store import images, labels, models, parts
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Project
+from gmmex_core.boxes import Box
+from gmmex_core.parts import Part
+
+
+class Session(QObject):
+    contents_changed = Signal()  # the images or the categories
+    image_changed = Signal()
+    model_changed = Signal()  # the list of models, or the current one's parts
+    part_changed = Signal()
+    place_wanted = Signal(tuple)  # a box on the current image, to be shown to the user
+    notice = Signal(str)
+
+    def __init__(self, parent: QObject, project: Project, jobs: Jobs) -> None:
+        super().__init__(parent)
+        self.project, self.jobs = project, jobs
+        self.pictures = Pictures(self, project, jobs)
+        self.images: dict[int, ImageInfo] = {}
+        self.categories: dict[int, Category] = {}
+        self.object_counts: dict[int, int] = {}  # by image
+        self.exemplar_counts: dict[int, int] = {}
+        self.image_id: int | None = None
+        self.models: list[ModelInfo] = []
+        self.model: ModelInfo | None = None
+        self.parts: list[Part] = []
+        self.part_index = 0
+
+    @property
+    def image(self) -> ImageInfo | None:
+        return None if self.image_id is None else self.images[self.image_id]
+
+    @property
+    def part(self) -> Part | None:
+        return self.parts[self.part_index] if self.parts else None
+
+    @property
+    def splits(self) -> list[str]:
+        return sorted({image.split for image in self.images.values() if image.split})
+
+    def reload(self) -> None:
+        """Read the images and categories again, in the background."""
+
+        def read(job: Job) -> tuple:
+            with self.project.reading() as db:
+                return images.list_images(db), labels.counts_by(db, "image_id")
+
+        def take(result: tuple) -> None:
+            listed, (self.object_counts, self.exemplar_counts) = result
+            self.images = {image.id: image for image in listed}
+            self.reload_categories()
+            if self.image_id is None and listed:
+                self.select_image(listed[0].id)
+
+        self.jobs.start(self, read, take, replaces=(self, "images"))
+
+    def reload_categories(self) -> None:
+        with self.project.reading() as db:
+            self.categories = {category.id: category for category in labels.list_categories(db)}
+        self.contents_changed.emit()
+
+    def select_image(self, image_id: int) -> None:
+        if image_id != self.image_id and image_id in self.images:
+            self.image_id = image_id
+            self.image_changed.emit()
+
+    def show_place(self, image_id: int, box: Box) -> None:
+        self.select_image(image_id)
+        self.place_wanted.emit(box)
+
+    def load_model(self, name: str | None = None) -> None:
+        """Make the model of this name the current one, or else the newest."""
+
+        def read(job: Job) -> tuple:
+            with self.project.reading() as db:
+                listed = models.list_models(db)
+                chosen = next((each for each in listed if each.name == name), listed[-1] if listed else None)
+                return listed, chosen, parts.list_parts(db, chosen.id) if chosen else []
+
+        def take(result: tuple) -> None:
+            self.models, self.model, self.parts = result
+            self.part_index = 0
+            if self.model and not self.images.keys() >= set(self.model.image_ids):
+                self.reload()  # a command has added images meanwhile
+            self.model_changed.emit()
+            self.part_changed.emit()
+
+        self.jobs.start(self, read, take, replaces=(self, "model"))
+
+    def select_part(self, index: int) -> None:
+        if index != self.part_index and 0 <= index < len(self.parts):
+            self.part_index = index
+            self.part_changed.emit()
+
+    def crop(self, image_id: int, box: Box, mirrored: bool = False) -> QImage | None:
+        image = self.images.get(image_id)
+        return self.pictures.crop(image, box, mirrored) if image else None

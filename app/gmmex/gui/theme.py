@@ -1,0 +1,125 @@
+"""Colours, spacing and icons, light and dark."""
+
+from dataclasses import asdict, dataclass
+from string import Template
+
+import qtawesome
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtGui import QAction, QColor, QIcon, QPalette
+from PySide6.QtWidgets import QAbstractButton, QApplication
+
+import gmmex_resources
+
+SMALL, GAP, MARGIN, LARGE = 4, 8, 16, 24
+
+# Okabe and Ito's palette, which people with any colour vision can tell apart. Its yellow is for exemplars.
+_CATEGORIES = ("#56b4e9", "#e69f00", "#2fc49b", "#cc79a7", "#f0692b", "#6f8fff", "#dddddd")
+EXEMPLAR = "#f0e442"
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: str
+    panel: str
+    field: str
+    canvas: str
+    text: str
+    muted: str
+    line: str
+    border: str
+    hover: str
+    selected: str
+    accent: str
+    on_accent: str
+    warning: str
+
+
+LIGHT = Colours(
+    window="#f4f5f7",
+    panel="#ffffff",
+    field="#ffffff",
+    canvas="#dfe2e7",
+    text="#1c2128",
+    muted="#626b77",
+    line="#e1e4e8",
+    border="#c4cad2",
+    hover="#eef0f3",
+    selected="#dbeafd",
+    accent="#0b6bcb",
+    on_accent="#ffffff",
+    warning="#a85400",
+)
+DARK = Colours(
+    window="#181b20",
+    panel="#21252b",
+    field="#181b20",
+    canvas="#111317",
+    text="#e4e7eb",
+    muted="#98a1ad",
+    line="#30353d",
+    border="#474e59",
+    hover="#2c313a",
+    selected="#203c5c",
+    accent="#5aa9f5",
+    on_accent="#0d1620",
+    warning="#f0a94b",
+)
+
+colours = LIGHT
+
+
+def category_colour(category_id: int) -> QColor:
+    return QColor(_CATEGORIES[(category_id - 1) % len(_CATEGORIES)])
+
+
+def icon(name: str, colour: str | QColor | None = None) -> QIcon:
+    """An icon of the Material Design set."""
+    on = colour or colours.accent
+    return qtawesome.icon(f"mdi6.{name}", color=colour or colours.text, color_on=on, color_disabled=colours.border)
+
+
+def set_icon(target: QAction | QAbstractButton, name: str) -> None:
+    """Give an icon that follows the theme."""
+    target.setProperty("glyph", name)
+    target.setIcon(icon(name, colours.on_accent if target.property("role") == "primary" else None))
+
+
+def toggle() -> None:
+    QSettings().setValue("theme", "light" if colours is DARK else "dark")
+    apply()
+
+
+def apply() -> None:
+    """Take on the theme that the user chose, or else the desktop's."""
+    global colours
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    desktop = "dark" if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
+    colours = c = DARK if QSettings().value("theme", desktop) == "dark" else LIGHT
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(c.panel), QColor(c.window))
+    for roles, colour in (
+        ((role.WindowText, role.Text, role.ButtonText, role.HighlightedText), c.text),
+        ((role.Base,), c.panel),
+        ((role.AlternateBase,), c.hover),
+        ((role.PlaceholderText,), c.muted),
+        ((role.Highlight,), c.selected),
+        ((role.Accent, role.Link), c.accent),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(c.muted))
+    if not app.styleSheet():
+        app.setStyle("Fusion")
+    app.setPalette(palette)
+    sheet = Template(gmmex_resources.STYLE_SHEET.read_text("utf-8"))
+    app.setStyleSheet(sheet.substitute(asdict(c), folder=gmmex_resources.FOLDER.as_posix()))
+    for window in app.topLevelWidgets():
+        targets: list[QAction | QAbstractButton] = [
+            *window.findChildren(QAction),
+            *window.findChildren(QAbstractButton),
+        ]
+        for target in targets:
+            if name := target.property("glyph"):
+                set_icon(target, name)

@@ -1,0 +1,152 @@
+"""A grid of pictures with captions, which stays smooth however many there are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.pictures import Pictures
+
+Index = QModelIndex | QPersistentModelIndex
+
+
+def draw_fitted(painter: QPainter, rect: QRect, picture: QImage | None) -> None:
+    """A picture as large as fits, in its own proportions, or a blank while it loads."""
+    if picture is None:
+        painter.fillRect(rect, QColor(theme.colours.line))
+        return
+    target = QRect(rect.topLeft(), picture.size().scaled(rect.size(), Qt.AspectRatioMode.KeepAspectRatio))
+    target.moveCenter(rect.center())
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    painter.drawImage(target, picture)
+
+
+def draw_text(painter: QPainter, rect: QRect, text: str, colour: str, align: Qt.AlignmentFlag) -> None:
+    painter.setPen(QColor(colour))
+    elided = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, rect.width())
+    painter.drawText(rect, align | Qt.AlignmentFlag.AlignVCenter, elided)
+
+
+@dataclass(frozen=True)
+class Tile:
+    pictures: Sequence[QImage | None]  # side by side
+    caption: str
+    detail: str = ""  # muted
+    tip: str = ""
+
+
+class _Rows(QAbstractListModel):
+    def __init__(self, view: "TileView") -> None:
+        super().__init__(view)
+        self._view = view
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self._view.items)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
+        if role not in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleTextRole):
+            return None
+        tile = self._view.describe(self._view.items[index.row()])
+        return widgets.tooltip(tile.tip or tile.caption) if role == Qt.ItemDataRole.ToolTipRole else tile.caption
+
+
+class _Painter(QStyledItemDelegate):
+    def __init__(self, view: "TileView", size: QSize, beside: bool) -> None:
+        super().__init__(view)
+        self._view, self._size, self._beside = view, size, beside
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        below = 0 if self._beside else self._view.fontMetrics().height() + theme.SMALL
+        return self._size + QSize(theme.GAP + theme.SMALL, theme.GAP + theme.SMALL + below)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        tile, colours = self._view.describe(self._view.items[index.row()]), theme.colours
+        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(
+                QColor(colours.selected if option.state & QStyle.StateFlag.State_Selected else colours.hover)
+            )
+            painter.drawRoundedRect(QRectF(option.rect), 6, 6)
+        inner = option.rect.adjusted(6, 6, -6, -6)
+        width = (self._size.width() + 2) // len(tile.pictures)
+        for place, picture in enumerate(tile.pictures):
+            draw_fitted(painter, QRect(inner.x() + place * width, inner.y(), width - 2, self._size.height()), picture)
+        left, right = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
+        if self._beside:
+            text = inner.adjusted(self._size.width() + theme.GAP, 2, 0, -2)
+            draw_text(painter, text.adjusted(0, 0, 0, -text.height() // 2), tile.caption, colours.text, left)
+            draw_text(painter, text.adjusted(0, text.height() // 2, 0, 0), tile.detail, colours.muted, left)
+        else:
+            text = inner.adjusted(0, self._size.height() + theme.SMALL, 0, 0)
+            draw_text(painter, text, tile.caption, colours.text, left)
+            taken = painter.fontMetrics().horizontalAdvance(tile.caption) + theme.SMALL
+            draw_text(painter, text.adjusted(taken, 0, 0, 0), tile.detail, colours.muted, right)
+
+
+class TileView(QListView):
+    """Shows any items, as `describe` says. Only the tiles in sight are described.
+
+    With `beside` it is a list whose captions stand beside the pictures.
+    """
+
+    chosen = Signal(object)  # by a click or an arrow key
+    opened = Signal(object)  # by a click or Enter
+
+    def __init__(
+        self, pictures: Pictures, describe: Callable[[Any], Tile], size: QSize, *, beside: bool = False
+    ) -> None:
+        super().__init__(uniformItemSizes=True)
+        self.items: Sequence[Any] = ()
+        self.describe = describe
+        self.placeholder = ""
+        self._quiet = False
+        self._rows = _Rows(self)
+        self.setModel(self._rows)
+        self.setItemDelegate(_Painter(self, size, beside))
+        self.setProperty("role", "flat")
+        self.setMouseTracking(True)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        if not beside:
+            self.setFlow(QListView.Flow.LeftToRight)
+            self.setWrapping(True)
+            self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.clicked.connect(lambda index: self.opened.emit(self.items[index.row()]))
+        self.activated.connect(lambda index: self.opened.emit(self.items[index.row()]))
+        pictures.arrived.connect(self.repaint_tiles)
+
+    def repaint_tiles(self) -> None:
+        self.viewport().update()
+
+    def set_items(self, items: Sequence[Any]) -> None:
+        if len(items) == len(self.items):
+            self.items = items
+        else:
+            self._rows.beginResetModel()
+            self.items = items
+            self._rows.endResetModel()
+        self.repaint_tiles()
+
+    def mark(self, item: object) -> None:
+        """Show an item as the current one, without a signal."""
+        self._quiet = True
+        self.setCurrentIndex(self._rows.index(self.items.index(item)) if item in self.items else QModelIndex())
+        self._quiet = False
+
+    def currentChanged(self, current: Index, previous: Index) -> None:
+        super().currentChanged(current, previous)
+        if current.isValid() and not self._quiet:
+            self.chosen.emit(self.items[current.row()])
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.items:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(QColor(theme.colours.muted))
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.viewport().rect().adjusted(16, 0, -16, 0), flags, self.placeholder)

@@ -1,0 +1,187 @@
+"""The Train workspace: the form, and the searches as they run."""
+
+from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QProgressBar, QScrollArea, QStackedWidget, QWidget
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.actions import Actions
+from gmmex.gui.editor import Editor
+from gmmex.gui.job_view import describe
+from gmmex.gui.jobs import Job
+from gmmex.gui.parts.gallery import part_tile
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import TileView
+from gmmex.gui.train.form import TrainForm
+from gmmex.gui.train.search_view import SearchView
+from gmmex.wording import counted, duration
+from gmmex_core.errors import GmmexError
+from gmmex_core.parts import Part, SearchStep, Status
+
+
+class Train(QWidget):
+    def __init__(self, session: Session, editor: Editor, commands: Actions) -> None:
+        super().__init__()
+        self._session, self._commands = session, commands
+        self.job: Job | None = None
+        # While a job runs, its threads fill these, and a timer looks at them.
+        self._searches: dict[int, tuple[SearchStep, ...]] = {}
+        self._finished: dict[int, Part] = {}
+        self._watched: int | None = None
+        self._following = True
+        self._just_trained = False
+        self._timer = QTimer(self, interval=100)
+        self._timer.timeout.connect(self._follow)
+
+        self.form = TrainForm(session, editor)
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroller.setWidget(self.form)
+        self.summary = widgets.label(role="muted", wrap=True)
+        self.start = widgets.button("Train", "play", self._start, "primary")
+        left = widgets.column(
+            widgets.label("New model", "heading"), scroller, self.summary, self.start, margin=theme.MARGIN
+        )
+
+        self._title, self._detail = widgets.ElidedLabel("heading"), widgets.ElidedLabel("muted")
+        self._bar = QProgressBar(maximum=1000, textVisible=False)
+        self.inspect = widgets.button("Inspect the parts", "view-grid-outline", commands["parts"].trigger, "primary")
+        texts = widgets.column(self._title, self._detail, self._bar, gap=theme.SMALL)
+        self._search_title = widgets.label(role="heading")
+        self.search = SearchView()
+        self.tiles = TileView(session.pictures, lambda i: part_tile(session, i, self._parts()[i]), QSize(130, 64))
+        self.tiles.setFixedHeight(2 * (64 + 16 + self.fontMetrics().height()) - 40)
+        self.tiles.placeholder = "Parts appear here as they are finished."
+        results = widgets.column(
+            widgets.row(texts, self.inspect, grow=texts),
+            plot := widgets.frame(widgets.column(self._search_title, self.search, margin=theme.MARGIN), "card"),
+            self.tiles,
+            margin=theme.MARGIN,
+            gap=theme.GAP + theme.SMALL,
+            grow=plot,
+        )
+        self._pages = QStackedWidget()
+        advice = "Press Train, and watch each part's search for its best margin here."
+        self._pages.addWidget(widgets.empty_state("chart-bell-curve", "Nothing is trained yet", advice))
+        self._pages.addWidget(widgets.frame(results))
+        self.setLayout(widgets.row(widgets.splitter({widgets.frame(left, "panel"): 340, self._pages: 950})))
+
+        self.form.changed.connect(self._check_form)
+        self.tiles.chosen.connect(self._choose)
+        self.search.caught_up.connect(self._follow)
+        session.model_changed.connect(self._show_model)
+        session.part_changed.connect(self._show_part)
+        session.contents_changed.connect(self._refill_if_shown)
+        commands.bind({"train": self._start_from_anywhere})
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.form.refill()
+
+    def _refill_if_shown(self) -> None:
+        if self.isVisible():
+            self.form.refill()
+
+    def _check_form(self) -> None:
+        try:
+            text, ready = self.form.request()[1], True
+        except GmmexError as error:
+            text, ready = str(error), False
+        self.summary.setText(text)
+        self.summary.setStyleSheet("" if ready else f"color: {theme.colours.warning}")
+        self.start.setEnabled(ready and self.job is None)
+
+    def _start_from_anywhere(self) -> None:
+        self._commands["training"].trigger()
+        self.start.click()
+
+    def _start(self) -> None:
+        session, (request, _) = self._session, self.form.request()
+        self._searches, self._finished = {}, {}
+        watching = self._searches.__setitem__, self._finished.__setitem__
+        self._watched, self._following = None, True
+
+        def work(job: Job) -> tuple[str | None, list[str]]:
+            from gmmex.workflows.training import Watcher, train
+
+            trained = train(session.project, request, job.progress, Watcher(*watching))
+            return trained.model.name if trained.model else None, trained.notes
+
+        def take(result: tuple[str | None, list[str]]) -> None:
+            name, notes = result
+            session.notice.emit(" ".join([*[f"Trained '{name}'."] * bool(name), *notes]))
+            if name:
+                self._just_trained = True
+                self.form.name.clear()
+                session.load_model(name)
+
+        self.job = session.jobs.start(
+            self, work, take, on_end=self._end, title="Training", stoppable=True, cancellable=True
+        )
+        self._title.setText(f"Training '{request.name}'")
+        self._show_search(None, ())
+        self._timer.start()
+        self._show_model()
+        self._follow()
+
+    def _end(self) -> None:
+        self.job = None
+        self._timer.stop()
+        if not self._just_trained:
+            self._show_model()
+            self._show_part()
+
+    def _parts(self) -> dict[int, Part] | list[Part]:
+        return self._finished if self.job or self._just_trained else self._session.parts
+
+    def _follow(self) -> None:
+        """Show the job's progress, and move on to its newest search once the last has been seen."""
+        if self.job is None:
+            return
+        self._detail.setText(f"{describe(self.job).capitalize()} · {counted(len(self._finished), 'part')} finished")
+        self._bar.setValue(round(1000 * self.job.share))
+        if len(self._finished) != len(self.tiles.items):
+            self.tiles.set_items(list(self._finished))
+        if self._watched is not None and len(steps := self._searches.get(self._watched, ())) > len(self.search.steps):
+            self.search.show_search(steps, keep_place=True)
+        elif self._following and not self.search.playing and self._searches:
+            newest = list(self._searches)[-1]
+            if newest != self._watched and (self._watched is None or self._watched in self._finished):
+                self._show_search(newest, self._searches[newest])
+                self.search.play()
+
+    def _choose(self, index: int) -> None:
+        if self.job:
+            self._following = False
+            self._show_search(index, self._finished[index].search)
+        else:
+            self._session.select_part(index)
+        self.search.play()
+
+    def _show_search(self, index: int | None, steps: tuple[SearchStep, ...]) -> None:
+        self._watched = index
+        title = "Line search" if index is None else f"Line search of part {index}"
+        self._search_title.setText(title if steps or index is None else f"Part {index} needed no line search")
+        self.search.show_search(steps)
+
+    def _show_model(self) -> None:
+        model, running = self._session.model, self.job is not None
+        self._pages.setCurrentIndex(running or model is not None)
+        self._bar.setVisible(running)
+        self.inspect.setVisible(not running)
+        self._refill_if_shown()
+        fresh, self._just_trained = self._just_trained, False
+        self.tiles.set_items(list(self._finished) if running else range(len(self._session.parts)))
+        if model and not running:
+            unsettled = sum(part.status != Status.CONVERGED for part in self._session.parts)
+            self._title.setText(f"{model.name}: {counted(model.part_count, 'part')}")
+            self._detail.setText(
+                f"Trained in {duration(model.total_seconds)}, of which solving took {duration(model.solve_seconds)}. "
+                + (f"{counted(unsettled, 'part')} did not converge." if unsettled else "Every part converged.")
+            )
+            if fresh:
+                QTimer.singleShot(0, self.search, self.search.play)
+
+    def _show_part(self) -> None:
+        if self.job is None and (part := self._session.part):
+            self.tiles.mark(self._session.part_index)
+            self._show_search(self._session.part_index, part.search)

@@ -1,0 +1,137 @@
+"""The main window: the workspaces, the rail that switches them, and the status bar."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+
+from gmmex.gui import dialogs, theme, widgets
+from gmmex.gui.actions import Actions, keys_dialog
+from gmmex.gui.annotate.workspace import Annotate
+from gmmex.gui.editor import Editor
+from gmmex.gui.files import Files
+from gmmex.gui.job_view import JobView
+from gmmex.gui.jobs import Job, Jobs
+from gmmex.gui.parts.workspace import Parts
+from gmmex.gui.session import Session
+from gmmex.gui.train.workspace import Train
+from gmmex.gui.welcome import Welcome
+
+_WORKSPACES = ("welcome", "annotate", "training", "parts")
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.jobs = Jobs(self)
+        self.files = Files(self, self.jobs)
+        self.commands = Actions(self)
+        self.workspaces: dict[str, QWidget] = {"welcome": Welcome(self.files)}
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.workspaces["welcome"])
+
+        under = Qt.ToolButtonStyle.ToolButtonTextUnderIcon
+        tabs = [widgets.tool_button(self.commands[name], under) for name in _WORKSPACES]
+        for tab in tabs:
+            tab.setIconSize(QSize(24, 24))
+        extras = [widgets.tool_button(self.commands[name]) for name in ("theme", "keys")]
+        rail = widgets.frame(
+            widgets.column(*tabs, widgets.STRETCH, *extras, margin=theme.SMALL, gap=theme.SMALL), "rail"
+        )
+        self.setCentralWidget(widgets.frame(widgets.row(rail, self._stack, gap=0, grow=self._stack)))
+
+        self.notice, self.job_view = widgets.ElidedLabel(), JobView(self.jobs)
+        status = widgets.row(theme.SMALL, self.notice, self.job_view, theme.SMALL, grow=self.notice)
+        self.statusBar().addPermanentWidget(widgets.frame(status), 1)
+        self.statusBar().setSizeGripEnabled(False)
+        self.statusBar().setFixedHeight(self.fontMetrics().height() + 14)
+        self._notice_timer = QTimer(self, interval=15_000, singleShot=True)
+        self._notice_timer.timeout.connect(self.notice.clear)
+
+        self.jobs.failed.connect(lambda title, text: dialogs.tell(self, f"{title or 'That'} did not finish", text))
+        self.files.session_changed.connect(self._follow_session)
+        self.files.imported.connect(partial(self.show_workspace, "annotate"))
+        self.setAcceptDrops(True)
+        self.resize(QSize(1440, 880).boundedTo(self.screen().availableSize() - QSize(16, 48)))
+        if isinstance(geometry := QSettings().value("geometry"), QByteArray):
+            self.restoreGeometry(geometry)
+        self._follow_session()
+
+    def warm_up(self) -> None:
+        """Load the engine, and compile it if this is its first use, while the user is still drawing."""
+
+        def work(job: Job) -> None:
+            from gmmex.workflows.warming import warm_up
+
+            warm_up()
+
+        self.jobs.start(self, work)
+
+    def show_workspace(self, name: str) -> None:
+        self.commands[name].setChecked(True)
+        self._stack.setCurrentWidget(self.workspaces[name])
+
+    def _say(self, text: str) -> None:
+        self.notice.setText(text)
+        self._notice_timer.start()
+
+    def _follow_session(self) -> None:
+        """A project's workspaces live as long as it is open, so nothing of it is left to go stale."""
+        self.show_workspace("welcome")
+        for name in _WORKSPACES[1:]:
+            if old := self.workspaces.pop(name, None):
+                self._stack.removeWidget(old)
+                old.deleteLater()
+        files, session = self.files, self.files.session
+        self.notice.clear()
+        self.commands.unbind_all()
+        self.commands.bind(
+            {
+                "new": files.new,
+                "open": files.choose_and_open,
+                "sample": files.open_sample,
+                "close": files.ask_to_close if session else None,
+                "add_folder": files.choose_folder,
+                "add_files": files.choose_files,
+                "quit": self.close,
+                "theme": theme.toggle,
+                "keys": lambda: keys_dialog(self).show(),
+            }
+        )
+        self.setWindowTitle(f"{session.project.path.stem} — gmmex" if session else "gmmex")
+        if session:
+            self._add_workspaces(session)
+        self.commands.bind({name: partial(self.show_workspace, name) for name in self.workspaces})
+
+    def _add_workspaces(self, session: Session) -> None:
+        editor = Editor(session)
+        made = {
+            "annotate": Annotate(session, editor, self.commands),
+            "training": Train(session, editor, self.commands),
+            "parts": Parts(session, self.commands, self.files.export),
+        }
+        for workspace in made.values():
+            self._stack.addWidget(workspace)
+        self.workspaces |= made
+        editor.failed.connect(partial(dialogs.tell, self))
+        session.notice.connect(self._say)
+        session.place_wanted.connect(lambda box: self.show_workspace("annotate"))
+        session.reload()
+        session.load_model()
+        self.show_workspace("annotate")
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        QTimer.singleShot(0, partial(self.files.bring_in, paths))  # a dialog here would hold up the drag's source
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self.files.may_close())
+        if event.isAccepted():
+            QSettings().setValue("geometry", self.saveGeometry())
+            self.jobs.drop_all()
+            self.files.close()

@@ -1,0 +1,13 @@
+"""Loading or compiling every kernel ahead of need."""
+
+import numpy as np
+
+import gmmex.workflows.detecting
+import gmmex.workflows.training  # noqa: F401
+from gmmex_core import Settings, train
+
+
+def warm_up() -> None:
+    image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    objects = [(0, (x, 0, x + 48, 64)) for x in range(0, 16, 4)]
+    train([image], [(0, (16, 16, 48, 48))], objects, Settings(cells=16, n_positives=4)).detect(image)

@@ -1,0 +1,16 @@
+"""Which boxes can be exemplars. This needs no kernel, so a window can ask while the user draws."""
+
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+
+MAX_ASPECT = 8
+MIN_PIXELS = 8  # on the shorter side
+
+
+def box_fault(box: Box) -> str | None:
+    short, long = sorted(boxes.extent(box))
+    if not short >= MIN_PIXELS:
+        return "the box is {:.0f}×{:.0f} pixels, and each side needs {}".format(*boxes.extent(box), MIN_PIXELS)
+    if long > MAX_ASPECT * short:
+        return f"the box is {long / short:.1f} times as long as it is wide, and the limit is {MAX_ASPECT}"
+    return None
