@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from gmmex_core.compiled import kernel
-from gmmex_core.features.raster import planes_of
+from gmmex_core.features.raster import pack
 
 CELL = 8
 CHANNELS = 31
@@ -35,14 +35,14 @@ def hog(image: np.ndarray) -> np.ndarray:
     >>> hog(np.zeros((56, 64, 3), np.uint8)).shape
     (5, 6, 31)
     """
-    return hog_of_planes(planes_of(image))
+    return hog_of_packed(pack(image))
 
 
-def hog_of_planes(planes: np.ndarray) -> np.ndarray:
-    rows, columns = planes.shape[1] // CELL, planes.shape[2] // CELL
+def hog_of_packed(packed: np.ndarray) -> np.ndarray:
+    rows, columns = packed.shape[0] // CELL, packed.shape[1] // CELL
     if min(rows, columns) < 3:
         return np.zeros((max(rows - 2, 0), max(columns - 2, 0), CHANNELS), np.float32)
-    return _normalise(_histograms(planes))
+    return _normalise(_histograms(packed))
 
 
 def mirror_channels(array: np.ndarray, axis: int = -1) -> np.ndarray:
@@ -55,22 +55,21 @@ def mirror(cells: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _gradients(planes: np.ndarray, y: int, magnitudes: np.ndarray, slots: np.ndarray) -> None:
+def _sample(pixel: int, colour: int) -> np.float32:
+    return np.float32(np.int32(pixel >> 8 * colour & 255))
+
+
+@kernel
+def _gradients(packed: np.ndarray, y: int, magnitudes: np.ndarray, slots: np.ndarray) -> None:
     """The strongest colour's gradient at the inner pixels of row y."""
-    above0, here0, below0 = planes[0, y - 1], planes[0, y], planes[0, y + 1]
-    above1, here1, below1 = planes[1, y - 1], planes[1, y], planes[1, y + 1]
-    above2, here2, below2 = planes[2, y - 1], planes[2, y], planes[2, y + 1]
+    above, here, below = packed[y - 1], packed[y], packed[y + 1]
     for x in range(len(magnitudes)):
-        dx = np.float32(here0[x + 2]) - np.float32(here0[x])
-        dy = np.float32(below0[x + 1]) - np.float32(above0[x + 1])
-        dx1 = np.float32(here1[x + 2]) - np.float32(here1[x])
-        dy1 = np.float32(below1[x + 1]) - np.float32(above1[x + 1])
-        dx2 = np.float32(here2[x + 2]) - np.float32(here2[x])
-        dy2 = np.float32(below2[x + 1]) - np.float32(above2[x + 1])
-        if dx1 * dx1 + dy1 * dy1 > dx * dx + dy * dy:
-            dx, dy = dx1, dy1
-        if dx2 * dx2 + dy2 * dy2 > dx * dx + dy * dy:
-            dx, dy = dx2, dy2
+        dx = dy = np.float32(0)
+        for colour in range(3):
+            across = _sample(here[x + 2], colour) - _sample(here[x], colour)
+            down = _sample(below[x + 1], colour) - _sample(above[x + 1], colour)
+            if across * across + down * down > dx * dx + dy * dy:
+                dx, dy = across, down
         run, rise = abs(dx), abs(dy)
         slot = (
             np.float32(rise > run * _TAN_10)
@@ -86,13 +85,13 @@ def _gradients(planes: np.ndarray, y: int, magnitudes: np.ndarray, slots: np.nda
 
 
 @kernel
-def _histograms(planes: np.ndarray) -> np.ndarray:
+def _histograms(packed: np.ndarray) -> np.ndarray:
     """Bilinear votes, (rows + 2, columns + 2, 18); the outer ring catches what spills over the edge.
 
     The pixels between four cell centres form a tile. Their votes for the left and the right cell share one
     64-bit sum, so a pixel costs two additions.
     """
-    rows, columns = planes.shape[1] // CELL, planes.shape[2] // CELL
+    rows, columns = packed.shape[0] // CELL, packed.shape[1] // CELL
     votes = np.zeros((rows + 2, columns + 2, SIGNED), np.float32)
     magnitudes = np.zeros((columns + 1) * CELL, np.uint32)
     slots = np.zeros((columns + 1) * CELL, np.uint32)
@@ -105,7 +104,7 @@ def _histograms(planes: np.ndarray) -> np.ndarray:
             y = tile_row * CELL - CELL // 2 + line
             if y < 1 or y > rows * CELL - 2:
                 continue
-            _gradients(planes, y, magnitudes[inner], slots[inner])
+            _gradients(packed, y, magnitudes[inner], slots[inner])
             upper, lower = np.uint64(2 * (CELL - line) - 1), np.uint64(2 * line + 1)
             for tile in range(columns + 1):
                 for i in range(CELL):

@@ -14,7 +14,7 @@ import numpy as np
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.compiled import kernel
-from gmmex_core.features.hog import CELL, CHANNELS, hog_of_planes
+from gmmex_core.features.hog import CELL, CHANNELS, hog_of_packed
 from gmmex_core.features.raster import Raster
 
 RUNGS_PER_OCTAVE = 5
@@ -58,7 +58,7 @@ def cell_count(levels: np.ndarray) -> int:
 
 
 def grid_pixels(raster: Raster, x: float, y: float, cell: float, rows: int, columns: int) -> np.ndarray:
-    """The colour planes under a grid of cells, with the ring of cells that HOG drops."""
+    """The packed pixels under a grid of cells, with the ring of cells that HOG drops."""
     box = boxes.grown((x, y, x + columns * cell, y + rows * cell), cell)
     return raster.resample(box, (columns + 2) * CELL, (rows + 2) * CELL)
 
@@ -72,7 +72,7 @@ class Pyramid:
     def build(cls, raster: Raster, levels: np.ndarray) -> "Pyramid":
         cells = np.empty((cell_count(levels), CHANNELS), np.uint8)
         for _, start, rows, columns, x, y, cell in levels.tolist():
-            features = hog_of_planes(grid_pixels(raster, x, y, cell, rows, columns))
+            features = hog_of_packed(grid_pixels(raster, x, y, cell, rows, columns))
             _quantise(features.reshape(-1), cells[start : start + rows * columns].reshape(-1))
         return cls(levels, cells)
 

@@ -8,7 +8,7 @@ import numpy as np
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.hog import CELL, hog_of_planes
+from gmmex_core.features.hog import CELL, hog_of_packed
 from gmmex_core.features.limits import box_fault
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.raster import Raster, grey
@@ -52,11 +52,11 @@ class Template:
         """The HOG features (rows, columns, channels) and the image code (4 rows, 4 columns)."""
         rows, columns = self.shape
         x, y, _, _ = boxes.around(*boxes.centre(self.box), columns * self.cell, rows * self.cell)
-        planes = grid_pixels(raster, x, y, self.cell, rows, columns)
-        patch = grey(planes)[CELL:-CELL, CELL:-CELL]
+        packed = grid_pixels(raster, x, y, self.cell, rows, columns)
+        patch = grey(packed)[CELL:-CELL, CELL:-CELL]
         if patch.std() < 0.5:
             raise GmmexError("the box holds one flat tone, with no edge to learn")
-        return hog_of_planes(planes), image_code(patch)
+        return hog_of_packed(packed), image_code(patch)
 
 
 def _shapes(cells: int) -> list[Shape]:

@@ -67,7 +67,8 @@ class Factors:
 class BatchedSolver:
     """Each solve of a part starts from where its last one ended."""
 
-    def __init__(self, factors: Factors, problems: Sequence[Problem]) -> None:
+    def __init__(self, factors: Factors, problems: Sequence[Problem], tolerance: float = TOLERANCE) -> None:
+        self._tolerance = tolerance
         self._factors, self._family = factors, factors.family
         counts = np.array([len(problem.deltas) for problem in problems])
         parts, most, size = len(problems), counts.max(), len(self._family.mean)
@@ -107,7 +108,7 @@ class BatchedSolver:
                 admm.iterate(self._factors.at(rung), state, index[on], gammas[on], _STEPS)
             iterations += _STEPS
             weights, costs, gaps, spreads = self._certify(index, gammas)
-            allowed = TOLERANCE * np.minimum(np.abs(gammas - costs), costs)
+            allowed = self._tolerance * np.minimum(np.abs(gammas - costs), costs)
             closed = gaps <= np.maximum(allowed, _ROUNDING * np.maximum(gammas, costs))
             going = ~closed & (iterations < MAX_ITERATIONS)
             slopes = 1 - state.duals[index].sum(axis=1) * spreads

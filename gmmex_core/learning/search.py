@@ -81,7 +81,7 @@ class LineSearch:
             return vertex if self._region[0] < vertex < high - (right - left) / 4 else self._region[0]
 
         self._widths.append(high - low)
-        if not low < vertex < high or (len(self._widths) > 2 and self._widths[-1] > self._widths[-3] / 2):
+        if math.isnan(vertex) or (len(self._widths) > 2 and self._widths[-1] > self._widths[-3] / 2):
             vertex = (low + high) / 2
         # A step just short of the tolerance from an end closes the bracket if it lands past the peak.
         least = min(0.95 * TOLERANCE * low, (high - low) / 2)

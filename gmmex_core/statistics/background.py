@@ -14,7 +14,7 @@ from typing import IO
 import numpy as np
 
 import gmmex_resources
-from gmmex_core.features.hog import CELL, CHANNELS, hog_of_planes, mirror_channels
+from gmmex_core.features.hog import CELL, CHANNELS, hog_of_packed, mirror_channels
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.raster import grey
@@ -109,11 +109,11 @@ def _sample(photos: Sequence[Photo], count: int, seed: int, progress: Progress) 
             rows, columns = (min(_MAP_SIDE, int(side / cell) - 2) for side in (photo.height, photo.width))
             x = random.uniform(cell, photo.width - (columns + 1) * cell + 1e-6)
             y = random.uniform(cell, photo.height - (rows + 1) * cell + 1e-6)
-            planes = grid_pixels(raster, x, y, cell, rows, columns)
-            tones = grey(planes)[CELL:-CELL, CELL:-CELL]
+            packed = grid_pixels(raster, x, y, cell, rows, columns)
+            tones = grey(packed)[CELL:-CELL, CELL:-CELL]
             tones = (tones - tones.mean()) / (tones.std() + 1)
             tones = tones.reshape(rows, CELL, columns, CELL).swapaxes(1, 2).reshape(rows, columns, -1)
-            found.append((hog_of_planes(planes), tones))
+            found.append((hog_of_packed(packed), tones))
         return found
 
     samples = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gmmex_core import boxes
-from gmmex_core.features.hog import hog_of_planes
+from gmmex_core.features.hog import hog_of_packed
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.template import Shape
@@ -40,7 +40,7 @@ def category_statistics(
             cell = boxes.size(box) / across[index]
             if cell >= 2:
                 columns, rows = (max(1, round(side / cell)) for side in boxes.extent(box))
-                found.append(hog_of_planes(grid_pixels(raster, box[0], box[1], cell, rows, columns)))
+                found.append(hog_of_packed(grid_pixels(raster, box[0], box[1], cell, rows, columns)))
         return found
 
     maps = []

@@ -38,7 +38,7 @@ MENUS: dict[str, list[Command | None]] = {
         None,
         Command("select", "Select", ("Esc",), "cursor-default-outline", "tool"),
         Command("object", "Object box", ("R", "W"), "vector-square", "tool"),
-        Command("keypoint", "Keypoint", ("K",), "vector-point", "tool"),
+        Command("keypoint", "Keypoint", ("K",), "record-circle-outline", "tool"),
         Command("exemplar", "Exemplar", ("E",), "star-box-outline", "tool"),
         None,
         Command("delete", "Delete", ("Del", "Backspace"), "trash-can-outline"),

@@ -158,7 +158,8 @@ def summary(report: Report) -> list[str]:
     lines = [f"{'Stopped after importing' if report.stopped else 'Imported'} {', '.join(kept)}."]
     lines += [f"The project already had {counted(report.already_there, 'image')}."] * bool(report.already_there)
     lines += [f"{count:,} {what}." for what, count in report.repaired.items()]
-    return lines + [f"Skipped {file}: {reason}." for file, reason in report.skipped]
+    lines += [f"Skipped {len(report.skipped):,}:"] * bool(report.skipped)
+    return lines + [f"  {file}: {reason}." for file, reason in report.skipped]
 
 
 def nothing_imported(report: Report) -> str | None:

@@ -62,6 +62,7 @@ class TrainForm(QWidget):
     def _add_row(self, form: QFormLayout, text: str, field: QLineEdit | QComboBox, tip: str = "") -> None:
         title = widgets.label(text)
         title.setMinimumWidth(self.fontMetrics().horizontalAdvance("Reconstruction β"))
+        title.setMinimumHeight(self.name.sizeHint().height() + theme.SMALL)
         for each in (title, field):
             each.setToolTip(widgets.tooltip(tip) if tip else "")
         form.addRow(title, field)

@@ -50,7 +50,7 @@ class Train(QWidget):
         self._search_title = widgets.label(role="heading")
         self.search = SearchView()
         self.tiles = TileView(session.pictures, lambda i: part_tile(session, i, self._parts()[i]), QSize(130, 64))
-        self.tiles.setFixedHeight(2 * (64 + 16 + self.fontMetrics().height()) - 40)
+        self.tiles.setFixedHeight(int(1.3 * (80 + self.fontMetrics().height())))
         self.tiles.placeholder = "Parts appear here as they are finished."
         results = widgets.column(
             widgets.row(texts, self.inspect, grow=texts),

@@ -1,0 +1,19 @@
+"""Keeps every test, the examples in docstrings too, away from the user's own files and screen."""
+
+import os
+import tempfile
+
+import pytest
+
+from gmmex.gui.system import check_system
+from gmmex_core.errors import GmmexError
+
+_HOME = tempfile.TemporaryDirectory(prefix="gmmex-tests-")
+for _name in ("GMMEX_CACHE_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
+    os.environ[_name] = _HOME.name
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+try:
+    check_system()
+except GmmexError as error:
+    raise pytest.UsageError(str(error)) from None

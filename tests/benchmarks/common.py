@@ -1,0 +1,49 @@
+"""What the benchmarks share: the real data as projects, in a scratch folder with a cache of its own."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from gmmex.store import images, labels
+from gmmex.store.project import Project
+from gmmex.workflows.photos import photos_of
+from gmmex.workflows.training import instances_of
+from gmmex_core import boxes
+from gmmex_core.labels import Exemplar
+from tests.support import DATA, bring_in
+
+_SCRATCH = tempfile.TemporaryDirectory(prefix="gmmex-benchmark-")
+SCRATCH = Path(_SCRATCH.name)
+os.environ["GMMEX_CACHE_DIR"] = os.environ["XDG_CONFIG_HOME"] = str(SCRATCH)
+
+
+def project_of(*paths):
+    project = Project(SCRATCH / f"{len(list(SCRATCH.iterdir()))}.gmmex", create=True)
+    bring_in(project, *(DATA / path for path in paths))
+    return project
+
+
+def arrays_of(project):
+    """A project's photographs and objects, as the engine takes them."""
+    with project.reading() as db:
+        listed = images.list_images(db)
+        return photos_of(project, listed), instances_of(labels.list_objects(db), listed)
+
+
+def exemplars_on_keypoints(instances, count, aspect=1.0):
+    random, exemplars = np.random.default_rng(0), []
+    for index in random.permutation(len(instances))[:count]:
+        points = list(instances[index].keypoints.values())
+        side = random.uniform(0.3, 0.5) * boxes.size(instances[index].box)
+        box = boxes.around(*points[random.integers(len(points))], side * aspect**0.5, side / aspect**0.5)
+        exemplars.append(Exemplar(instances[index].image, box))
+    return exemplars
+
+
+def timed(function, *arguments):
+    started = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - started, result

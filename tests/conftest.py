@@ -1,0 +1,61 @@
+import json
+import shutil
+
+import pytest
+
+from gmmex.cli.main import main
+from gmmex.store.project import Project
+from gmmex.workflows.sample import create_sample
+from gmmex_core.progress import Progress
+from tests.support import DATA, cat_scenes
+
+
+@pytest.fixture(scope="session")
+def sample_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sample") / "sample.gmmex"
+    create_sample(path, Progress())
+    return path
+
+
+@pytest.fixture
+def sample(sample_file, tmp_path):
+    """A copy of the sample project, to change at will."""
+    return shutil.copy(sample_file, tmp_path / "sample.gmmex")
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project(tmp_path / "empty.gmmex", create=True) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def cats():
+    return cat_scenes(range(24))
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the real data, ../shared/data, is not beside this checkout")
+    return DATA
+
+
+@pytest.fixture
+def gmmex(capsys):
+    """Runs a command with --json, and returns its object. With `fails`, returns its one line of error."""
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        arguments = [*map(str, arguments), "--json"]
+        if not fails:
+            main(arguments)
+            return json.loads(capsys.readouterr().out)
+        with pytest.raises(SystemExit) as ended:
+            main(arguments)
+        out, err = capsys.readouterr()
+        assert ended.value.code != 0 and isinstance(json.loads(out), dict)
+        (line,) = err.splitlines()
+        return line
+
+    return run

@@ -1,0 +1,58 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from skimage import data
+
+from gmmex_core import boxes
+from gmmex_core.detection.correlate import correlate, filter_bank
+from gmmex_core.detection.scan import OVERLAP, Filters, features_at
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.pyramid import QUANTUM
+
+
+@pytest.fixture(scope="module")
+def pyramid():
+    photo = Photo.of(data.chelsea())
+    return photo.pyramids([(photo.box, 0)])[0]
+
+
+def random_filters(count, rows=4, columns=6):
+    weights = np.random.default_rng(count).normal(size=(count, rows, columns, 31)).astype(np.float32)
+    return Filters(weights, np.arange(count) / 10, np.full((count, 2), (float(columns), float(rows))))
+
+
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_correlation_is_every_windows_dot_product(count):
+    cells = np.random.default_rng(0).integers(0, 256, (40, 45, 31), np.uint8)
+    weights = random_filters(count).weights
+    out = np.full((2 * count, 3 + 30 * 37), np.nan, np.float32)
+    correlate(cells, 2, 1, 30, 37, filter_bank(weights), out, 3)
+    windows = np.lib.stride_tricks.sliding_window_view(cells * QUANTUM, (4, 6), (0, 1))[2:32, 1:38]
+    np.testing.assert_allclose(
+        out[::2, 3:], np.einsum("yxcij,pijc->pyx", windows, weights).reshape(count, -1), atol=1e-3
+    )
+
+
+def test_hits_are_ranked_apart_and_score_what_lies_under_them(pyramid):
+    filters = random_filters(3)
+    for weights, offset, hits in zip(
+        filters.weights, filters.offsets, filters.scan(pyramid, np.zeros(3), 25), strict=True
+    ):
+        assert len(hits) == 25 and (np.diff(hits["score"]) <= 0).all()
+        assert max(boxes.iou(a, b) for a, b in combinations(hits["box"], 2)) <= OVERLAP
+        for hit in hits:
+            assert hit["score"] == pytest.approx((features_at(pyramid, hit, (4, 6)) * weights).sum() - offset, abs=1e-3)
+
+
+def test_a_joint_scan_loses_none_of_the_overall_best(pyramid):
+    filters = random_filters(12)
+    apart, joint = (np.concatenate(filters.scan(pyramid, np.zeros(12), 10, joint=j))["score"] for j in (False, True))
+    assert len(joint) < len(apart)
+    np.testing.assert_array_equal(np.sort(apart)[-10:], np.sort(joint)[-10:])
+
+
+def test_a_filter_stays_on_its_own_rungs_and_above_the_floor(pyramid):
+    deep, shallow = random_filters(2).scan(pyramid, np.array([0, 7]), 200, floor=-1.0)
+    assert pyramid.levels["rung"][deep["level"]].min() == 0 and pyramid.levels["rung"][shallow["level"]].min() >= 7
+    assert min(deep["score"].min(), shallow["score"].min()) >= -1
