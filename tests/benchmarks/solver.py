@@ -59,7 +59,8 @@ def main():
             print(
                 f"| {family.shape[1]}×{family.shape[0]} | {positives} | {error:.3%} | {max(misses):.1%} "
                 f"| {min(np.mean(each.weights != 0) for each in found):.0%} | {clarabel:.1f} s "
-                f"| {10 * batch:.2f} ms, {100 * clarabel / batch:,.0f}× | {1000 * alone:.0f} ms, 1/{clarabel / alone:.0f} |",
+                f"| {10 * batch:.2f} ms, {100 * clarabel / batch:,.0f}× "
+                f"| {1000 * alone:.0f} ms, 1/{clarabel / alone:.0f} |",
                 flush=True,
             )
 

@@ -28,7 +28,8 @@ def main():
     app = QApplication([])
     window = application.start(app, project.path)
     window.activateWindow()
-    QTest.qWait(500)
+    QTimer.singleShot(1000, lambda: app.exit())
+    app.exec()
     session, canvas = window.files.session, window.workspaces["annotate"].canvas
 
     def press(key):
@@ -46,14 +47,14 @@ def main():
     user.timeout.connect(lambda: next(script)())
     session.model_changed.connect(lambda: session.parts and QTimer.singleShot(300, lambda: app.exit()))
     press("Ctrl+L")()
+    assert window.workspaces["training"].job
     heart.start()
     user.start()
     app.exec()
     stalls = 1000 * np.diff(beats)
-    print(
-        f"{len(session.parts)} parts in {beats[-1] - beats[0]:.1f} s, with {len(window.workspaces['annotate'].editor.done)} "
-        f"boxes drawn meanwhile. Longest stalls: {np.sort(stalls)[:-4:-1].round()} ms."
-    )
+    drawn = len(window.workspaces["annotate"].editor.done)
+    print(f"{len(session.parts)} parts in {beats[-1] - beats[0]:.1f} s, with {drawn} boxes drawn meanwhile.")
+    print(f"Longest stalls: {np.sort(stalls)[:-4:-1].round()} ms.")
     window.close()
 
 
