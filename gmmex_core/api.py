@@ -1,7 +1,7 @@
 """Training from arrays, with no project."""
 
-import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning.training import Watcher, train_parts
+from gmmex_core.learning.sampling import sample
+from gmmex_core.learning.training import Training
+from gmmex_core.learning.votes import fit_locator
 from gmmex_core.model import Model
 from gmmex_core.progress import Progress
 from gmmex_core.settings import Settings
@@ -19,10 +21,12 @@ from gmmex_core.settings import Settings
 
 def train(
     images: Sequence[np.ndarray],
-    exemplars: Sequence[tuple[int, Box]],
+    exemplars: Sequence[tuple[int, Box]] = (),
     objects: Sequence[tuple[Any, ...]] = (),
     settings: Settings | None = None,
     *,
+    parts: int = 0,
+    at_keypoints: int = 0,
     category: str = "object",
     progress: Callable[[str, float], None] | None = None,
 ) -> Model:
@@ -32,6 +36,7 @@ def train(
     exemplars: (image index, [x0, y0, x1, y1]).
     objects:   the category's objects, if any are labelled, as (image index, box) or
                (image index, box, {keypoint name: (x, y)}). Positives are mined inside them.
+    parts, at_keypoints: further exemplars to sample from the objects, and on each keypoint name.
     progress:  called with what is being done, and the share of the work that is finished.
 
     >>> from skimage import data
@@ -40,27 +45,22 @@ def train(
     >>> best.mirrored, round(best.box[0] + best.box[2], -2)
     (True, 600.0)
     """
-    if not len(exemplars):
+    if not (len(exemplars) or parts or at_keypoints):
         raise GmmexError("There are no exemplars to train.")
     photos = [Photo.of(np.asarray(image)) for image in images]
 
     def checked(image: int, box: Sequence[float]) -> tuple[int, Box]:
         if not 0 <= image < len(photos):
             raise GmmexError(f"A box is on image {image}, but there are {len(photos)} images.")
-        if len(box) != 4 or not all(map(math.isfinite, box)):
-            raise GmmexError(f"A box must be four numbers, x0, y0, x1, y1, not {box}.")
-        corners = boxes.spanning(*map(float, box))
-        if not boxes.area(corners):
-            raise GmmexError(f"The box {box} has no area.")
-        return int(image), corners
+        return int(image), boxes.checked(box)
 
-    settings = (settings or Settings()).resolved()
-    training = train_parts(
-        photos,
-        [Exemplar(*checked(image, box)) for image, box in exemplars],
-        [Instance(*checked(image, box), *keypoints) for image, box, *keypoints in objects],
-        settings,
-        Progress(progress) if progress else Progress(),
-        Watcher(),
+    instances = [Instance(*checked(image, box), *keypoints) for image, box, *keypoints in objects]
+    for image in {instance.image for instance in instances}:
+        photos[image] = replace(photos[image], complete=True)
+    settings, whole = (settings or Settings()).resolved(), Progress(progress) if progress else Progress()
+    chosen = [Exemplar(*checked(image, box)) for image, box in exemplars]
+    chosen += sample(photos, instances, parts, at_keypoints, settings.seed, whole.span(0, 0.02), chosen)
+    trained = tuple(Training(photos, instances, settings).run(chosen, whole.span(0.02, 0.9)).parts.values())
+    return Model(
+        trained, category, settings, fit_locator(trained, photos, instances, settings.seed, whole.span(0.9, 1))
     )
-    return Model(tuple(training.parts.values()), category, settings)

@@ -1,6 +1,9 @@
 """Boxes are (x0, y0, x1, y1) in pixels of the upright image, from zero, end excluded."""
 
 import math
+from collections.abc import Sequence
+
+from gmmex_core.errors import GmmexError
 
 Box = tuple[float, float, float, float]
 
@@ -31,6 +34,15 @@ def around(x: float, y: float, width: float, height: float) -> Box:
 def spanning(x0: float, y0: float, x1: float, y1: float) -> Box:
     """The box between two opposite corners, given in any order."""
     return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+
+
+def checked(values: Sequence[float]) -> Box:
+    """A box from a user's numbers."""
+    if len(values) != 4 or not all(map(math.isfinite, values)):
+        raise GmmexError(f"A box must be four numbers, x0, y0, x1, y1, not {list(values)}.")
+    if not area(box := spanning(*map(float, values))):
+        raise GmmexError(f"The box {list(values)} has no area.")
+    return box
 
 
 def grown(box: Box, margin: float) -> Box:

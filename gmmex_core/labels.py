@@ -8,20 +8,23 @@ from gmmex_core.boxes import Box
 
 
 @dataclass(frozen=True)
-class Exemplar:
-    """The box that a part is trained on."""
-
-    image: int
-    box: Box
-
-
-@dataclass(frozen=True)
 class Instance:
     """An object of the category, with its visible keypoints as name → (x, y)."""
 
     image: int
     box: Box
     keypoints: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Exemplar:
+    """The box that a part is trained on. Whoever sampled it may say more; otherwise the rest is worked out."""
+
+    image: int
+    box: Box
+    cells: int | None = None  # of its template
+    home: Instance | None = None  # the object that it is part of
+    keypoint: str | None = None  # that it is about
 
 
 def indices_by_image(labels: Iterable[Exemplar | Instance]) -> dict[int, list[int]]:

@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from gmmex_core.atomic import replacing
+from gmmex_core.detection.locator import VOTE, Locator
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog import CELL, CHANNELS
 from gmmex_core.features.template import MAX_SIDE
 from gmmex_core.model import Model
-from gmmex_core.parts import Part, Status
+from gmmex_core.parts import Anchor, Part, Status
 from gmmex_core.settings import Settings
 
 FORMAT = 1
@@ -36,6 +37,10 @@ def save_model(model: Model, path: str | PathLike[str]) -> None:
         "weights": np.concatenate([part.weights.reshape(-1) for part in parts]),
         "picture": np.concatenate([part.picture.reshape(-1) for part in parts]),
     }
+    anchors = [part.anchor or Anchor(0, (0, 0), None, (0, 0)) for part in parts]
+    arrays["anchor"] = np.array([(anchor.cell, *anchor.place, *anchor.lead) for anchor in anchors], float)
+    arrays["anchor_keypoint"] = np.array([anchor.keypoint or "" for anchor in anchors])
+    arrays |= model.locator.arrays() if model.locator else {}
     with replacing(Path(path)) as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -51,7 +56,10 @@ def load_model(path: str | PathLike[str]) -> Model:
                 header = json.loads(arrays["gmmex"].item())
                 if header["format"] > FORMAT:
                     raise GmmexError(f"{path} comes from a newer gmmex. Upgrade gmmex to use it.")
-                return Model(_parts(arrays), str(header["category"]), Settings(**header["settings"]))
+                parts = _parts(arrays)
+                return Model(
+                    parts, str(header["category"]), Settings(**header["settings"]), _locator(arrays, len(parts))
+                )
         except zipfile.BadZipFile:
             raise GmmexError(f"{path} is not a gmmex model: it is no whole .npz file.") from None
         except (KeyError, ValueError, TypeError, EOFError, MemoryError, RuntimeError, zlib.error) as error:
@@ -67,6 +75,15 @@ def _checked(
     return array
 
 
+def _locator(arrays: Mapping[str, np.ndarray], parts: int) -> Locator | None:
+    if (locator := Locator.of(arrays)) is not None:
+        _checked(arrays, "keypoint_votes", (parts, len(locator.names), len(VOTE)), -1e4, 1e4)
+        visible = np.isfinite(locator.poses).all(axis=-1)
+        if locator.poses.shape[1:] != (len(locator.names), 2) or not (visible.size and visible.any(axis=1).all()):
+            raise ValueError("'keypoint_poses' should hold some visible keypoints for each object")
+    return locator
+
+
 def _parts(arrays: Mapping[str, np.ndarray]) -> tuple[Part, ...]:
     statuses = [Status(status) for status in arrays["status"]]
     if not (count := len(statuses)):
@@ -78,6 +95,13 @@ def _parts(arrays: Mapping[str, np.ndarray]) -> tuple[Part, ...]:
         for name, each in (("weights", CHANNELS), ("picture", CELL * CELL))
     )
     extents = _checked(arrays, "extent", (count, 2), 0.5, 2 * MAX_SIDE).tolist()
+    rows_of_anchors = zip(
+        _checked(arrays, "anchor", (count, 5), -1e3, 1e3).tolist(), arrays["anchor_keypoint"], strict=True
+    )
+    anchors = [
+        Anchor(cell, (x, y), str(name) or None, (dx, dy)) if cell > 1e-4 else None
+        for (cell, x, y, dx, dy), name in rows_of_anchors
+    ]
     least = {"deviation": 1e-6, "smallest_cell": 1.0, "image_size": 1.0}
     numbers = {name: _checked(arrays, name, (count,), least.get(name, -1e9)).tolist() for name in _NUMBERS}
     return tuple(
@@ -86,6 +110,7 @@ def _parts(arrays: Mapping[str, np.ndarray]) -> tuple[Part, ...]:
             picture=pictures[index].reshape(rows * CELL, columns * CELL),
             extent=tuple(extents[index]),
             status=statuses[index],
+            anchor=anchors[index],
             **{name: values[index] for name, values in numbers.items()},
         )
         for index, (rows, columns) in enumerate(shapes)

@@ -1,8 +1,9 @@
 """A trained part, as plain data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,44 @@ class Match:
     box: Box
     score: float
     mirrored: bool
+
+
+MATCH = np.dtype([("image", "<i8"), ("box", "<f8", 4), ("score", "<f8"), ("mirrored", "?")])
+
+
+class Matches(Sequence[Match]):
+    """Matches kept as one array of MATCH: a large model has hundreds of thousands."""
+
+    def __init__(self, array: np.ndarray | None = None) -> None:
+        self.array = np.empty(0, MATCH) if array is None else array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Matches(self.array[index])
+        image, box, score, mirrored = self.array[index].tolist()
+        return Match(image, tuple(box.tolist()), score, mirrored)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Matches) and np.array_equal(self.array, other.array)
+
+    def renumbered(self, images: np.ndarray) -> "Matches":
+        """The same windows, where image i is now called images[i]."""
+        array = self.array.copy()
+        array["image"] = images[array["image"]]
+        return Matches(array)
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """Where an exemplar sits in its object."""
+
+    cell: float  # a cell's side, as a share of the object's size
+    place: tuple[float, float]  # its centre, as shares of the object's width and height
+    keypoint: str | None  # the one near its centre
+    lead: tuple[float, float]  # from that keypoint to its centre, in cells
 
 
 @dataclass(frozen=True)
@@ -59,10 +98,21 @@ class Part:
     margin: float  # γ
     objective: float  # f(γ)
     status: Status
-    positives: tuple[Match, ...] = ()  # the exemplar comes first; a model file keeps neither these
-    search: tuple[SearchStep, ...] = ()  # nor these
+    anchor: Anchor | None = None  # None if the exemplar lies in no object box
+    # The record of its training, which a model file does not keep:
+    positives: Matches = field(default_factory=Matches)  # the exemplar comes first
+    search: tuple[SearchStep, ...] = ()
+    predicted_margin: float | None = None  # for a searched part, by a predictor that had not seen it
 
     @property
     def bias(self) -> float:
         """b: the response that lies on the decision boundary, where the score is γ."""
         return self.mean_response + self.margin * self.deviation
+
+
+def prediction_errors(parts: Sequence[Part]) -> tuple[float, float] | None:
+    """The mean absolute error of the searched parts' predicted margins, and that of predicting their mean."""
+    pairs = np.array([(part.margin, part.predicted_margin) for part in parts if part.predicted_margin is not None])
+    if len(pairs) < 2:
+        return None
+    return float(np.abs(pairs[:, 0] - pairs[:, 1]).mean()), float(np.abs(pairs[:, 0] - pairs[:, 0].mean()).mean())

@@ -13,20 +13,22 @@ class Method:
     summary: str
     positives: int
     guided: bool = False  # mined in rounds, near the exemplar's place in its object
-    max_margin: bool = True  # otherwise the filter is LDA's
-    covariance: Literal["whole", "masked", "shared"] = "masked"  # Σ⁺
-    reconstructs: bool = True
-    nu: float = 0.1  # the paper's C = 0.5 at ten positives
+    trainer: Literal["cone", "lda", "svm"] = "cone"
+    covariance: Literal["whole", "masked", "shared"] = "shared"  # Σ⁺
+    nu: float = 0.8
+    beta: float = 0.18
 
 
+# ν = 0.1 is the paper's C = 0.5 at ten positives.
 METHODS = {
-    "gmmex": Method("Max-margin filter on positives mined in rounds", 40, True, covariance="whole", nu=0.8),
-    "paper": Method("Eq. 4 of the paper, with 10 positives", 10),
-    "paper-shared-covariance": Method("Eq. 4 without the category's covariance", 10, covariance="shared"),
-    "exemplar": Method("Eq. 1 of the paper: one positive, no reconstruction", 1, reconstructs=False, nu=0.8),
-    "elda": Method("LDA on the exemplar alone", 1, max_margin=False, covariance="shared"),
-    "mlda": Method("LDA on 10 positives", 10, max_margin=False, covariance="shared"),
-    "lda-rounds": Method("LDA on the default's positives", 40, True, max_margin=False, covariance="shared"),
+    "gmmex": Method("Max-margin filter on positives mined in rounds", 80, True, covariance="whole", beta=1.0),
+    "paper": Method("Eq. 4 of the paper, with 10 positives", 10, covariance="masked", nu=0.1),
+    "paper-shared-covariance": Method("Eq. 4 without the category's covariance", 10, nu=0.1),
+    "exemplar": Method("Eq. 1 of the paper: one positive, no reconstruction", 1, covariance="masked", beta=0.0),
+    "elda": Method("LDA on the exemplar alone", 1, trainer="lda"),
+    "mlda": Method("LDA on 10 positives", 10, trainer="lda"),
+    "lda-rounds": Method("LDA on the default's positives", 80, True, trainer="lda"),
+    "esvm": Method("Exemplar SVM with hard negatives; slow", 1, trainer="svm"),
 }
 
 
@@ -101,8 +103,8 @@ class Settings:
     margin: str | float = _setting(
         "search",
         "Margin γ",
-        "The margin, in standard deviations: searched for each part, or fixed.",
-        ("search",),
+        "The margin, in standard deviations: searched for each part, predicted (faster), or fixed.",
+        ("search", "predict"),
         float,
         (0.1, 100),
     )
@@ -113,8 +115,8 @@ class Settings:
         number=float,
         limits=(0.05, 0.9),
     )
-    beta: float = _setting(
-        0.18,
+    beta: float | None = _setting(
+        None,
         "Reconstruction β",
         "How closely the filter's picture must follow the exemplar.",
         number=float,
@@ -130,6 +132,8 @@ class Settings:
             value, option = getattr(self, each.name), OPTIONS[each.name]
             if not (option.accepts(value) or value is each.default):
                 raise GmmexError(f"{each.name} must be {option.allowed}, not {value!r}.")
+        if METHODS[self.method].trainer == "svm" and self.n_positives not in (None, 1):
+            raise GmmexError("The exemplar SVM has exactly one positive.")
 
     def resolved(self) -> "Settings":
         """The same settings with the method's own values written out."""
@@ -138,6 +142,7 @@ class Settings:
             "n_positives": method.positives,
             "positives": "auto" if method.guided else "mined",
             "nu": method.nu,
+            "beta": method.beta,
         }
         return Settings(**own | {name: value for name, value in vars(self).items() if value is not None})
 

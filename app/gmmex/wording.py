@@ -1,5 +1,23 @@
 """Small pieces of English that the window and the command line share."""
 
+from typing import NamedTuple
+
+
+class Measure(NamedTuple):
+    title: str  # of the task
+    name: str
+    digits: int
+
+    def format(self, score: float) -> str:
+        return f"{score:.{self.digits}f}"
+
+
+MEASURES = {
+    "parts": Measure("Part localisation", "Mean part AP", 1),
+    "keypoints": Measure("Keypoints", "PCK at 0.1", 1),
+    "reconstruction": Measure("Reconstruction", "Mean correlation", 3),
+}
+
 
 def counted(count: int, noun: str) -> str:
     """

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gmmex_core.detection.scan import Filters, finest_rung
+from gmmex_core.detection.bank import filter_groups
+from gmmex_core.detection.scan import finest_rung
 from gmmex_core.features.photo import Photo
 from gmmex_core.parts import Part
 
@@ -13,20 +14,7 @@ from gmmex_core.parts import Part
 class Matcher:
     def __init__(self, parts: Sequence[Part]) -> None:
         self._parts = parts
-        by_shape: dict[tuple[int, ...], list[int]] = {}
-        for index, part in enumerate(parts):
-            by_shape.setdefault(part.weights.shape, []).append(index)
-        self.groups = [
-            (
-                indices,
-                Filters(
-                    np.array([parts[i].weights / np.float32(parts[i].deviation) for i in indices]),
-                    np.array([parts[i].mean_response / parts[i].deviation for i in indices]),
-                    np.array([parts[i].extent for i in indices]),
-                ),
-            )
-            for indices in by_shape.values()
-        ]
+        self._groups = filter_groups(parts)
 
     def best(self, photo: Photo, top: int, floor: float = -math.inf) -> list[tuple[int, np.void]]:
         """The `top` (part, hit) pairs that score at least `floor`, best first."""
@@ -34,7 +22,7 @@ class Matcher:
         (pyramid,) = photo.pyramids([(photo.box, int(finest.min()))])
         found = [
             (index, hit)
-            for indices, filters in self.groups
+            for indices, filters in self._groups
             for index, hits in zip(indices, filters.scan(pyramid, finest[indices], top, floor, joint=True), strict=True)
             for hit in hits
         ]

@@ -2,16 +2,18 @@
 
 import heapq
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gmmex_core.compiled import kernel
-from gmmex_core.detection.correlate import correlate, filter_bank
+from gmmex_core.detection.correlate import correlate, filter_bank, peak_position
 from gmmex_core.features.hog import mirror
 from gmmex_core.features.pyramid import MARGIN, QUANTUM, RUNGS_PER_OCTAVE, Pyramid, rung_of
 from gmmex_core.features.template import Shape
+from gmmex_core.parts import MATCH
 
 OVERLAP = 0.3  # a window is dropped if its IoU with a better one is above this
 _RESPONSES = 1 << 23  # floats held at once
@@ -38,12 +40,31 @@ def finest_rung(cell: float, trained_size: float, size: float) -> int:
     return math.floor(max(wanted, min(-RUNGS_PER_OCTAVE, rung_of(cell) - 1)) + 0.5)
 
 
-def features_at(pyramid: Pyramid, hit: np.void, shape: Shape) -> np.ndarray:
-    """A hit's features, turned to face the way that the filter does."""
-    _, start, rows, columns, *_ = pyramid.levels[hit["level"]].tolist()
-    cells = pyramid.cells[start : start + rows * columns].reshape(rows, columns, -1)
-    window = cells[hit["row"] : hit["row"] + shape[0], hit["column"] : hit["column"] + shape[1]] * QUANTUM
-    return mirror(window) if hit["mirrored"] else window
+def features_at(pyramid: Pyramid, hits: np.ndarray, shape: Shape) -> np.ndarray:
+    """The flattened features under each hit, turned to face the way that the filter does."""
+    levels, (y, x) = pyramid.levels[hits["level"]], np.indices(shape)
+    first, stride = (
+        a[:, None, None]
+        for a in (levels["start"] + hits["row"] * levels["columns"] + hits["column"], levels["columns"])
+    )
+    windows = pyramid.cells[first + y * stride + x]
+    windows[hits["mirrored"]] = mirror(windows[hits["mirrored"]])
+    return windows.reshape(len(hits), math.prod(windows.shape[1:])) * QUANTUM
+
+
+def matches_of(images: int | np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """Hits in these images, as MATCH."""
+    matches = np.empty(hits.shape, MATCH)
+    matches["image"] = images
+    for name in ("box", "score", "mirrored"):
+        matches[name] = hits[name]
+    return matches
+
+
+def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The IoU of boxes (..., 4), pair by pair."""
+    common = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
+    return common / ((a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1) - common)
 
 
 @dataclass(frozen=True)
@@ -53,6 +74,13 @@ class Filters:
     weights: np.ndarray  # (P, rows, columns, channels)
     offsets: np.ndarray  # (P,)
     extents: np.ndarray  # (P, 2): the width and height of the reported box, in cells
+
+    @property
+    def shape(self) -> Shape:
+        return self.weights.shape[1], self.weights.shape[2]
+
+    def __getitem__(self, indices: Sequence[int] | np.ndarray) -> "Filters":
+        return Filters(self.weights[indices], self.offsets[indices], self.extents[indices])
 
     @cached_property
     def bank(self) -> np.ndarray:
@@ -76,12 +104,13 @@ class Filters:
         hits: list[np.ndarray] = []
         best = np.empty(0)
         for first in range(0, count, group):
-            bank = self.bank[2 * first : 2 * (first + group)]
             depth = depths[first : first + group].max()
-            responses = _responses(pyramid.cells, levels[:depth], starts, bank)
+            responses = _responses(
+                pyramid.cells, levels[:depth], starts, self.bank, first, min(group, count - first), width
+            )
             for index in range(first, min(count, first + group)):
                 found = np.empty(min(top, starts[depths[index]]), HIT)
-                pair = responses[2 * (index - first) :][:2]
+                pair = responses[index - first]
                 where = levels[: depths[index]], starts, width
                 peaks = _peaks(pair, *where, self.offsets[index] + floor)
                 found = found[: _suppress(pair, peaks, *where, height, self.extents[index], found)]
@@ -94,15 +123,15 @@ class Filters:
 
 
 @kernel
-def _responses(cells: np.ndarray, levels: np.ndarray, starts: np.ndarray, bank: np.ndarray) -> np.ndarray:
-    out = np.empty((len(bank), starts[len(levels)]), np.float32)
+def _responses(
+    cells: np.ndarray, levels: np.ndarray, starts: np.ndarray, bank: np.ndarray, first: int, count: int, width: int
+) -> np.ndarray:
+    out = np.empty((count, 2, starts[len(levels)]), np.float32)
     for index, level in enumerate(levels):
-        count = starts[index + 1] - starts[index]
-        if count:
-            grid = cells[level.start : level.start + level.rows * level.columns]
-            rows, columns = level.rows - bank.shape[1] + 1, level.columns - bank.shape[2] + 1
-            grid = grid.reshape(level.rows, level.columns, -1)
-            correlate(grid, 0, 0, rows, columns, bank, out, starts[index])
+        if starts[index + 1] > starts[index]:
+            grid = cells[level.start : level.start + level.rows * level.columns].reshape(level.rows, level.columns, -1)
+            area = 0, 0, level.rows - bank.shape[2] + 1, level.columns - width + 1
+            correlate(grid, area, bank, first, out, starts[index])
     return out
 
 
@@ -126,13 +155,6 @@ def _peaks(pair: np.ndarray, levels: np.ndarray, starts: np.ndarray, width: int,
                     found[count] = side * pair.shape[1] + starts[index] + i
                     count += 1
     return found[:count]
-
-
-@kernel
-def _vertex(before: float, peak: float, after: float) -> float:
-    """Where a parabola through three neighbouring scores peaks, in cells from the middle one."""
-    bend = 2 * peak - before - after
-    return (after - before) / (2 * bend) if bend > 0 else 0.0
 
 
 @kernel
@@ -160,11 +182,9 @@ def _suppress(
         level = levels[index]
         columns = level.columns - width + 1
         row, column = divmod(window - starts[index], columns)
-        x, y = column + width / 2, row + height / 2
-        if 0 < column < columns - 1:
-            x += _vertex(flat[peak - 1], flat[peak], flat[peak + 1])
-        if 0 < row < level.rows - height:
-            y += _vertex(flat[peak - columns], flat[peak], flat[peak + columns])
+        scores = pair[peak // pair.shape[1], starts[index] : starts[index + 1]]
+        x, y = peak_position(scores, row, column, columns)
+        x, y = x + width / 2, y + height / 2
         x0, y0 = level.x + (x - extent[0] / 2) * level.cell, level.y + (y - extent[1] / 2) * level.cell
         x1, y1 = x0 + extent[0] * level.cell, y0 + extent[1] * level.cell
         for kept in range(count):

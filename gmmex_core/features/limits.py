@@ -3,6 +3,7 @@
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 
+SAMPLED_CELLS = 25  # sampled exemplars have the paper's 5×5 template
 MAX_ASPECT = 8
 MIN_PIXELS = 8  # on the shorter side
 

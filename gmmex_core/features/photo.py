@@ -42,6 +42,7 @@ class Photo:
     load: Callable[[], np.ndarray]
     cache: FeatureCache
     name: str = ""  # for messages
+    complete: bool = False  # every object of the category in it is known, so the rest may serve as negatives
 
     @classmethod
     def of(cls, image: np.ndarray) -> "Photo":

@@ -42,6 +42,12 @@ class Template:
         shape = (short, long) if width >= height else (long, short)
         return cls(shape, math.sqrt(boxes.area(box) / (short * long)), box)
 
+    @classmethod
+    def square(cls, box: Box, cells: int) -> "Template":
+        """The template of exactly this many cells, for a square box."""
+        side = round(math.sqrt(cells))
+        return cls((side, side), boxes.size(box) / side, box)
+
     @property
     def extent(self) -> tuple[float, float]:
         """The box's width and height in cells. Matches are reported in these proportions."""

@@ -1,20 +1,18 @@
-"""From positives to finished parts, by the method and solver that the settings name."""
+"""From posed problems to finished parts, by the solver that the settings name."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from gmmex_core import boxes
 from gmmex_core.learning.batched import BatchedSolver, Factors
 from gmmex_core.learning.problem import Family, Problem, Solution, Solver, cost, pose
 from gmmex_core.learning.search import LineSearch, run_searches
-from gmmex_core.learning.seeds import Candidate, Seed
+from gmmex_core.learning.seeds import Seed, Windows
 from gmmex_core.parallel import CORES, thread_map
-from gmmex_core.parts import Part, SearchStep, Status
+from gmmex_core.parts import Matches, Part, SearchStep, Status
 from gmmex_core.reconstruction.picture import filter_picture
-from gmmex_core.settings import METHODS, Settings
+from gmmex_core.settings import Settings
 
 Fit = tuple[Solution, tuple[SearchStep, ...]]
 OnStep = Callable[[int, tuple[SearchStep, ...]], None]
@@ -29,25 +27,26 @@ class Fitter:
         self.family, self._settings = family, settings
         self._factors = Factors(family)
 
-    def pose(self, seeds: Sequence[Seed], positives: Sequence[Sequence[Candidate]]) -> list[Problem]:
+    def pose(self, seeds: Sequence[Seed], positives: Sequence[Windows]) -> list[Problem]:
         assert self._settings.nu is not None
-        features = [np.array([x for _, x in each]) for each in positives]
-        return pose(self.family, features, [seed.code for seed in seeds], self._settings.nu)
+        return pose(
+            self.family, [each.features for each in positives], [seed.code for seed in seeds], self._settings.nu
+        )
 
-    def solve(self, problems: Sequence[Problem], on_step: OnStep) -> Iterator[Fit]:
-        """Each problem's solution and search, in order. `on_step` is called from several threads."""
-        if not METHODS[self._settings.method].max_margin:
-            yield from ((self._lda(problem), ()) for problem in problems)
-            return
+    def solve(
+        self, problems: Sequence[Problem], margins: Sequence[float] | None = None, on_step: OnStep = lambda *_: None
+    ) -> Iterator[Fit]:
+        """Each problem's solution and search, in order. With `margins`, each is solved once, at its own.
+
+        `on_step` is called from several threads.
+        """
         size = 1 if self._settings.solver == "clarabel" else min(_BATCH, math.ceil(len(problems) / CORES))
+        starts = margins or [problem.lda_margin for problem in problems]
 
         def solve_batch(first: int) -> list[Fit]:
-            batch, margin = problems[first : first + size], self._settings.margin
-            searches = [
-                LineSearch(problem.lda_margin) if isinstance(margin, str) else LineSearch(margin, fixed=True)
-                for problem in batch
-            ]
-            run_searches(self._solver(batch), searches, lambda index, steps: on_step(first + index, steps))
+            searches = [LineSearch(start, fixed=margins is not None) for start in starts[first : first + size]]
+            solver = self._solver(problems[first : first + size])
+            run_searches(solver, searches, lambda index, steps: on_step(first + index, steps))
             return [(search.best, tuple(search.steps)) for search in searches]
 
         for fits in thread_map(solve_batch, range(0, len(problems), size)):
@@ -60,30 +59,34 @@ class Fitter:
 
         return ReferenceSolver(self.family, problems)
 
-    def _lda(self, problem: Problem) -> Solution:
-        """The LDA filter, with the boundary halfway between the means."""
-        margin = problem.scale / 2
-        objective = margin - cost(self.family, problem, problem.lda, margin)
-        return Solution(margin, objective, 0.0, problem.lda, Status.CONVERGED, 0)
+    def adopt(self, problem: Problem, weights: np.ndarray, bias: float, converged: bool = True) -> Fit:
+        """A filter that was trained some other way, put in this problem's terms."""
+        margin = (bias - float(weights @ self.family.mean)) / math.sqrt(weights @ self.family.negative @ weights)
+        weights = weights * np.float32(problem.scale / (weights @ problem.deltas.mean(axis=0)))
+        objective = margin - cost(self.family, problem, weights, margin)
+        return Solution(margin, objective, 0.0, weights, Status.CONVERGED if converged else Status.INACCURATE, 0), ()
 
-    def finish(self, seed: Seed, positives: Sequence[Candidate], problem: Problem, fit: Fit, image_size: float) -> Part:
+    def finish(
+        self, seed: Seed, positives: Windows, problem: Problem, fit: Fit, predicted: float | None = None
+    ) -> Part:
         family, (solution, steps) = self.family, fit
-        weights = solution.weights
+        weights, matches = solution.weights, positives.matches.copy()
         deviation = math.sqrt(weights @ family.negative @ weights)
-        scores = (problem.deltas @ weights / deviation).tolist()
-        matches = [replace(match, score=score) for (match, _), score in zip(positives, scores, strict=True)]
-        cells = [boxes.size(match.box) / math.sqrt(math.prod(family.shape)) for match in matches]
+        matches["score"] = problem.deltas @ weights / deviation
+        cells = np.sqrt((matches["box"][:, 2:] - matches["box"][:, :2]).prod(axis=1) / math.prod(family.shape))
         return Part(
             weights=weights.reshape(*family.shape, -1),
             mean_response=float(weights @ family.mean),
             deviation=deviation,
             extent=seed.template.extent,
-            smallest_cell=min(seed.template.cell, sorted(cells)[len(cells) // 4]),
-            image_size=image_size,
+            smallest_cell=min(seed.template.cell, float(np.sort(cells)[len(cells) // 4])),
+            image_size=seed.image_size,
             picture=filter_picture(family.code, weights, problem.distance, family.shape),
             margin=solution.margin,
             objective=solution.objective,
             status=solution.status,
-            positives=tuple(matches),
+            anchor=seed.anchor,
+            positives=Matches(matches),
             search=steps,
+            predicted_margin=predicted,
         )

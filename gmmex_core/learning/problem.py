@@ -39,8 +39,8 @@ class Family:
     negative: np.ndarray  # Σ⁻ (d, d)
     positive: np.ndarray  # Σ⁺ (d, d)
     code: np.ndarray  # Σʳˣ (code values, d)
-    sparsity: float  # λ
-    reconstruction: float  # β
+    sparsity: float = 0.0  # λ
+    reconstruction: float = 0.0  # β
 
     @cached_property
     def precision(self) -> np.ndarray:
@@ -68,7 +68,8 @@ class Problem:
     distance: float  # D, that of δ₁
     slack_cost: float  # C
     lda: np.ndarray  # the LDA filter, which meets the equality
-    lda_margin: float  # the best γ for that filter
+    lda_spread: float  # its σ₊ + σ₋
+    lda_margin: float  # its best γ
 
 
 def pose(family: Family, positives: Sequence[np.ndarray], codes: Sequence[np.ndarray], nu: float) -> list[Problem]:
@@ -84,13 +85,13 @@ def pose(family: Family, positives: Sequence[np.ndarray], codes: Sequence[np.nda
         margin = float(np.sort(each @ lda)[math.ceil(nu * len(each) - 1e-9) - 1]) / spread
         target = (code.reshape(-1) / distance).astype(np.float32)
         slack_cost = 1 / (nu * len(each) * spread)
-        problems.append(Problem(each, target, scale, distance, slack_cost, lda, max(margin, scale / 10)))
+        problems.append(Problem(each, target, scale, distance, slack_cost, lda, spread, max(margin, scale / 10)))
     return problems
 
 
 def cost(family: Family, problem: Problem, weights: np.ndarray, margin: float) -> float:
-    """The bracketed cost, straight from its definition, in double precision."""
-    w = weights.astype(np.float64)
+    """The bracketed cost, straight from its definition."""
+    w = weights
     spread = math.sqrt(w @ family.positive @ w) + math.sqrt(w @ family.negative @ w)
     slack = np.maximum(0, margin * spread - problem.deltas @ w).sum()
     error = np.sum((family.code @ w - problem.target) ** 2)

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gmmex_core import boxes
-from gmmex_core.detection.scan import OVERLAP, Filters, features_at, finest_rung
+from gmmex_core.detection.scan import OVERLAP, Filters, features_at, finest_rung, matches_of, overlaps
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import cell_count, plan
-from gmmex_core.learning.seeds import Candidate, Seed
+from gmmex_core.learning.seeds import Seed, Windows
 from gmmex_core.parallel import thread_map
-from gmmex_core.parts import Match
+from gmmex_core.parts import MATCH
 from gmmex_core.progress import Progress
 
 _CELLS = 4_000_000  # searched for a part: some hundreds of photographs
@@ -37,31 +36,28 @@ class RoamingSearch:
                 if cells > _CELLS:
                     break
 
-    def find(self, filters: np.ndarray, offsets: np.ndarray, count: int, progress: Progress) -> list[list[Candidate]]:
+    def find(self, filters: Filters, count: int, progress: Progress) -> list[Windows]:
         """Each part's best candidates, up to `count`, none of which overlaps the exemplar."""
-        shape = self._seeds[0].template.shape
-        weights = filters.reshape(len(filters), *shape, -1)
-        extents = np.array([seed.template.extent for seed in self._seeds])
-        floors = _REPEAT * (np.vecdot(filters, [seed.features for seed in self._seeds]) - offsets)
+        own = np.vecdot(filters.weights.reshape(len(self._seeds), -1), [seed.features for seed in self._seeds])
+        floors = _REPEAT * (own - filters.offsets)
 
-        def search(image: int) -> list[tuple[int, Candidate]]:
+        def search(image: int) -> list[tuple[int, Windows]]:
             parts, rungs = list(self._rungs[image]), np.array(list(self._rungs[image].values()))
             photo, found = self._photos[image], []
             (pyramid,) = photo.pyramids([(photo.box, int(rungs.min()))])
-            some = Filters(weights[parts], offsets[parts], extents[parts])
-            for part, hits in zip(parts, some.scan(pyramid, rungs, count + 1, floors[parts].min()), strict=True):
+            for part, hits in zip(
+                parts, filters[parts].scan(pyramid, rungs, count + 1, floors[parts].min()), strict=True
+            ):
                 exemplar = self._seeds[part].exemplar
-                for hit in hits[hits["score"] >= floors[part]]:
-                    match = Match(image, tuple(hit["box"].tolist()), float(hit["score"]), bool(hit["mirrored"]))
-                    if image != exemplar.image or boxes.iou(match.box, exemplar.box) <= OVERLAP / 3:
-                        found.append((part, (match, features_at(pyramid, hit, shape).reshape(-1))))
+                apart = image != exemplar.image or overlaps(hits["box"], np.array(exemplar.box)) <= OVERLAP / 3
+                hits = hits[(hits["score"] >= floors[part]) & apart]
+                if len(hits):
+                    found.append((part, Windows(matches_of(image, hits), features_at(pyramid, hits, filters.shape))))
             return found
 
-        best: list[list[Candidate]] = [[] for _ in filters]
+        best = [Windows(np.empty(0, MATCH), seed.features[None][:0]) for seed in self._seeds]
         for done, found in enumerate(thread_map(search, self._rungs)):
             progress.report("Finding positives", done / len(self._rungs))
-            for part, candidate in found:
-                best[part].append(candidate)
-            for part in {part for part, _ in found}:
-                best[part] = sorted(best[part], key=lambda candidate: -candidate[0].score)[:count]
+            for part, windows in found:
+                best[part] = (best[part] + windows).best(count)
         return best

@@ -14,13 +14,27 @@ from gmmex_core.features.photo import Photo
 from gmmex_core.features.template import Template
 from gmmex_core.labels import Exemplar, Instance, indices_by_image
 from gmmex_core.parallel import thread_map
-from gmmex_core.parts import Match
+from gmmex_core.parts import Anchor
 from gmmex_core.progress import Progress
-
-Candidate = tuple[Match, np.ndarray]  # a window, with its flattened features
 
 _NEAR = 0.25  # of a box's size: a keypoint this close to its centre is what the part is about
 _FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not worth confining a search to
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    matches: np.ndarray  # of MATCH
+    features: np.ndarray  # (windows, d)
+
+    def __len__(self) -> int:
+        return len(self.matches)
+
+    def __add__(self, other: "Windows") -> "Windows":
+        return Windows(np.concatenate([self.matches, other.matches]), np.concatenate([self.features, other.features]))
+
+    def best(self, count: int) -> "Windows":
+        order = np.argsort(-self.matches["score"], kind="stable")[:count]
+        return Windows(self.matches[order], self.features[order])
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +44,8 @@ class Seed:
     features: np.ndarray  # x₁, flattened
     code: np.ndarray  # r₁
     home: Instance | None  # the object that it is part of
-    keypoint: str | None  # the keypoint that its positives are checked against
+    anchor: Anchor | None
+    image_size: float
 
 
 def make_seeds(
@@ -38,32 +53,33 @@ def make_seeds(
     exemplars: Sequence[Exemplar],
     instances: Sequence[Instance],
     cells: int,
-    check_keypoints: bool,
     progress: Progress,
 ) -> list[Seed]:
     """A seed for each exemplar, in order. Raises `GmmexError`, naming it, if one cannot be trained."""
     wanted = indices_by_image(exemplars)
     objects = indices_by_image(instances) if len(instances) >= _FEWEST_OBJECTS else {}
-    labelled = Counter(name for each in instances for name in each.keypoints)
+    labelled: Counter[str | None] = Counter(name for each in instances for name in each.keypoints)
 
     def prepare(image: int) -> dict[int, Seed]:
         photo, made = photos[image], {}
         raster = photo.raster()
         for index in wanted[image]:
-            box = exemplars[index].box
+            box = (exemplar := exemplars[index]).box
             try:
                 if not boxes.area(boxes.intersection(box, photo.box)) >= boxes.area(box) / 2:
                     raise GmmexError("most of the box lies outside the image")
-                template = Template.of(box, cells)
+                template = Template.of(box, cells) if exemplar.cells is None else Template.square(box, exemplar.cells)
                 features, code = template.describe(raster)
             except GmmexError as error:
                 where = f"[{', '.join(f'{value:g}' for value in box)}] in {photo.name or f'image {image}'}"
                 raise GmmexError(f"The exemplar {where} cannot be trained: {error}.") from None
-            home = _home_of(box, [instances[i] for i in objects.get(image, ())])
-            keypoint = _keypoint_of(box, home) if home and check_keypoints else None
-            if keypoint and labelled[keypoint] < _FEWEST_OBJECTS:
-                keypoint = None
-            made[index] = Seed(exemplars[index], template, features.reshape(-1), code, home, keypoint)
+            candidates = [instances[i] for i in objects.get(image, ())]
+            home = (exemplar.home or _home_of(box, candidates)) if candidates else None
+            anchor = None
+            if home:
+                keypoint = exemplar.keypoint or _keypoint_of(box, home)
+                anchor = _anchor(template, home, keypoint if labelled[keypoint] >= _FEWEST_OBJECTS else None)
+            made[index] = Seed(exemplar, template, features.reshape(-1), code, home, anchor, photo.size)
         return made
 
     seeds: dict[int, Seed] = {}
@@ -71,6 +87,14 @@ def make_seeds(
         seeds |= made
         progress.report("Reading the exemplars", len(seeds) / len(exemplars))
     return [seeds[index] for index in range(len(exemplars))]
+
+
+def _anchor(template: Template, home: Instance, keypoint: str | None) -> Anchor:
+    (x, y), (width, height) = boxes.centre(template.box), boxes.extent(home.box)
+    point = home.keypoints[keypoint] if keypoint else (x, y)
+    place = (x - home.box[0]) / width, (y - home.box[1]) / height
+    lead = (x - point[0]) / template.cell, (y - point[1]) / template.cell
+    return Anchor(template.cell / boxes.size(home.box), place, keypoint, lead)
 
 
 def _home_of(box: Box, instances: Sequence[Instance]) -> Instance | None:

@@ -1,32 +1,24 @@
-"""The whole of training: statistics, then mining and solving, a group of parts at a time."""
+"""The whole of training a set of parts."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from gmmex_core import boxes
+from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
-from gmmex_core.features.template import Shape
 from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning.anchored import AnchoredSearch
-from gmmex_core.learning.fitting import Fitter, OnStep
-from gmmex_core.learning.mining import Search, mine
-from gmmex_core.learning.problem import Family
-from gmmex_core.learning.roaming import RoamingSearch
-from gmmex_core.learning.seeds import Seed, make_seeds
+from gmmex_core.learning.fitting import Fit, Fitter, OnStep
+from gmmex_core.learning.groups import Group, mined_groups
+from gmmex_core.learning.margin import MarginPredictor
+from gmmex_core.learning.problem import Problem
+from gmmex_core.learning.sampling import sample
 from gmmex_core.parallel import serial_blas
-from gmmex_core.parts import Part, SearchStep
+from gmmex_core.parts import Part, SearchStep, Status
 from gmmex_core.progress import Progress, Stopped
 from gmmex_core.settings import METHODS, Settings
-from gmmex_core.statistics.background import Background
-from gmmex_core.statistics.category import category_statistics
 
-_OBJECTS = 1500  # searched for positives; of more, a seeded sample
-_GROUP = (16, 250)  # parts mined together: large groups are quicker, and small ones finish sooner
+_CALIBRATION = 16  # parts that are searched to teach a new margin predictor
 
 
 @dataclass(frozen=True)
@@ -39,106 +31,79 @@ class Watcher:
 
 @dataclass
 class Training:
-    """`parts` maps an exemplar's index to its part, in order. After a stop, some are missing."""
+    """Trains parts on a category's `instances`, which may be empty.
 
+    `parts` maps each exemplar's index to its part, in order; after a stop, some are missing. `predictor` has
+    learned from every part that was searched.
+    """
+
+    photos: Sequence[Photo]
+    instances: Sequence[Instance]
+    settings: Settings
+    predictor: MarginPredictor = field(default_factory=MarginPredictor)
+    watcher: Watcher = field(default_factory=Watcher)
     parts: dict[int, Part] = field(default_factory=dict)
     solve_seconds: float = 0.0
 
+    def run(self, exemplars: Sequence[Exemplar], progress: Progress) -> "Training":
+        self.settings = settings = self.settings.resolved()
+        with suppress(Stopped), serial_blas():
+            if settings.margin == "predict" and METHODS[settings.method].trainer == "cone" and not self.predictor.seen:
+                share = _CALIBRATION / (len(exemplars) + _CALIBRATION)
+                self._calibrate(progress.span(0, share))
+                progress = progress.span(share, 1)
+            fitter = None
+            for group in mined_groups(self.photos, exemplars, self.instances, settings, progress):
+                if fitter is None or fitter.family is not group.family:
+                    fitter = Fitter(group.family, settings)
+                self._train(group, fitter)
+        self.parts = dict(sorted(self.parts.items()))
+        return self
 
-def families(
-    photos: Sequence[Photo],
-    instances: Sequence[Instance],
-    shapes: Sequence[Shape],
-    settings: Settings,
-    progress: Progress,
-) -> Iterator[Family]:
-    """The family of each shape. They are large, so each is made when it is asked for."""
-    method = METHODS[settings.method]
-    background = Background.generic().adapted(photos, shapes, settings.seed, progress.span(0, 0.6))
-    category = background.cells
-    if method.covariance != "shared":
-        step = progress.span(0.6, 1)
-        category = category_statistics(category, photos, instances, shapes, settings.seed, step)
-    for shape in shapes:
-        yield Family(
-            shape,
-            background.mean(shape),
-            background.cells.covariance(shape),
-            category.covariance(shape, neighbours_only=method.covariance == "masked"),
-            background.code_covariance(shape),
-            settings.sparsity,
-            # The margin grows with the root of a template's area, and the picture's error does not.
-            settings.beta * method.reconstructs * math.sqrt(math.prod(shape) / 25),
+    def _calibrate(self, progress: Progress) -> None:
+        """On parts of its own, so that those asked for do not depend on each other."""
+        try:
+            exemplars = sample(self.photos, self.instances, _CALIBRATION, 0, self.settings.seed, progress.span(0, 0))
+        except GmmexError:
+            return  # with no objects to sample, the predictor's prior serves
+        searched = Training(self.photos, self.instances, replace(self.settings, margin="search")).run(
+            exemplars, progress
         )
+        self.predictor, self.solve_seconds = searched.predictor, searched.solve_seconds
 
-
-def train_parts(
-    photos: Sequence[Photo],
-    exemplars: Sequence[Exemplar],
-    instances: Sequence[Instance],
-    settings: Settings,
-    progress: Progress,
-    watcher: Watcher,
-) -> Training:
-    """Train a part for each exemplar. `instances` are the category's objects, and may be empty."""
-    settings, training = settings.resolved(), Training()
-    with suppress(Stopped), serial_blas():
-        check = settings.positives == "auto"
-        seeds = make_seeds(photos, exemplars, instances, settings.cells, check, progress.span(0, 0.02))
-        start = 0.02 + 0.5 / (1 + len(seeds) / 10)
-        shapes = sorted({seed.template.shape for seed in seeds})
-        for family in families(photos, instances, shapes, settings, progress.span(0.02, start)):
-            fitter = Fitter(family, settings)
-            for group in _groups(seeds, family.shape):
-                done = len(training.parts)
-                step = progress.span(start, 1).span(done / len(seeds), (done + len(group)) / len(seeds))
-                _train_group(photos, instances, group, fitter, settings, step, watcher, training)
-    training.parts = dict(sorted(training.parts.items()))
-    return training
-
-
-def _groups(seeds: Sequence[Seed], shape: Shape) -> Iterator[dict[int, Seed]]:
-    """Seeds that can share a search. The smallest parts come first: their features serve all the others."""
-    size = min(max(len(seeds) // 4, _GROUP[0]), _GROUP[1])
-    for anchored in (True, False):
-        alike = [(i, s) for i, s in enumerate(seeds) if s.template.shape == shape and bool(s.home) == anchored]
-        alike.sort(key=lambda pair: pair[1].template.cell / (boxes.size(pair[1].home.box) if pair[1].home else 1))
-        for first in range(0, len(alike), size):
-            yield dict(alike[first : first + size])
-
-
-def _train_group(
-    photos: Sequence[Photo],
-    instances: Sequence[Instance],
-    group: dict[int, Seed],
-    fitter: Fitter,
-    settings: Settings,
-    progress: Progress,
-    watcher: Watcher,
-    training: Training,
-) -> None:
-    assert settings.n_positives is not None
-    indices, seeds, guided = list(group), list(group.values()), METHODS[settings.method].guided
-    search: Search
-    if seeds[0].home:
-        chosen = np.sort(np.random.default_rng(settings.seed).permutation(len(instances))[:_OBJECTS])
-        search = AnchoredSearch(photos, [instances[index] for index in chosen], seeds, guided=guided)
-    else:
-        search = RoamingSearch(photos, seeds, settings.seed)
-    mining = 0.02 if settings.solver == "clarabel" else 0.9
-    positives = mine(fitter.family, seeds, search, settings.n_positives, guided, progress.span(0, mining))
-
-    def on_step(index: int, steps: tuple[SearchStep, ...]) -> None:
-        watcher.on_step(indices[index], steps)
-        progress.check()
-
-    progress.report("Solving", mining)
-    started = time.perf_counter()
-    problems = fitter.pose(seeds, positives)
-    for done, fit in enumerate(fitter.solve(problems, on_step)):
-        training.solve_seconds += time.perf_counter() - started
-        size = photos[seeds[done].exemplar.image].size
-        part = training.parts[indices[done]] = fitter.finish(seeds[done], positives[done], problems[done], fit, size)
-        watcher.on_part(indices[done], part)
-        progress.callback("Solving", mining + (1 - mining) * (done + 1) / len(seeds))
+    def _train(self, group: Group, fitter: Fitter) -> None:
+        group.progress.report("Solving", 0)
         started = time.perf_counter()
+        problems = fitter.pose(group.seeds, group.positives)
+        for done, (problem, fit) in enumerate(zip(problems, self._fits(group, fitter, problems), strict=True)):
+            self.solve_seconds += time.perf_counter() - started
+            predicted = None
+            if len(fit[1]) > 1 and fit[0].status == Status.CONVERGED:
+                predicted = self.predictor.predict(problem)
+                self.predictor = self.predictor.having_seen(problem, fit[0].margin)
+            part = fitter.finish(group.seeds[done], group.positives[done], problem, fit, predicted)
+            self.parts[group.indices[done]] = part
+            self.watcher.on_part(group.indices[done], part)
+            group.progress.callback("Solving", (done + 1) / len(problems))
+            started = time.perf_counter()
+
+    def _fits(self, group: Group, fitter: Fitter, problems: Sequence[Problem]) -> Iterator[Fit]:
+        trainer, margin, mean = METHODS[self.settings.method].trainer, self.settings.margin, group.family.mean
+        if trainer == "lda":  # with the boundary halfway between the means
+            return (fitter.adopt(each, each.lda, float(each.lda @ mean) + each.scale / 2) for each in problems)
+        if trainer == "svm":
+            from gmmex_core.learning.exemplar_svm import exemplar_svms  # scikit-learn is slow to import
+
+            svms = exemplar_svms(
+                group.family, group.seeds, self.photos, self.instances, self.settings.seed, group.progress
+            )
+            return (fitter.adopt(problem, *svm) for problem, svm in zip(problems, svms, strict=True))
+
+        def on_step(index: int, steps: tuple[SearchStep, ...]) -> None:
+            self.watcher.on_step(group.indices[index], steps)
+            group.progress.check()
+
+        if margin == "search":
+            return fitter.solve(problems, None, on_step)
+        margins = [self.predictor.predict(each) if isinstance(margin, str) else margin for each in problems]
+        return fitter.solve(problems, margins, on_step)

@@ -109,7 +109,7 @@ def test_an_exemplar_takes_the_category_of_the_object_under_it(gmmex, sample):
         ("train sample.gmmex --model m --exemplar x.jpg 0 0 50 50", "no image called x.jpg"),
         ("train sample.gmmex --model m --exemplar composite-60.jpg 0 0 50 50", "split 'test'"),
         ("train sample.gmmex --model m --exemplar composite-01.jpg 0 0 3 50", "composite-01.jpg cannot be trained"),
-        ("train sample.gmmex --model m --exemplar composite-01.jpg 0 0 inf nan", "cannot be trained"),
+        ("train sample.gmmex --model m --exemplar composite-01.jpg 0 0 inf nan", "four numbers"),
         ("export sample.gmmex m.npz --model m", "no models"),
         ("export sample.gmmex m.pkl", ".npz"),
         ("detect sample.gmmex a.jpg", "not a gmmex model"),

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gmmex.store import images, labels
+from gmmex.store import images
 from gmmex.store.project import Project
-from gmmex.workflows.photos import photos_of
-from gmmex.workflows.training import instances_of
+from gmmex.workflows.stored import Dataset
 from gmmex_core import boxes
 from gmmex_core.labels import Exemplar
 from tests.support import DATA, bring_in
@@ -29,8 +28,8 @@ def project_of(*paths):
 def arrays_of(project):
     """A project's photographs and objects, as the engine takes them."""
     with project.reading() as db:
-        listed = images.list_images(db)
-        return photos_of(project, listed), instances_of(labels.list_objects(db), listed)
+        data = Dataset.read(project, db, images.list_images(db), 1)
+    return data.photos, data.instances
 
 
 def exemplars_on_keypoints(instances, count, aspect=1.0):

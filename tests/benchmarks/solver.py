@@ -20,7 +20,7 @@ GRIDDED = 8  # parts whose search is checked on the grid
 
 def search(family, settings, problems):
     """Every time counts the solver's set-up: nothing is kept from an earlier call."""
-    return [solution for solution, _ in Fitter(family, settings.resolved()).solve(problems, lambda *_: None)]
+    return [solution for solution, _ in Fitter(family, settings.resolved()).solve(problems)]
 
 
 def solve_at(family, problems, margins, **options):

@@ -7,6 +7,7 @@ from skimage import data
 from gmmex_core import boxes
 from gmmex_core.detection.correlate import correlate, filter_bank
 from gmmex_core.detection.scan import OVERLAP, Filters, features_at
+from gmmex_core.features.hog import mirror
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import QUANTUM
 
@@ -23,15 +24,15 @@ def random_filters(count, rows=4, columns=6):
 
 
 @pytest.mark.parametrize("count", [1, 3, 20])
-def test_correlation_is_every_windows_dot_product(count):
+@pytest.mark.parametrize("width", [5, 6])
+def test_correlation_is_every_windows_dot_product(count, width):
     cells = np.random.default_rng(0).integers(0, 256, (40, 45, 31), np.uint8)
-    weights = random_filters(count).weights
-    out = np.full((2 * count, 3 + 30 * 37), np.nan, np.float32)
-    correlate(cells, 2, 1, 30, 37, filter_bank(weights), out, 3)
-    windows = np.lib.stride_tricks.sliding_window_view(cells * QUANTUM, (4, 6), (0, 1))[2:32, 1:38]
-    np.testing.assert_allclose(
-        out[::2, 3:], np.einsum("yxcij,pijc->pyx", windows, weights).reshape(count, -1), atol=1e-3
-    )
+    weights = random_filters(count, 4, width).weights
+    out = np.full((count, 2, 3 + 30 * 37), np.nan, np.float32)
+    correlate(cells, (2, 1, 30, 37), filter_bank(weights), 0, out, 3)
+    windows = np.lib.stride_tricks.sliding_window_view(cells * QUANTUM, (4, width), (0, 1))[2:32, 1:38]
+    expected = np.einsum("yxcij,spijc->psyx", windows, [weights, mirror(weights)])
+    np.testing.assert_allclose(out[..., 3:], expected.reshape(count, 2, -1), atol=1e-3)
 
 
 def test_hits_are_ranked_apart_and_score_what_lies_under_them(pyramid):
@@ -41,8 +42,9 @@ def test_hits_are_ranked_apart_and_score_what_lies_under_them(pyramid):
     ):
         assert len(hits) == 25 and (np.diff(hits["score"]) <= 0).all()
         assert max(boxes.iou(a, b) for a, b in combinations(hits["box"], 2)) <= OVERLAP
-        for hit in hits:
-            assert hit["score"] == pytest.approx((features_at(pyramid, hit, (4, 6)) * weights).sum() - offset, abs=1e-3)
+        np.testing.assert_allclose(
+            hits["score"], features_at(pyramid, hits, (4, 6)) @ weights.ravel() - offset, atol=1e-3
+        )
 
 
 def test_a_joint_scan_loses_none_of_the_overall_best(pyramid):

@@ -27,8 +27,8 @@ def problems(cats):
     return make
 
 
-def searched(fitter, problems):
-    return [solution for solution, _ in fitter.solve(problems, lambda *_: None)]
+def searched(fitter, problems, margin=None):
+    return [solution for solution, _ in fitter.solve(problems, margin and [margin] * len(problems))]
 
 
 @pytest.mark.parametrize(
@@ -86,12 +86,12 @@ def test_a_part_does_not_depend_on_its_batch(problems):
     "options", [{"sparsity": 0}, {"sparsity": 0.1}, {"beta": 10}, {"nu": 0.05}, {"margin": 100}, {"margin": 2}], ids=str
 )
 def test_the_ends_of_each_range_converge(problems, options):
-    for solution in searched(*problems(n_positives=10, **options)):
+    for solution in searched(*problems(n_positives=10, **options), options.get("margin")):
         assert solution.status == Status.CONVERGED
         assert np.isfinite(solution.weights).all() and solution.weights.any()
 
 
 def test_a_solve_that_is_cut_short_says_so(problems, monkeypatch):
     monkeypatch.setattr(batched, "MAX_ITERATIONS", 5)
-    fitter, posed = problems(n_positives=1, margin=3)
-    assert {solution.status for solution in searched(fitter, posed)} == {Status.INACCURATE}
+    fitter, posed = problems(n_positives=1)
+    assert {solution.status for solution in searched(fitter, posed, 3)} == {Status.INACCURATE}

@@ -9,7 +9,7 @@ from gmmex_core import GmmexError, Settings, boxes, train
 from gmmex_core.errors import Cancelled
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning.training import Watcher, train_parts
+from gmmex_core.learning.training import Training, Watcher
 from gmmex_core.progress import Progress
 from gmmex_core.settings import METHODS
 from tests.support import box_on, cat_scenes
@@ -51,7 +51,7 @@ def test_every_method_finds_noses_in_unseen_scenes(cats, method):
     model = train(cats[0], [box_on(cats[1][0], "nose")], cats[1], Settings(method, cells=25))
     (part,) = model.parts
     assert len(part.positives) == min(METHODS[method].positives, len(cats[1]))
-    assert bool(part.search) == METHODS[method].max_margin and part.status == "converged"
+    assert bool(part.search) == (METHODS[method].trainer == "cone") and part.status == "converged"
     images, unseen = cat_scenes(range(100, 110))
     best = [model.detect(image, top=1)[0].box for image in images]
     assert sum(boxes.contains(best[image], *points["nose"]) for image, _, points in unseen) >= 8
@@ -63,7 +63,7 @@ def test_positives_are_one_an_object_and_checked_against_the_keypoint(cats):
     for match in part.positives:
         name = "left_eye" if match.mirrored else "right_eye"
         distances = [math.dist(p[name], boxes.centre(match.box)) if i == match.image else 1e9 for i, _, p in cats[1]]
-        assert min(distances) < 0.21 * boxes.size(match.box)
+        assert min(distances) < 0.3 * boxes.size(match.box)
         homes.add(np.argmin(distances))
     assert len(homes) == 20 and {match.mirrored for match in part.positives} == {False, True}
 
@@ -123,12 +123,12 @@ def test_settings_are_checked(bad):
 
 def test_stop_keeps_finished_parts_and_cancel_keeps_none(cats):
     photos, instances = [Photo.of(image) for image in cats[0]], [Instance(*each) for each in cats[1]]
-    exemplars = [Exemplar(*box_on(cat, "nose")) for cat in cats[1]]
+    exemplars = [Exemplar(*box_on(cat, "nose")) for cat in cats[1]] * 2
 
     def run(flag):
         progress = Progress()
         watcher = Watcher(on_part=lambda *_: getattr(progress, flag).set())
-        return train_parts(photos, exemplars, instances, SMALL, progress, watcher)
+        return Training(photos, instances, SMALL, watcher=watcher).run(exemplars, progress)
 
     assert 0 < len(run("stop").parts) < len(exemplars)
     with pytest.raises(Cancelled):

@@ -1,5 +1,6 @@
 """The `gmmex` command: the window, or one of the subcommands."""
 
+import io
 import json
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from gmmex.cli import models, projects
+from gmmex.cli import models, projects, training
 from gmmex.cli.output import printable
 from gmmex_core.errors import GmmexError
 
@@ -42,7 +43,7 @@ def open_window(project: Path | None, sample: bool) -> None:
     sys.exit(launch(project, sample))
 
 
-for command in (*projects.COMMANDS, *models.COMMANDS):
+for command in (*projects.COMMANDS, *training.COMMANDS, *models.COMMANDS):
     gmmex.add_command(command)
 
 
@@ -55,6 +56,8 @@ def main(args: list[str] | None = None) -> None:
         click.echo(f"gmmex: {printable(message)}", err=True)
         sys.exit(status)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         gmmex(args, "gmmex", standalone_mode=False)
     except click.ClickException as error:

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import click
 
+from gmmex.cli.options import PATH
 from gmmex.cli.output import Result, progress_bar, reports
 from gmmex.wording import counted
-
-PATH = click.Path(path_type=Path)
 
 
 @click.command()

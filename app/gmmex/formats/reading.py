@@ -87,6 +87,6 @@ def recorded_size(width: object, height: object) -> tuple[int, int] | None:
 
 
 def clean_name(value: object) -> str:
-    """A category's or keypoint's name, without stray spaces, and in one Unicode form."""
-    text = unicodedata.normalize("NFC", " ".join(str(value).split()))
-    return text.encode(errors="replace").decode()
+    """A category's or keypoint's name, without stray spaces or control codes, and in one Unicode form."""
+    text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in str(value))
+    return unicodedata.normalize("NFC", " ".join(text.split()))

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from gmmex.records import Category
 from gmmex.store.schema import categories, models, parts
@@ -16,16 +16,17 @@ class ModelInfo:
     category: Category
     settings: Settings
     split: str | None  # as it was asked for
-    image_ids: tuple[int, ...]  # every image that reached the model
-    labels_digest: str
-    created: str  # ISO 8601, in UTC
-    solve_seconds: float
-    total_seconds: float
+    image_ids: tuple[int, ...] = ()  # every image that reached the model
+    objects_digest: str = ""
+    exemplars_digest: str = ""  # empty unless it was trained on the drawn exemplars
+    created: str = ""  # ISO 8601, in UTC
+    solve_seconds: float = 0.0
+    total_seconds: float = 0.0
     part_count: int = 0
-    id: int = 0
+    id: int = 0  # until it is stored
 
 
-_PLAIN = ("name", "split", "labels_digest", "created", "solve_seconds", "total_seconds")
+_PLAIN = ("name", "split", "objects_digest", "exemplars_digest", "created", "solve_seconds", "total_seconds")
 
 
 def list_models(db: Connection) -> list[ModelInfo]:
@@ -58,15 +59,18 @@ def find_model(db: Connection, name: str | None) -> ModelInfo:
     raise GmmexError(f"{problem}. The project has: {', '.join(found)}.")
 
 
-def add_model(db: Connection, model: ModelInfo) -> int:
-    """Store a model in place of any of the same name, and return its id."""
-    delete_model(db, model.name)
+def put_model(db: Connection, model: ModelInfo) -> int:
+    """Update a stored model, or store a new one in place of any of its name. Returns its id."""
     row = {name: getattr(model, name) for name in _PLAIN}
     row |= {
         "category_id": model.category.id,
         "settings": asdict(model.settings),
         "image_ids": model.image_ids,
     }
+    if model.id:
+        db.execute(update(models).where(models.c.id == model.id), row)
+        return model.id
+    delete_model(db, model.name)
     return int(db.execute(insert(models).returning(models.c.id), row).scalar_one())
 
 

@@ -1,62 +1,82 @@
-"""A model's parts, with their positives and searches. Here a match's `image` is the image's id."""
+"""A model's parts, and the arrays that belong to it as a whole. Here a match's `image` is the image's id."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Table, insert, select
+from sqlalchemy import Connection, delete, func, insert, select, update
 
-from gmmex.store.schema import parts, positives, search_steps
-from gmmex_core.parts import Match, Part, SearchStep, Status
+from gmmex.store.schema import model_arrays, parts
+from gmmex_core.parts import MATCH, Anchor, Matches, Part, SearchStep, Status
 
-_NUMBERS = ("mean_response", "deviation", "smallest_cell", "image_size", "margin", "objective")
+_NUMBERS = ("mean_response", "deviation", "smallest_cell", "image_size", "margin", "objective", "predicted_margin")
 _FLOAT = np.dtype("<f4")
 
 
 def add_parts(db: Connection, model_id: int, new: Sequence[Part]) -> None:
-    matches, steps = [], []
-    for part in new:
-        row = {name: getattr(part, name) for name in _NUMBERS} | {
+    """After any that the model has."""
+    first = db.execute(select(func.count()).where(parts.c.model_id == model_id)).scalar_one()
+    rows = [
+        {name: getattr(part, name) for name in _NUMBERS}
+        | {
             "model_id": model_id,
+            "position": position,
+            "enabled": True,
             "rows": part.weights.shape[0],
             "columns": part.weights.shape[1],
             "width": part.extent[0],
             "height": part.extent[1],
             "status": part.status.value,
+            "anchor": part.anchor and vars(part.anchor),
+            "search": [vars(step) for step in part.search],
+            "positives": part.positives.array.tobytes(),
             "weights": part.weights.astype(_FLOAT).tobytes(),
             "picture": part.picture.astype(_FLOAT).tobytes(),
         }
-        part_id = db.execute(insert(parts), row).lastrowid
-        matches += [(part_id, i, m.image, *m.box, m.score, m.mirrored) for i, m in enumerate(part.positives)]
-        steps += [
-            (part_id, i, s.margin, s.objective, s.slope, s.iterations, *s.region, s.pattern)
-            for i, s in enumerate(part.search)
-        ]
-    for table, rows in ((positives, matches), (search_steps, steps)):
-        if rows:
-            names = table.c.keys()
-            db.execute(insert(table), [dict(zip(names, row, strict=True)) for row in rows])
+        for position, part in enumerate(new, first)
+    ]
+    db.execute(insert(parts), rows)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 
 
 def list_parts(db: Connection, model_id: int) -> list[Part]:
-    def rows_of(table: Table) -> Sequence[tuple]:
-        query = select(table).join(parts).where(parts.c.model_id == model_id).order_by(*table.primary_key)
-        return db.execute(query).all()
-
-    matches, steps = defaultdict(list), defaultdict(list)
-    for part_id, _, image, x0, y0, x1, y1, score, mirrored in rows_of(positives):
-        matches[part_id].append(Match(image, (x0, y0, x1, y1), score, mirrored))
-    for part_id, _, margin, objective, slope, iterations, low, high, pattern in rows_of(search_steps):
-        steps[part_id].append(SearchStep(margin, objective, slope, iterations, (low, high), tuple(pattern)))
+    """All of them, disabled or not."""
     return [
         Part(
             weights=np.frombuffer(row.weights, _FLOAT).reshape(row.rows, row.columns, -1),
             picture=np.frombuffer(row.picture, _FLOAT).reshape(8 * row.rows, -1),
             extent=(row.width, row.height),
             status=Status(row.status),
-            positives=tuple(matches[row.id]),
-            search=tuple(steps[row.id]),
+            anchor=row.anchor and Anchor(**_with_tuples(row.anchor)),
+            positives=Matches(np.frombuffer(row.positives, MATCH)),
+            search=tuple(SearchStep(**_with_tuples(step)) for step in row.search),
             **{name: getattr(row, name) for name in _NUMBERS},
         )
-        for row in db.execute(select(parts).where(parts.c.model_id == model_id).order_by(parts.c.id))
+        for row in db.execute(select(parts).where(parts.c.model_id == model_id).order_by(parts.c.position))
     ]
+
+
+def disabled_parts(db: Connection, model_id: int) -> set[int]:
+    return set(db.scalars(select(parts.c.position).where(parts.c.model_id == model_id, ~parts.c.enabled)))
+
+
+def set_enabled(db: Connection, model_id: int, positions: Iterable[int], enabled: bool) -> None:
+    chosen = parts.c.model_id == model_id, parts.c.position.in_(list(positions))
+    db.execute(update(parts).where(*chosen), {"enabled": enabled})
+
+
+def set_arrays(db: Connection, model_id: int, arrays: Mapping[str, np.ndarray]) -> None:
+    """In place of all that the model had."""
+    db.execute(delete(model_arrays).where(model_arrays.c.model_id == model_id))
+    for name, array in arrays.items():
+        np.save(file := io.BytesIO(), array, allow_pickle=False)
+        db.execute(insert(model_arrays), {"model_id": model_id, "name": name, "data": file.getvalue()})
+
+
+def get_arrays(db: Connection, model_id: int) -> dict[str, np.ndarray]:
+    rows = db.execute(select(model_arrays).where(model_arrays.c.model_id == model_id))
+    return {row.name: np.load(io.BytesIO(row.data), allow_pickle=False) for row in rows}

@@ -69,34 +69,28 @@ models = _table(
     _owner("category_id", "categories"),
     *_required(JSON, "settings", "image_ids"),
     Column("split", Text),
-    *_required(Text, "labels_digest", "created"),
+    *_required(Text, "objects_digest", "exemplars_digest", "created"),
     *_required(Float, "solve_seconds", "total_seconds"),
 )
-parts = _table(
+parts = Table(
     "parts",
-    _owner("model_id", "models"),
+    metadata,
+    _owner("model_id", "models", key=True),
+    _position(),
+    *_required(Boolean, "enabled"),
     *_required(Integer, "rows", "columns"),
     *_required(Float, "mean_response", "deviation", "width", "height", "smallest_cell", "image_size"),
     *_required(Float, "margin", "objective"),
+    Column("predicted_margin", Float),
     *_required(Text, "status"),
-    *_required(LargeBinary, "weights", "picture"),
+    Column("anchor", JSON),
+    *_required(JSON, "search"),
+    *_required(LargeBinary, "positives", "weights", "picture"),
 )
-positives = Table(
-    "positives",
+model_arrays = Table(
+    "model_arrays",
     metadata,
-    _owner("part_id", "parts", key=True),
-    _position(),
-    Column("image_id", Integer, ForeignKey("images.id"), nullable=False),
-    *_required(Float, *CORNERS, "score"),
-    *_required(Boolean, "mirrored"),
-)
-search_steps = Table(
-    "search_steps",
-    metadata,
-    _owner("part_id", "parts", key=True),
-    _position(),
-    *_required(Float, "margin", "objective", "slope"),
-    *_required(Integer, "iterations"),
-    *_required(Float, "region_low", "region_high"),
-    *_required(JSON, "pattern"),
+    _owner("model_id", "models", key=True),
+    Column("name", Text, primary_key=True),
+    *_required(LargeBinary, "data"),
 )

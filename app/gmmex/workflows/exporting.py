@@ -1,27 +1,31 @@
-"""Taking a model out of a project."""
+"""Taking things out of a project."""
 
 from pathlib import Path
 
-from gmmex.store import models, parts
+from gmmex.store import models
 from gmmex.store.project import Project
+from gmmex.workflows.stored import stored_model
 from gmmex_core.errors import GmmexError
 from gmmex_core.model import Model
 from gmmex_core.model_file import save_model
 
 
-def stored_model(project: Project, name: str | None) -> Model:
-    with project.reading() as db:
-        info = models.find_model(db, name)
-        return Model(tuple(parts.list_parts(db, info.id)), info.category.name, info.settings)
+def check_target(project: Project, path: Path, overwrite: bool) -> None:
+    """Before any work is done for a file, see that it may be written."""
+    if not path.absolute().parent.is_dir():
+        raise GmmexError(f"The folder {path.parent} does not exist.")
+    if path.is_dir() or (path.exists() and path.samefile(project.path)):
+        raise GmmexError(f"{path} is a folder or the project itself. Choose another name.")
+    if path.exists() and not overwrite:
+        raise GmmexError(f"{path} exists. Choose another name, or give --overwrite.")
 
 
 def export_model(project: Project, name: str | None, path: Path, *, overwrite: bool) -> Model:
+    """Disabled parts are left out."""
     if path.suffix.lower() != ".npz":
         raise GmmexError(f"A model is exported as an .npz file, which {path.name} is not.")
-    if not path.absolute().parent.is_dir():
-        raise GmmexError(f"The folder {path.parent} does not exist.")
-    if path.exists() and (not overwrite or path.samefile(project.path)):
-        raise GmmexError(f"{path} exists. Choose another name, or give --overwrite.")
-    model = stored_model(project, name)
+    check_target(project, path, overwrite)
+    with project.reading() as db:
+        model, _ = stored_model(db, models.find_model(db, name))
     save_model(model, path)
     return model

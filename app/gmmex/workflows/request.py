@@ -3,13 +3,31 @@
 from dataclasses import dataclass, field
 
 from gmmex_core.boxes import Box
+from gmmex_core.errors import GmmexError
 from gmmex_core.settings import Settings
+
+MAX_PARTS = 20_000
 
 
 @dataclass(frozen=True)
 class TrainRequest:
+    """The exemplars are the category's drawn ones, unless `exemplars`, `parts` or `at_keypoints` chooses others."""
+
     name: str
     settings: Settings = field(default_factory=Settings)
     category: str | None = None  # None: the one that the exemplars belong to
     split: str | None = None  # None: every image that is not held out
-    exemplars: tuple[tuple[str, Box], ...] = ()  # by image name; if none are given, the drawn ones
+    exemplars: tuple[tuple[str, Box], ...] = ()  # by image name
+    parts: int = 0  # sampled from the object boxes
+    at_keypoints: int = 0  # sampled on each keypoint name
+    add: bool = False  # to the model of this name, under its own settings, category and split
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise GmmexError("The model needs a name.")
+        if not 0 <= min(self.parts, self.at_keypoints) <= max(self.parts, self.at_keypoints) <= MAX_PARTS:
+            raise GmmexError(f"The number of parts must be from 1 to {MAX_PARTS:,}.")
+
+    @property
+    def drawn(self) -> bool:
+        return not (self.exemplars or self.parts or self.at_keypoints)

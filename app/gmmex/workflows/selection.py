@@ -64,28 +64,43 @@ def category_under(shapes: Sequence[Shape], box: Box) -> int | None:
     return max(holding, key=lambda shape: boxes.iou(shape.box, box)).category_id if holding else None
 
 
-def labels_digest(shapes: Sequence[Shape], image_ids: set[int]) -> str:
-    """A fingerprint of the labels on these images."""
-    seen = []
-    for shape in shapes:
-        if shape.image_id in image_ids:
+def digests_seen(all_images: Sequence[ImageInfo], model: ModelInfo) -> set[str]:
+    """The bytes that reached a model. A copy of a training image is not held out, whatever its split."""
+    ids = set(model.image_ids)
+    return {image.digest for image in all_images if image.id in ids}
+
+
+def held_out(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:
+    """The images that a model has not seen: those of 'test' if there are any, else of 'val', else all."""
+    seen = digests_seen(all_images, model)
+    unseen = [image for image in all_images if image.digest not in seen]
+    if not unseen:
+        raise GmmexError(f"'{model.name}' was trained on every image. Import others as a test split, or name a split.")
+    return next(filter(None, ([image for image in unseen if image.split == split] for split in HELD_OUT[::-1])), unseen)
+
+
+def label_digests(db: Connection, category: Category, chosen: Sequence[ImageInfo]) -> tuple[str, str]:
+    """Fingerprints of a category's objects, and of its exemplars, on these images."""
+    ids = {image.id for image in chosen}
+
+    def digest(shapes: Sequence[Shape]) -> str:
+        seen = []
+        for shape in shapes:
             facts: list[object] = [shape.image_id, shape.box]
             if isinstance(shape, ObjectBox):
-                facts += [
-                    shape.difficult,
-                    shape.crowd,
-                    sorted((p.name, p.x, p.y, p.visible) for p in shape.keypoints),
-                ]
-            seen.append(json.dumps(facts))
-    return hashlib.sha256("".join(sorted(seen)).encode()).hexdigest()
+                facts += [shape.difficult, shape.crowd, sorted((p.name, p.x, p.y, p.visible) for p in shape.keypoints)]
+            seen += [json.dumps(facts)] * (shape.image_id in ids)
+        return hashlib.sha256("".join(sorted(seen)).encode()).hexdigest()
+
+    return digest(labels.list_objects(db, category_id=category.id)), digest(
+        labels.list_exemplars(db, category_id=category.id)
+    )
 
 
 def labels_have_changed(db: Connection, model: ModelInfo) -> bool:
     """Whether training the model again would see other labels."""
-    mine = {"category_id": model.category.id}
-    shapes: list[Shape] = [*labels.list_objects(db, **mine), *labels.list_exemplars(db, **mine)]
     try:
-        chosen = training_images(images.list_images(db), model.split)
+        objects, exemplars = label_digests(db, model.category, training_images(images.list_images(db), model.split))
     except GmmexError:
         return True
-    return labels_digest(shapes, {image.id for image in chosen}) != model.labels_digest
+    return objects != model.objects_digest or model.exemplars_digest not in ("", exemplars)

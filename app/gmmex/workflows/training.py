@@ -1,134 +1,112 @@
-"""Training a model from a project, and storing it there."""
+"""Training a model from a project, or adding parts to one, and storing it there."""
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from gmmex.records import DEFAULT_CATEGORY, Category, ExemplarBox, ImageInfo, ObjectBox
+import numpy as np
+
 from gmmex.store import images, labels, models, parts
 from gmmex.store.models import ModelInfo
-from gmmex.store.project import Connection, Project
+from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows import selection
-from gmmex.workflows.photos import photos_of
+from gmmex.workflows.exemplars import category_of, drawn_exemplars, given_exemplars
 from gmmex.workflows.request import TrainRequest
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.errors import Cancelled, GmmexError
-from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning.training import Watcher, train_parts
+from gmmex.workflows.stored import Dataset
+from gmmex_core.errors import GmmexError
+from gmmex_core.labels import Exemplar
+from gmmex_core.learning.margin import MarginPredictor
+from gmmex_core.learning.sampling import sample
+from gmmex_core.learning.training import Training, Watcher
+from gmmex_core.learning.votes import fit_locator
 from gmmex_core.parts import Part
-from gmmex_core.progress import Progress
+from gmmex_core.progress import Progress, Stopped
 
 
 @dataclass(frozen=True)
 class Trained:
     model: ModelInfo | None  # None if it was stopped before any part was finished
-    parts: list[Part]  # their matches name images by id
+    parts: list[Part]  # the new ones; their matches name images by id
+    solve_seconds: float
     notes: list[str]
 
 
-def instances_of(objects: Sequence[ObjectBox], chosen: Sequence[ImageInfo]) -> list[Instance]:
-    """The objects on these images that may be learned from: no crowds, and nothing marked difficult."""
-    index = {image.id: position for position, image in enumerate(chosen)}
-    return [
-        Instance(index[each.image_id], each.box, {p.name: (p.x, p.y) for p in each.keypoints if p.visible})
-        for each in objects
-        if each.image_id in index and not (each.crowd or each.difficult)
-    ]
-
-
 def train(project: Project, request: TrainRequest, progress: Progress, watcher: Watcher | None = None) -> Trained:
-    """Train from the labels as they are now. The model takes the place of any of its name once it is whole."""
+    """Train from the labels as they are now. A new model takes the place of any of its name once it is whole."""
     started, watcher = time.perf_counter(), watcher or Watcher()
     notes: list[str] = []
-    if not (name := request.name.strip()):
-        raise GmmexError("The model needs a name.")
     with project.reading() as db:
         all_images = images.list_images(db)
-        chosen = selection.training_images(all_images, request.split)
-        index = {image.id: position for position, image in enumerate(chosen)}
         given = [(selection.find_image(db, all_images, image), box) for image, box in request.exemplars]
-        category = _category(db, request, given)
-        objects = labels.list_objects(db, category_id=category.id)
-        drawn = labels.list_exemplars(db, category_id=category.id)
-    exemplars = _given(given, index) if given else _drawn(drawn, category, index, notes)
+        if request.add:
+            base = models.find_model(db, request.name.strip())
+        else:
+            category = category_of(db, request, given)
+            base = ModelInfo(request.name.strip(), category, request.settings.resolved(), request.split)
+        data = Dataset.read(project, db, selection.training_images(all_images, base.split), base.category.id)
+        objects_digest, exemplars_digest = selection.label_digests(db, base.category, data.images)
+        drawn = labels.list_exemplars(db, category_id=base.category.id)
+        earlier, arrays = parts.list_parts(db, base.id), parts.get_arrays(db, base.id)
+
+    positions, seed = data.positions, base.settings.seed
+    taken = [Exemplar(positions.get(part.positives[0].image, -1), part.positives[0].box) for part in earlier]
+    if request.drawn:
+        exemplars = [each for each in drawn_exemplars(drawn, base.category, data, notes) if each not in taken]
+        if not exemplars:
+            raise GmmexError(f"'{base.name}' already has a part for every drawn exemplar.")
+    else:
+        exemplars = given_exemplars(given, data)
+    ids = np.array(list(positions))
 
     def with_ids(part: Part) -> Part:
-        return replace(part, positives=tuple(replace(m, image=chosen[m.image].id) for m in part.positives))
+        return replace(part, positives=part.positives.renumbered(ids))
 
-    settings = request.settings.resolved()
-    training = train_parts(
-        photos_of(project, chosen),
-        exemplars,
-        instances_of(objects, chosen),
-        settings,
-        progress,
-        Watcher(watcher.on_step, lambda position, part: watcher.on_part(position, with_ids(part))),
-    )
-    if progress.cancel.is_set():
-        raise Cancelled
-    trained = [with_ids(part) for part in training.parts.values()]
-    if len(trained) < len(exemplars):
-        notes.append(f"Stopped with {len(trained):,} of {counted(len(exemplars), 'part')} finished.")
-    if not trained:
-        return Trained(None, [], notes)
-
-    with project.writing() as db:
-        taken = {model.name for model in models.list_models(db)}
-        while len(trained) < len(exemplars) and name in taken:
-            name += " (stopped)"
-        model = ModelInfo(
-            name,
-            labels.ensure_category(db, category.name),
-            settings,
-            request.split,
-            tuple(index),
-            selection.labels_digest([*objects, *drawn], set(index)),
-            datetime.now(UTC).isoformat(timespec="seconds"),
-            training.solve_seconds,
-            time.perf_counter() - started,
-            len(trained),
+    predictor = MarginPredictor(arrays["margin_moments"]) if arrays else MarginPredictor()
+    relay = Watcher(watcher.on_step, lambda index, part: watcher.on_part(index, with_ids(part)))
+    training = Training(data.photos, data.instances, base.settings, predictor, relay)
+    voting = 0.85 if any(instance.keypoints for instance in data.instances) else 1.0
+    with suppress(Stopped):
+        exemplars += sample(
+            data.photos, data.instances, request.parts, request.at_keypoints, seed, progress.span(0, 0.02), taken
         )
-        model = replace(model, id=models.add_model(db, model))
-        parts.add_parts(db, model.id, trained)
-    return Trained(model, trained, notes)
+        training.run(exemplars, progress.span(0.02, voting))
+    new = [with_ids(part) for part in training.parts.values()]
+    if not new:
+        return Trained(None, [], 0.0, ["Stopped before any part was finished."])
+    if stopped := len(new) < len(exemplars):
+        notes.append(f"Stopped with {len(new):,} of {counted(len(exemplars), 'part')} finished.")
+    finishing = Progress(progress.callback, cancel=progress.cancel).span(voting, 1)  # what a stop keeps is whole
+    locator = fit_locator(earlier + new, data.photos, data.instances, seed, finishing)
+    finishing.check()
+
+    model = replace(
+        base,
+        image_ids=tuple(sorted({*base.image_ids, *positions})),
+        objects_digest=base.objects_digest or objects_digest,
+        exemplars_digest=exemplars_digest if request.drawn and not stopped else base.exemplars_digest,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        solve_seconds=base.solve_seconds + training.solve_seconds,
+        total_seconds=base.total_seconds + time.perf_counter() - started,
+    )
+    arrays = {"margin_moments": training.predictor.moments, **(locator.arrays() if locator else {})}
+    return Trained(_store(project, model, new, arrays, stopped), new, training.solve_seconds, notes)
 
 
-def _category(db: Connection, request: TrainRequest, given: Sequence[tuple[ImageInfo, Box]]) -> Category:
-    """The category that is named, or else the only one that the exemplars could mean."""
-    categories = labels.list_categories(db)
-    if request.category is not None and categories:
-        return selection.find_category(categories, request.category)
-    if given:
-        under = (selection.category_under(labels.list_objects(db, image_id=image.id), box) for image, box in given)
-        meant = set(filter(None, under))
-    else:
-        meant = set(labels.counts_by(db, "category_id")[1])
-    possible = [category for category in categories if category.id in meant]
-    if len(possible) > 1:
-        raise GmmexError(f"Choose one with --category: {', '.join(category.name for category in possible)}.")
-    if possible or len(categories) == 1:
-        return (possible or categories)[0]
-    default = Category(0, request.category or DEFAULT_CATEGORY)
-    return next((category for category in categories if category.name == default.name), default)
-
-
-def _given(given: Sequence[tuple[ImageInfo, Box]], index: dict[int, int]) -> list[Exemplar]:
-    for image, _ in given:
-        if image.id not in index:
-            where = f"is in the split '{image.split}'" if image.split else "has no split"
-            raise GmmexError(f"The exemplar's image {image.name} {where}, so it is not among those trained on.")
-    return [Exemplar(index[image.id], boxes.spanning(*box)) for image, box in given]
-
-
-def _drawn(drawn: Sequence[ExemplarBox], category: Category, index: dict[int, int], notes: list[str]) -> list[Exemplar]:
-    exemplars = [Exemplar(index[each.image_id], each.box) for each in drawn if each.image_id in index]
-    if not drawn:
-        raise GmmexError(f"'{category.name}' has no exemplars. Draw one in the window, or give --exemplar.")
-    if not exemplars:
-        raise GmmexError(f"Every exemplar of '{category.name}' is on an image outside the split that is trained on.")
-    if len(exemplars) < len(drawn):
-        notes.append(f"Left out {counted(len(drawn) - len(exemplars), 'exemplar')} on images outside the split.")
-    return exemplars
+def _store(
+    project: Project, model: ModelInfo, new: Sequence[Part], arrays: dict[str, np.ndarray], stopped: bool
+) -> ModelInfo:
+    with project.writing() as db:
+        present = {each.name: each for each in models.list_models(db)}
+        now = present.get(model.name)
+        if model.id and not (now and (now.id, now.part_count) == (model.id, model.part_count)):
+            raise GmmexError(f"'{model.name}' was changed or deleted while parts were being added to it.")
+        while stopped and not model.id and model.name in present:
+            model = replace(model, name=f"{model.name} (stopped)")
+        model = replace(model, category=labels.ensure_category(db, model.category.name))
+        model = replace(model, id=models.put_model(db, model), part_count=model.part_count + len(new))
+        parts.add_parts(db, model.id, new)
+        parts.set_arrays(db, model.id, arrays)
+    return model

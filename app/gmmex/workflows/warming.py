@@ -9,5 +9,7 @@ from gmmex_core import Settings, train
 
 def warm_up() -> None:
     image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    objects = [(0, (x, 0, x + 48, 64)) for x in range(0, 16, 4)]
-    train([image], [(0, (16, 16, 48, 48))], objects, Settings(cells=16, n_positives=4)).detect(image)
+    objects = [(0, (x, 0, x + 48, 64), {"point": (32, 32)}) for x in range(0, 16, 4)]
+    model = train([image], [(0, (16, 16, 48, 48))], objects, Settings(cells=16, n_positives=4))
+    model.detect(image)
+    model.reconstruct(image, objects[0][1])

@@ -49,7 +49,8 @@ def upgrade() -> None:
         sa.Column("settings", sa.JSON(), nullable=False),
         sa.Column("image_ids", sa.JSON(), nullable=False),
         sa.Column("split", sa.Text(), nullable=True),
-        sa.Column("labels_digest", sa.Text(), nullable=False),
+        sa.Column("objects_digest", sa.Text(), nullable=False),
+        sa.Column("exemplars_digest", sa.Text(), nullable=False),
         sa.Column("created", sa.Text(), nullable=False),
         sa.Column("solve_seconds", sa.Float(), nullable=False),
         sa.Column("total_seconds", sa.Float(), nullable=False),
@@ -76,6 +77,14 @@ def upgrade() -> None:
     op.create_index(op.f("ix_exemplars_category_id"), "exemplars", ["category_id"], unique=False)
     op.create_index(op.f("ix_exemplars_image_id"), "exemplars", ["image_id"], unique=False)
     op.create_table(
+        "model_arrays",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("model_id", "name"),
+    )
+    op.create_table(
         "objects",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("image_id", sa.Integer(), nullable=False),
@@ -96,8 +105,9 @@ def upgrade() -> None:
     op.create_index(op.f("ix_objects_image_id"), "objects", ["image_id"], unique=False)
     op.create_table(
         "parts",
-        sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("enabled", sa.Boolean(), nullable=False),
         sa.Column("rows", sa.Integer(), nullable=False),
         sa.Column("columns", sa.Integer(), nullable=False),
         sa.Column("mean_response", sa.Float(), nullable=False),
@@ -108,14 +118,16 @@ def upgrade() -> None:
         sa.Column("image_size", sa.Float(), nullable=False),
         sa.Column("margin", sa.Float(), nullable=False),
         sa.Column("objective", sa.Float(), nullable=False),
+        sa.Column("predicted_margin", sa.Float(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("anchor", sa.JSON(), nullable=True),
+        sa.Column("search", sa.JSON(), nullable=False),
+        sa.Column("positives", sa.LargeBinary(), nullable=False),
         sa.Column("weights", sa.LargeBinary(), nullable=False),
         sa.Column("picture", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("id"),
-        sqlite_autoincrement=True,
+        sa.PrimaryKeyConstraint("model_id", "position"),
     )
-    op.create_index(op.f("ix_parts_model_id"), "parts", ["model_id"], unique=False)
     op.create_table(
         "keypoints",
         sa.Column("object_id", sa.Integer(), nullable=False),
@@ -126,36 +138,4 @@ def upgrade() -> None:
         sa.Column("visible", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["object_id"], ["objects.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("object_id", "position"),
-    )
-    op.create_table(
-        "positives",
-        sa.Column("part_id", sa.Integer(), nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("image_id", sa.Integer(), nullable=False),
-        sa.Column("x0", sa.Float(), nullable=False),
-        sa.Column("y0", sa.Float(), nullable=False),
-        sa.Column("x1", sa.Float(), nullable=False),
-        sa.Column("y1", sa.Float(), nullable=False),
-        sa.Column("score", sa.Float(), nullable=False),
-        sa.Column("mirrored", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["image_id"],
-            ["images.id"],
-        ),
-        sa.ForeignKeyConstraint(["part_id"], ["parts.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("part_id", "position"),
-    )
-    op.create_table(
-        "search_steps",
-        sa.Column("part_id", sa.Integer(), nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("margin", sa.Float(), nullable=False),
-        sa.Column("objective", sa.Float(), nullable=False),
-        sa.Column("slope", sa.Float(), nullable=False),
-        sa.Column("iterations", sa.Integer(), nullable=False),
-        sa.Column("region_low", sa.Float(), nullable=False),
-        sa.Column("region_high", sa.Float(), nullable=False),
-        sa.Column("pattern", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(["part_id"], ["parts.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("part_id", "position"),
     )

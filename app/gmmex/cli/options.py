@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gmmex.workflows.request import MAX_PARTS, TrainRequest
+from gmmex_core.settings import OPTIONS, Option, Settings
+
+PATH = click.Path(path_type=Path)
+Command = Callable[..., None]
+
+overwrite = click.option("--overwrite", is_flag=True, help="Replace a file that exists.")
+chosen_model = click.option("--model", metavar="NAME", help="Default: the project's only model.")
+
+
+class _Setting(click.ParamType):
+    def __init__(self, option: Option) -> None:
+        self._option = option
+        self.name = "|".join([*option.choices, *["NUMBER"] * bool(option.number)])
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return self._option.parse(str(value), param.opts[0] if param else self._option.label)
+
+
+def training_options(command: Command) -> Command:
+    """What to train on, and an option for each of the engine's settings. Those not given are None."""
+    count = click.IntRange(1, MAX_PARTS)
+    options = [
+        click.option("--category", metavar="NAME", help="Default: the one that the exemplars belong to."),
+        click.option("--split", metavar="NAME", help="Train on this split alone. Default: all but val and test."),
+        click.option("--parts", metavar="N", type=count, help="Sample N exemplars from the object boxes."),
+        click.option("--at-keypoints", metavar="N", type=count, help="Sample N exemplars on each keypoint name."),
+    ]
+    for name, option in OPTIONS.items():
+        default = "the method's" if getattr(Settings, name) is None else getattr(Settings, name)
+        flag = f"--{name.replace('_', '-')}"
+        options.append(click.option(flag, type=_Setting(option), help=f"{option.help} Default: {default}."))
+    for decorate in reversed(options):
+        command = decorate(command)
+    return command
+
+
+def request_of(name: str, options: dict[str, Any], **more: Any) -> TrainRequest:
+    given = {key: value for key, value in options.items() if value is not None}
+    settings = Settings(**{key: given.pop(key) for key in OPTIONS if key in given})
+    return TrainRequest(name, settings, **given, **more)

@@ -1,0 +1,38 @@
+"""One part as other methods would train it (the paper's Fig. 2)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gmmex.store import images
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Project
+from gmmex.workflows.stored import Dataset
+from gmmex_core.features.limits import SAMPLED_CELLS
+from gmmex_core.labels import Exemplar
+from gmmex_core.learning.training import Training
+from gmmex_core.parts import Part
+from gmmex_core.progress import Progress
+from gmmex_core.settings import Settings
+
+COMPARED = ("elda", "mlda", "paper", "lda-rounds", "gmmex")
+
+
+def under_other_methods(
+    project: Project, model: ModelInfo, part: Part, progress: Progress
+) -> Iterator[tuple[str, Part]]:
+    """Trained on the model's images, and not stored. Matches name images by id."""
+    with project.reading() as db:
+        seen = set(model.image_ids)
+        data = Dataset.read(
+            project, db, [image for image in images.list_images(db) if image.id in seen], model.category.id
+        )
+    source, (rows, columns, _) = part.positives[0], part.weights.shape
+    cells = SAMPLED_CELLS if rows == columns and rows * columns == SAMPLED_CELLS else None
+    exemplar = Exemplar(data.positions[source.image], source.box, cells)
+    for method in COMPARED:
+        if method != model.settings.method:
+            settings = Settings(method, cells=model.settings.cells, seed=model.settings.seed)
+            other = Training(data.photos, data.instances, settings).run([exemplar], progress).parts[0]
+            yield method, replace(other, positives=other.positives.renumbered(np.array(list(data.positions))))

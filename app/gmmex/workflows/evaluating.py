@@ -1,0 +1,168 @@
+"""Scoring a project's model on its labelled images."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gmmex.store import images, models
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Project
+from gmmex.wording import counted
+from gmmex.workflows import selection
+from gmmex.workflows.stored import Dataset, stored_model
+from gmmex.workflows.tables import Table
+from gmmex_core import boxes
+from gmmex_core.detection.locator import Placed
+from gmmex_core.errors import GmmexError
+from gmmex_core.evaluation.correlation import maximum_correlation
+from gmmex_core.evaluation.part_ap import PartScores, score_parts
+from gmmex_core.evaluation.pck import KeypointErrors
+from gmmex_core.model import Model
+from gmmex_core.parallel import thread_map
+from gmmex_core.progress import Progress
+from gmmex_core.reconstruction.query import Reconstruction
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What was scored, and on what."""
+
+    info: ModelInfo
+    data: Dataset
+    seen: int  # how many of the images the model was trained on
+
+    def describe(self) -> str:
+        splits = sorted({f"'{image.split}'" if image.split else "no split" for image in self.data.images})
+        scored = f"{counted(len(self.data.instances), 'object')} in {counted(len(self.data.images), 'image')}"
+        held = (
+            f"{self.seen:,} of them NOT held out: the score is too high" if self.seen else "all held out from training"
+        )
+        return f"{scored} of {' and '.join(splits)}, {held}."
+
+    def place(self, index: int) -> dict[str, Any]:
+        """One object, as predictions name it."""
+        instance = self.data.instances[index]
+        return {"image": self.data.images[instance.image].name, "box": instance.box}
+
+
+@dataclass(frozen=True)
+class PartResult:
+    basis: Basis
+    numbers: list[int]  # of the parts that were scored
+    keypoints: list[str | None]
+    scores: PartScores
+
+    @property
+    def score(self) -> float:
+        return self.scores.mean_of()
+
+    def table(self) -> Table:
+        ap = [None if np.isnan(value) else round(value, 2) for value in self.scores.ap.tolist()]
+        return Table(("part", "keypoint", "AP"), list(zip(self.numbers, self.keypoints, ap, strict=True)))
+
+    def predictions(self) -> Iterator[dict[str, Any]]:
+        for index, (matches, right) in enumerate(zip(self.scores.matches, self.scores.right.tolist(), strict=True)):
+            found = [
+                {"part": number, "box": box.tolist(), "score": score, "mirrored": mirrored, "right": correct}
+                for number, (_, box, score, mirrored), correct in zip(
+                    self.numbers, matches.tolist(), right, strict=True
+                )
+                if np.isfinite(score)
+            ]
+            yield self.basis.place(index) | {"parts": found}
+
+
+@dataclass(frozen=True)
+class KeypointResult:
+    basis: Basis
+    placed: list[dict[str, Placed]]
+    errors: KeypointErrors
+
+    @property
+    def score(self) -> float:
+        return float(self.errors.pck())
+
+    def table(self) -> Table:
+        thresholds, visible = (0.05, 0.1, 0.15, 0.2), (~np.isnan(self.errors.errors)).sum(axis=0).tolist()
+        columns = (self.errors.pck(threshold, 0).round(1).tolist() for threshold in thresholds)
+        titles = "keypoint", "visible", *(f"PCK at {threshold}" for threshold in thresholds)
+        return Table(titles, list(zip(self.errors.names, visible, *columns, strict=True)))
+
+    def predictions(self) -> Iterator[dict[str, Any]]:
+        for index, placed in enumerate(self.placed):
+            yield self.basis.place(index) | {
+                "keypoints": {name: [point.x, point.y] for name, point in placed.items()},
+                "confidence": {name: point.confidence for name, point in placed.items()},
+            }
+
+
+@dataclass(frozen=True)
+class ReconstructionResult:
+    basis: Basis
+    correlations: np.ndarray
+    pictures: list[np.ndarray]  # of each object's box
+
+    @property
+    def score(self) -> float:
+        return float(self.correlations.mean())
+
+    def table(self) -> Table:
+        rows = [(each["image"], *each["box"], round(each["correlation"], 3)) for each in self.predictions()]
+        return Table(("image", "x0", "y0", "x1", "y1", "correlation"), rows)
+
+    def predictions(self) -> Iterator[dict[str, Any]]:
+        for index, correlation in enumerate(self.correlations.tolist()):
+            yield self.basis.place(index) | {"correlation": correlation}
+
+
+Result = PartResult | KeypointResult | ReconstructionResult
+
+
+def evaluate(project: Project, name: str | None, task: str, split: str | None, progress: Progress) -> Result:
+    """With no split, the images are the held-out ones. Images without the category's objects are not scored."""
+    with project.reading() as db:
+        info, all_images = models.find_model(db, name), images.list_images(db)
+        model, numbers = stored_model(db, info)
+        chosen = selection.in_split(all_images, split) if split else selection.held_out(all_images, info)
+        data = Dataset.read(project, db, chosen, info.category.id)
+    instances = [each for each in data.instances if each.keypoints or task != "keypoints"]
+    if not instances:
+        what = "with visible keypoints" if task == "keypoints" else "to score against"
+        raise GmmexError(f"These {counted(len(chosen), 'image')} have no boxes of '{info.category.name}' {what}.")
+    used = {image: position for position, image in enumerate(dict.fromkeys(each.image for each in instances))}
+    data = Dataset(
+        [data.images[image] for image in used],
+        [data.photos[image] for image in used],
+        [replace(each, image=used[each.image]) for each in instances],
+    )
+    trained_on = selection.digests_seen(all_images, info)
+    basis = Basis(info, data, sum(image.digest in trained_on for image in data.images))
+    if task == "parts":
+        keypoints = [part.anchor.keypoint if part.anchor else None for part in model.parts]
+        return PartResult(basis, numbers, keypoints, score_parts(model.parts, data.photos, data.instances, progress))
+    if task == "keypoints":
+        placed = [each for _, each in sorted(model.keypoints_of(data.photos, data.instances, progress))]
+        return KeypointResult(basis, placed, KeypointErrors.of(placed, data.instances))
+    return _reconstruct(model, basis, progress)
+
+
+def _reconstruct(model: Model, basis: Basis, progress: Progress) -> ReconstructionResult:
+    photos = basis.data.photos
+    inside = [replace(each, box=boxes.intersection(each.box, photos[each.image].box)) for each in basis.data.instances]
+    raster = lru_cache(2)(lambda image: photos[image].raster())
+
+    def score(found: tuple[int, Reconstruction]) -> tuple[int, float, np.ndarray]:
+        index, made = found
+        return (
+            index,
+            maximum_correlation(made, raster(inside[index].image)),
+            made.within(made.picture).astype(np.float16),
+        )
+
+    _, correlations, pictures = zip(
+        *sorted(thread_map(score, model.reconstructor.each(photos, inside, progress))), strict=True
+    )
+    return ReconstructionResult(basis, np.array(correlations), list(pictures))

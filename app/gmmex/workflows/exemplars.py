@@ -1,0 +1,61 @@
+"""Which category and which exemplars a request means."""
+
+from collections.abc import Sequence
+
+from gmmex.records import DEFAULT_CATEGORY, Category, ExemplarBox, ImageInfo
+from gmmex.store import labels
+from gmmex.store.project import Connection
+from gmmex.wording import counted
+from gmmex.workflows import selection
+from gmmex.workflows.request import TrainRequest
+from gmmex.workflows.stored import Dataset
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.errors import GmmexError
+from gmmex_core.labels import Exemplar
+
+Given = Sequence[tuple[ImageInfo, Box]]
+
+
+def category_of(db: Connection, request: TrainRequest, given: Given = ()) -> Category:
+    """The category that is named, or else the only one that the exemplars could mean."""
+    categories = labels.list_categories(db)
+    if request.category is not None and categories:
+        return selection.find_category(categories, request.category)
+    if given:
+        under = (selection.category_under(labels.list_objects(db, image_id=image.id), box) for image, box in given)
+        meant = set(filter(None, under))
+    else:
+        with_objects, with_exemplars = labels.counts_by(db, "category_id")
+        meant = set(with_exemplars or (() if request.drawn else with_objects))
+    possible = [category for category in categories if category.id in meant]
+    if len(possible) > 1:
+        raise GmmexError(f"Choose one with --category: {', '.join(category.name for category in possible)}.")
+    if possible or len(categories) == 1:
+        return (possible or categories)[0]
+    default = Category(0, request.category or DEFAULT_CATEGORY)
+    return next((category for category in categories if category.name == default.name), default)
+
+
+def given_exemplars(given: Given, data: Dataset) -> list[Exemplar]:
+    positions = data.positions
+    for image, _ in given:
+        if image.id not in positions:
+            where = f"is in the split '{image.split}'" if image.split else "has no split"
+            raise GmmexError(f"The exemplar's image {image.name} {where}, so it is not among those trained on.")
+    return [Exemplar(positions[image.id], boxes.checked(box)) for image, box in given]
+
+
+def drawn_exemplars(
+    drawn: Sequence[ExemplarBox], category: Category, data: Dataset, notes: list[str]
+) -> list[Exemplar]:
+    positions = data.positions
+    exemplars = [Exemplar(positions[each.image_id], each.box) for each in drawn if each.image_id in positions]
+    if not drawn:
+        advice = "Draw one in the window, or give --exemplar, --parts or --at-keypoints."
+        raise GmmexError(f"'{category.name}' has no exemplars. {advice}")
+    if not exemplars:
+        raise GmmexError(f"Every exemplar of '{category.name}' is on an image outside the split that is trained on.")
+    if len(exemplars) < len(drawn):
+        notes.append(f"Left out {counted(len(drawn) - len(exemplars), 'exemplar')} on images outside the split.")
+    return exemplars

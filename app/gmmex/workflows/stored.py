@@ -1,0 +1,60 @@
+"""A project's models and objects in the engine's terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gmmex.records import ImageInfo
+from gmmex.store import labels, parts
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Connection, Project
+from gmmex.workflows.photos import photos_of
+from gmmex_core.detection.locator import Locator
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.photo import Photo
+from gmmex_core.labels import Instance
+from gmmex_core.model import Model
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Some images and one category's objects in them. The engine knows an image by its place in `images`."""
+
+    images: list[ImageInfo]
+    photos: list[Photo]
+    instances: list[Instance]  # no crowds, and nothing marked difficult
+
+    @classmethod
+    def read(cls, project: Project, db: Connection, chosen: Sequence[ImageInfo], category_id: int) -> "Dataset":
+        index = {image.id: position for position, image in enumerate(chosen)}
+        objects = [each for each in labels.list_objects(db, category_id=category_id) if each.image_id in index]
+        ignored = {each.image_id for each in objects if each.crowd or each.difficult}
+        labelled = labels.counts_by(db, "image_id")[0]
+        photos = [
+            replace(photo, complete=(image.reviewed or image.id in labelled) and image.id not in ignored)
+            for image, photo in zip(chosen, photos_of(project, chosen), strict=True)
+        ]
+        instances = [
+            Instance(index[each.image_id], each.box, {p.name: (p.x, p.y) for p in each.keypoints if p.visible})
+            for each in objects
+            if not (each.crowd or each.difficult)
+        ]
+        return cls(list(chosen), photos, instances)
+
+    @property
+    def positions(self) -> dict[int, int]:
+        """From an image's id to its place."""
+        return {image.id: position for position, image in enumerate(self.images)}
+
+
+def stored_model(db: Connection, info: ModelInfo) -> tuple[Model, list[int]]:
+    """The model without its disabled parts, and the number that each remaining part has in the project."""
+    whole = Model(
+        tuple(parts.list_parts(db, info.id)),
+        info.category.name,
+        info.settings,
+        Locator.of(parts.get_arrays(db, info.id)),
+    )
+    kept = sorted(set(range(len(whole.parts))) - parts.disabled_parts(db, info.id))
+    if not kept:
+        raise GmmexError(f"Every part of '{info.name}' is disabled.")
+    return whole.keeping(kept), kept

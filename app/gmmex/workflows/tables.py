@@ -1,0 +1,34 @@
+"""Tables of results, and how they are written out."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gmmex_core.atomic import replacing
+
+Cell = str | int | float | None
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def records(self) -> list[dict[str, Cell]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def lines(self) -> list[str]:
+        """In aligned columns."""
+        cells = [["" if cell is None else str(cell) for cell in row] for row in (self.columns, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+    def save(self, path: Path) -> None:
+        """As CSV that a spreadsheet opens rightly: it is marked as UTF-8, and no text is taken for a formula."""
+
+        def safe(cell: Cell) -> Cell:
+            return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+
+        with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows(map(safe, row) for row in (self.columns, *self.rows))

@@ -1,0 +1,69 @@
+"""Choosing ν, β and λ on a validation split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmex.store import images
+from gmmex.store.project import Project
+from gmmex.wording import counted
+from gmmex.workflows import selection
+from gmmex.workflows.exemplars import category_of
+from gmmex.workflows.request import TrainRequest
+from gmmex.workflows.stored import Dataset
+from gmmex.workflows.tables import Table
+from gmmex_core.errors import GmmexError
+from gmmex_core.learning.sampling import sample
+from gmmex_core.learning.tuning import Trial, grid_search
+from gmmex_core.progress import Progress
+
+_PARTS = 45
+_FEWEST = 5  # objects on each side
+
+
+@dataclass(frozen=True)
+class Tuned:
+    trials: list[Trial]  # best first
+    start: Trial  # the settings that were asked with
+    basis: str
+
+    @property
+    def table(self) -> Table:
+        rows = [(t.settings.nu, t.settings.beta, t.settings.sparsity, round(t.score, 2)) for t in self.trials]
+        return Table(("nu", "beta", "sparsity", "part AP"), rows)
+
+
+def tune(project: Project, request: TrainRequest, progress: Progress) -> Tuned:
+    """Validation is on the split 'val' if it has the category, or else on a quarter of the training images.
+
+    The parts are sampled: as the request says, or else on keypoints if there are any.
+    """
+    settings = request.settings.resolved()
+    with project.reading() as db:
+        all_images, category = images.list_images(db), category_of(db, request)
+        chosen = selection.training_images(all_images, request.split)
+        apart = [image for image in all_images if image.split == "val" and chosen[0].split != "val"]
+        validation, where = Dataset.read(project, db, apart, category.id), "the split 'val'"
+        if len(validation.instances) < _FEWEST:
+            held = np.random.default_rng(settings.seed).permutation(len(chosen)) % 4 == 0
+            apart, chosen = (
+                [image for image, out in zip(chosen, held, strict=True) if out == side] for side in (True, False)
+            )
+            validation, where = Dataset.read(project, db, apart, category.id), "a quarter of the training images"
+        data = Dataset.read(project, db, chosen, category.id)
+    if min(len(data.instances), len(validation.instances)) < _FEWEST:
+        raise GmmexError(f"Tuning needs about {4 * _FEWEST} object boxes of '{category.name}', on several images.")
+    counts = request.parts, request.at_keypoints
+    if not any(counts):
+        names = len({name for instance in data.instances for name in instance.keypoints})
+        counts = (0, min(max(_PARTS // names, 1), len(data.instances) // 4)) if names else (_PARTS, 0)
+    exemplars = sample(data.photos, data.instances, *counts, settings.seed, progress.span(0, 0.02))
+    scored_on = validation.photos, validation.instances
+    trials = grid_search(data.photos, exemplars, data.instances, scored_on, settings, progress.span(0.02, 1))
+    start = next(
+        t
+        for t in trials
+        if (t.settings.nu, t.settings.beta, t.settings.sparsity) == (settings.nu, settings.beta, settings.sparsity)
+    )
+    basis = f"{counted(len(exemplars), 'part')}, scored on {counted(len(validation.instances), 'object')} of {where}"
+    return Tuned(trials, start, basis)

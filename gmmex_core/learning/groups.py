@@ -1,0 +1,111 @@
+"""From exemplars to groups of posed problems: statistics, then mining, a group at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.template import Shape
+from gmmex_core.labels import Exemplar, Instance
+from gmmex_core.learning.anchored import GUIDED, UNGUIDED, AnchoredSearch
+from gmmex_core.learning.mining import Search, mine
+from gmmex_core.learning.problem import Family
+from gmmex_core.learning.roaming import RoamingSearch
+from gmmex_core.learning.seeds import Seed, Windows, make_seeds
+from gmmex_core.progress import Progress
+from gmmex_core.settings import METHODS, Settings
+from gmmex_core.statistics.background import Background
+from gmmex_core.statistics.category import category_statistics
+
+_OBJECTS = 1500  # searched for positives; of more, a seeded sample
+_GROUP = (32, 250)  # parts mined together: large groups are quicker, and small ones finish sooner
+
+
+@dataclass(frozen=True)
+class Group:
+    family: Family
+    indices: list[int]  # of its exemplars
+    seeds: list[Seed]
+    positives: list[Windows]
+    progress: Progress  # for what is left to do with it
+
+
+def weighted(family: Family, settings: Settings) -> Family:
+    """The family under these settings' λ and β."""
+    assert settings.beta is not None
+    # The margin grows with the root of a template's area, and the picture's error does not.
+    beta = settings.beta * math.sqrt(math.prod(family.shape) / 25)
+    return replace(family, sparsity=settings.sparsity, reconstruction=beta)
+
+
+def _families(
+    photos: Sequence[Photo],
+    instances: Sequence[Instance],
+    shapes: Sequence[Shape],
+    settings: Settings,
+    progress: Progress,
+) -> Iterator[Family]:
+    """They are large, so each is made when it is asked for."""
+    kind = METHODS[settings.method].covariance
+    background = Background.generic().adapted(photos, shapes, settings.seed, progress.span(0, 0.6))
+    category = background.cells
+    if kind != "shared":
+        category = category_statistics(category, photos, instances, shapes, settings.seed, progress.span(0.6, 1))
+    for shape in shapes:
+        negative, positive = (
+            background.cells.covariance(shape),
+            category.covariance(shape, neighbours_only=kind == "masked"),
+        )
+        yield weighted(
+            Family(shape, background.mean(shape), negative, positive, background.code_covariance(shape)), settings
+        )
+
+
+def _divided(seeds: Sequence[Seed], shape: Shape, checked: bool) -> Iterator[list[int]]:
+    """Seeds that can share a search. Those that look in the same places go together, which narrows it."""
+
+    def whereabouts(index: int) -> tuple[str, float]:
+        anchor = seeds[index].anchor
+        return ((checked and anchor.keypoint) or "", anchor.place[1]) if anchor else ("", 0)
+
+    size = min(max(len(seeds) // 4, _GROUP[0]), _GROUP[1])
+    for anchored in (True, False):
+        alike = [i for i, seed in enumerate(seeds) if seed.template.shape == shape and bool(seed.anchor) == anchored]
+        if alike:
+            alike.sort(key=whereabouts)
+            yield from (each.tolist() for each in np.array_split(alike, math.ceil(len(alike) / size)))
+
+
+def mined_groups(
+    photos: Sequence[Photo],
+    exemplars: Sequence[Exemplar],
+    instances: Sequence[Instance],
+    settings: Settings,
+    progress: Progress,
+) -> Iterator[Group]:
+    """`instances` are the category's objects, and may be empty. `settings` must be resolved."""
+    assert settings.n_positives is not None
+    method, checked = METHODS[settings.method], settings.positives == "auto"
+    seeds = make_seeds(photos, exemplars, instances, settings.cells, progress.span(0, 0.02))
+    sampled = [
+        instances[i] for i in np.sort(np.random.default_rng(settings.seed).permutation(len(instances))[:_OBJECTS])
+    ]
+    scope = replace(GUIDED if method.guided else UNGUIDED, checked=checked)
+    finest = min((seed.anchor.cell for seed in seeds if seed.anchor), default=None)
+    start, done = 0.02 + 0.5 / (1 + len(seeds) / 10), 0
+    mining = 0.02 if settings.solver == "clarabel" or method.trainer == "svm" else 0.85
+    shapes = sorted({seed.template.shape for seed in seeds})
+    for family in _families(photos, instances, shapes, settings, progress.span(0.02, start)):
+        for indices in _divided(seeds, family.shape, checked):
+            some = [seeds[index] for index in indices]
+            step = progress.span(start, 1).span(done / len(seeds), (done + len(some)) / len(seeds))
+            search: Search = (
+                AnchoredSearch(photos, sampled, some, scope, finest)
+                if some[0].anchor
+                else RoamingSearch(photos, some, settings.seed)
+            )
+            positives = mine(family, some, search, settings.n_positives, method.guided, step.span(0, mining))
+            yield Group(family, indices, some, positives, step.span(mining, 1))
+            done += len(some)

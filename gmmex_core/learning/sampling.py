@@ -1,0 +1,161 @@
+"""Choosing exemplars from object boxes (Sect. 4.4) and on keypoints (Sect. 4.1). They are all square."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gmmex_core import boxes
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.hog import CELL, hog_of_packed
+from gmmex_core.features.limits import SAMPLED_CELLS
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.pyramid import grid_pixels
+from gmmex_core.features.raster import grey
+from gmmex_core.labels import Exemplar, Instance, indices_by_image
+from gmmex_core.learning.problem import inverse
+from gmmex_core.parallel import thread_map
+from gmmex_core.progress import Progress
+from gmmex_core.statistics.background import Background
+
+_SIDE = round(SAMPLED_CELLS**0.5)
+_SIZES = (0.3, 0.5)  # a patch's side, as a share of its object's size
+_SMALLEST = 16  # pixels
+_FLAT = 1.0  # a patch whose mean gradient is below this many grey levels a pixel holds only noise
+_CANDIDATES = 4  # for each exemplar wanted
+_OVERLAP = 0.5  # an IoU above which two patches of one image are near-duplicates
+_ALIKE = 0.7  # and likewise the correlation of two patches' whitened features, anywhere
+
+
+def _patch(instance: Instance, keypoint: str | None, random: np.random.Generator) -> Exemplar:
+    """On the keypoint, or with none, anywhere in the box."""
+    x0, y0, x1, y1 = instance.box
+    x, y = instance.keypoints[keypoint] if keypoint else (random.uniform(x0, x1), random.uniform(y0, y1))
+    side = max(_SMALLEST, random.uniform(*_SIZES) * boxes.size(instance.box))
+    return Exemplar(instance.image, boxes.around(x, y, side, side), SAMPLED_CELLS, instance, keypoint)
+
+
+def _describe(photos: Sequence[Photo], patches: Sequence[Exemplar], progress: Progress) -> dict[int, np.ndarray]:
+    """The features of the patches that lie mostly on their images and are not flat."""
+    by_photo = indices_by_image(patches)
+
+    def describe(image: int) -> dict[int, np.ndarray]:
+        raster, found = photos[image].raster(), {}
+        for index in by_photo[image]:
+            box = patches[index].box
+            pixels = grid_pixels(raster, box[0], box[1], boxes.size(box) / _SIDE, _SIDE, _SIDE)
+            tones = grey(pixels[CELL:-CELL, CELL:-CELL])
+            gradient = np.abs(tones[1:] - tones[:-1]).mean() + np.abs(tones[:, 1:] - tones[:, :-1]).mean()
+            if gradient >= _FLAT and boxes.area(boxes.intersection(box, photos[image].box)) > 0.6 * boxes.area(box):
+                found[index] = hog_of_packed(pixels).reshape(-1)
+        return found
+
+    features: dict[int, np.ndarray] = {}
+    for done, found in enumerate(thread_map(describe, by_photo)):
+        progress.report("Sampling exemplars", done / len(by_photo))
+        features |= found
+    return dict(sorted(features.items()))
+
+
+def _usable(instances: Sequence[Instance]) -> list[Instance]:
+    """The objects whose patches need little enlarging, or if they are few, any that can hold one."""
+    for least in (4 * _SMALLEST, _SMALLEST):
+        found = [each for each in instances if boxes.size(each.box) >= least]
+        if found and (least == _SMALLEST or len(found) >= len(instances) / 3):
+            return found
+    raise GmmexError(f"Sampling parts needs object boxes of at least {_SMALLEST} pixels, and there are none.")
+
+
+def _overlaps(patch: Exemplar, others: dict[int, list[Exemplar]]) -> bool:
+    return any(boxes.iou(patch.box, other.box) > _OVERLAP for other in others.get(patch.image, ()))
+
+
+def _by_image(exemplars: Sequence[Exemplar]) -> dict[int, list[Exemplar]]:
+    return {image: [exemplars[i] for i in indices] for image, indices in indices_by_image(exemplars).items()}
+
+
+def sample(
+    photos: Sequence[Photo],
+    instances: Sequence[Instance],
+    parts: int,
+    at_keypoints: int,
+    seed: int,
+    progress: Progress,
+    taken: Sequence[Exemplar] = (),
+) -> list[Exemplar]:
+    """`at_keypoints` exemplars on each keypoint name, then `parts` from anywhere in the objects.
+
+    None repeats one of those `taken`.
+    """
+    random, chosen = np.random.default_rng([seed, len(taken)]), []
+    if at_keypoints:
+        chosen += _on_keypoints(photos, instances, at_keypoints, random, progress, taken)
+    if parts:
+        chosen += _in_objects(photos, _usable(instances), parts, random, progress, [*taken, *chosen])
+    return chosen
+
+
+def _in_objects(
+    photos: Sequence[Photo],
+    usable: Sequence[Instance],
+    count: int,
+    random: np.random.Generator,
+    progress: Progress,
+    taken: Sequence[Exemplar],
+) -> list[Exemplar]:
+    """`count` patches, those furthest from the background first, none a near-duplicate of another or of `taken`.
+
+    Eq. 6 as printed would put the nearest first, against its own text.
+    """
+    background = Background.generic()
+    mean, precision = background.mean((_SIDE, _SIDE)), inverse(background.cells.covariance((_SIDE, _SIDE)))
+    chosen: list[Exemplar] = []
+    kept, others = np.empty((count, len(mean)), np.float32), _by_image(taken)
+    for _ in range(4):
+        order = np.resize(random.permutation(len(usable)), max(_CANDIDATES * count, 64))
+        patches = [_patch(usable[index], None, random) for index in order.tolist()]
+        described = _describe(photos, patches, progress)
+        deltas = np.array(list(described.values()), np.float32).reshape(-1, len(mean)) - mean
+        filters = deltas @ precision
+        lengths = np.sqrt(np.vecdot(filters, deltas))
+        candidates = [patches[index] for index in described]
+        for row in np.argsort(-lengths, kind="stable").tolist():
+            if _overlaps(candidates[row], others):
+                continue
+            if (kept[: len(chosen)] @ filters[row]).max(initial=0) > _ALIKE * lengths[row]:
+                continue
+            kept[len(chosen)] = deltas[row] / lengths[row]
+            chosen.append(candidates[row])
+            others.setdefault(chosen[-1].image, []).append(chosen[-1])
+            if len(chosen) == count:
+                return chosen
+    raise GmmexError(f"The object boxes hold only {len(chosen):,} distinct patches with detail, not {count:,}.")
+
+
+def _on_keypoints(
+    photos: Sequence[Photo],
+    instances: Sequence[Instance],
+    each: int,
+    random: np.random.Generator,
+    progress: Progress,
+    taken: Sequence[Exemplar],
+) -> list[Exemplar]:
+    """`each` patches centred on every keypoint name, in the names' alphabetical order, from objects at random."""
+    names = sorted({name for instance in instances for name in instance.keypoints})
+    if not names:
+        raise GmmexError("No object has a visible keypoint to sample parts on.")
+    usable = _usable(instances)
+    used = {(exemplar.image, *np.round(boxes.centre(exemplar.box), 2)) for exemplar in taken}
+    candidates: dict[str, list[Exemplar]] = {}
+    for name in names:
+        having = [o for o in usable if name in o.keypoints and (o.image, *np.round(o.keypoints[name], 2)) not in used]
+        order = random.permutation(len(having))[: 3 * each + 20]
+        candidates[name] = [_patch(having[i], name, random) for i in order]
+    patches = [patch for name in names for patch in candidates[name]]
+    good = {id(patches[index]) for index in _describe(photos, patches, progress)}
+    chosen = []
+    for name in names:
+        found = [patch for patch in candidates[name] if id(patch) in good]
+        if len(found) < each:
+            raise GmmexError(f"Only {len(found)} objects show '{name}' in enough detail for a new part, not {each}.")
+        chosen += found[:each]
+    return chosen

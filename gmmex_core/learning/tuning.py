@@ -1,0 +1,54 @@
+"""Choosing ν, β and λ by grid search. The positives do not depend on them, so they are mined once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+from gmmex_core.errors import GmmexError
+from gmmex_core.evaluation.part_ap import score_parts
+from gmmex_core.features.photo import Photo
+from gmmex_core.labels import Exemplar, Instance
+from gmmex_core.learning.fitting import Fitter
+from gmmex_core.learning.groups import mined_groups, weighted
+from gmmex_core.parallel import serial_blas
+from gmmex_core.parts import Part
+from gmmex_core.progress import Progress
+from gmmex_core.settings import METHODS, Settings
+
+_NU, _BETA, _SPARSITY = (0.4, 0.8, 0.9), (0.18, 1.0, 3.0), (0.001, 0.0035, 0.012)
+
+
+@dataclass(frozen=True)
+class Trial:
+    settings: Settings
+    score: float  # mean part AP, in percent
+
+
+def grid_search(
+    photos: Sequence[Photo],
+    exemplars: Sequence[Exemplar],
+    instances: Sequence[Instance],
+    validation: tuple[Sequence[Photo], Sequence[Instance]],
+    settings: Settings,
+    progress: Progress,
+) -> list[Trial]:
+    """Every point of the grid, and `settings` themselves, best first. A tie goes to `settings`."""
+    settings = replace(settings.resolved(), margin="search")
+    if METHODS[settings.method].trainer != "cone":
+        raise GmmexError(f"The method {settings.method} has no ν, β or λ to tune.")
+    points = (replace(settings, nu=nu, beta=beta, sparsity=lam) for nu, beta, lam in product(_NU, _BETA, _SPARSITY))
+    parts: dict[Settings, list[Part]] = {each: [] for each in (settings, *points)}
+    with serial_blas():
+        done = 0
+        for group in mined_groups(photos, exemplars, instances, settings, progress.span(0, 0)):
+            for trial, trained in parts.items():
+                progress.report("Solving", 0.8 * done / (len(parts) * len(exemplars)))
+                fitter = Fitter(weighted(group.family, trial), trial)
+                problems = fitter.pose(group.seeds, group.positives)
+                trained += map(fitter.finish, group.seeds, group.positives, problems, fitter.solve(problems))
+                done += len(problems)
+    together = [part for trained in parts.values() for part in trained]
+    scores = score_parts(together, *validation, progress.span(0.8, 1))
+    size = len(exemplars)
+    trials = [Trial(each, scores.mean_of(slice(i * size, (i + 1) * size))) for i, each in enumerate(parts)]
+    return sorted(trials, key=lambda trial: -trial.score)
