@@ -21,7 +21,7 @@ _SIDE = round(SAMPLED_CELLS**0.5)
 _SIZES = (0.3, 0.5)  # a patch's side, as a share of its object's size
 _SMALLEST = 16  # pixels
 _FLAT = 1.0  # a patch whose mean gradient is below this many grey levels a pixel holds only noise
-_CANDIDATES = 4  # for each exemplar wanted
+_CANDIDATES = 6  # for each exemplar wanted
 _OVERLAP = 0.5  # an IoU above which two patches of one image are near-duplicates
 _ALIKE = 0.7  # and likewise the correlation of two patches' whitened features, anywhere
 
@@ -34,11 +34,13 @@ def _patch(instance: Instance, keypoint: str | None, random: np.random.Generator
     return Exemplar(instance.image, boxes.around(x, y, side, side), SAMPLED_CELLS, instance, keypoint)
 
 
-def _describe(photos: Sequence[Photo], patches: Sequence[Exemplar], progress: Progress) -> dict[int, np.ndarray]:
-    """The features of the patches that lie mostly on their images and are not flat."""
+def _describe(
+    photos: Sequence[Photo], patches: Sequence[Exemplar], progress: Progress
+) -> dict[int, tuple[float, np.ndarray]]:
+    """The mean gradient and the features of the patches that lie mostly on their images and are not flat."""
     by_photo = indices_by_image(patches)
 
-    def describe(image: int) -> dict[int, np.ndarray]:
+    def describe(image: int) -> dict[int, tuple[float, np.ndarray]]:
         raster, found = photos[image].raster(), {}
         for index in by_photo[image]:
             box = patches[index].box
@@ -46,10 +48,10 @@ def _describe(photos: Sequence[Photo], patches: Sequence[Exemplar], progress: Pr
             tones = grey(pixels[CELL:-CELL, CELL:-CELL])
             gradient = np.abs(tones[1:] - tones[:-1]).mean() + np.abs(tones[:, 1:] - tones[:, :-1]).mean()
             if gradient >= _FLAT and boxes.area(boxes.intersection(box, photos[image].box)) > 0.6 * boxes.area(box):
-                found[index] = hog_of_packed(pixels).reshape(-1)
+                found[index] = float(gradient), hog_of_packed(pixels).reshape(-1)
         return found
 
-    features: dict[int, np.ndarray] = {}
+    features: dict[int, tuple[float, np.ndarray]] = {}
     for done, found in enumerate(thread_map(describe, by_photo)):
         progress.report("Sampling exemplars", done / len(by_photo))
         features |= found
@@ -114,10 +116,12 @@ def _in_objects(
         order = np.resize(random.permutation(len(usable)), max(_CANDIDATES * count, 64))
         patches = [_patch(usable[index], None, random) for index in order.tolist()]
         described = _describe(photos, patches, progress)
-        deltas = np.array(list(described.values()), np.float32).reshape(-1, len(mean)) - mean
+        # HOG amplifies faint noise, which would rank as far from the background: the flatter half goes too.
+        detailed = sorted(described, key=lambda index: -described[index][0])[: len(patches) // 2]
+        deltas = np.array([described[index][1] for index in detailed], np.float32).reshape(-1, len(mean)) - mean
         filters = deltas @ precision
         lengths = np.sqrt(np.vecdot(filters, deltas))
-        candidates = [patches[index] for index in described]
+        candidates = [patches[index] for index in detailed]
         for row in np.argsort(-lengths, kind="stable").tolist():
             if _overlaps(candidates[row], others):
                 continue

@@ -53,12 +53,15 @@ def choose_folder(parent: QWidget, title: str) -> list[Path]:
     return _choose(dialog)
 
 
-def choose_new_file(parent: QWidget, title: str, kind: str, name: str, *, may_replace: bool = True) -> Path | None:
-    """`name` is the suggestion, and gives the suffix. It may be any text."""
-    stem, _, suffix = name.rpartition(".")
-    dialog = QFileDialog(parent, title, filter=f"{kind} (*.{suffix})")
+def choose_new_file(
+    parent: QWidget, title: str, name: str, kinds: dict[str, str], *, may_replace: bool = True
+) -> Path | None:
+    """`name` is the suggestion, and may be any text. `kinds` says what each suffix on offer is."""
+    filters = {f"{kind} (*{suffix})": suffix for suffix, kind in kinds.items()}
+    dialog = QFileDialog(parent, title, filter=";;".join(filters))
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(filters[chosen]))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(suffix)
+    dialog.setDefaultSuffix(next(iter(kinds)))
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not may_replace)
-    safe = "".join(c if c.isalnum() or c in " -_()" else "_" for c in stem)
-    return next(iter(_choose(dialog, f"{safe}.{suffix}")), None)
+    safe = "".join(c if c.isalnum() or c in " -_()" else "_" for c in name)
+    return next(iter(_choose(dialog, safe + next(iter(kinds)))), None)

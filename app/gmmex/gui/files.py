@@ -79,7 +79,7 @@ class Files(QObject):
 
     def new(self, name: str = "project") -> bool:
         title = "Choose where to keep the new project"
-        path = dialogs.choose_new_file(self._window, title, "gmmex projects", name + SUFFIX, may_replace=False)
+        path = dialogs.choose_new_file(self._window, title, name, {SUFFIX: "gmmex projects"}, may_replace=False)
         if path and path.exists():
             dialogs.tell(self._window, f"{path.name} exists", "Open it, or choose another name for the new project.")
             return False
@@ -141,7 +141,7 @@ class Files(QObject):
         session = self.session
         assert session is not None and session.model is not None
         model = session.model
-        path = dialogs.choose_new_file(self._window, "Export the model", "gmmex models", f"{model.name}.npz")
+        path = dialogs.choose_new_file(self._window, "Export the model", model.name, {".npz": "gmmex models"})
         if path is None:
             return
 

@@ -57,13 +57,14 @@ class Pictures(QObject):
         return self.get(image.digest, make)
 
     def crop(self, image: ImageInfo, box: Box, mirrored: bool = False) -> QImage | None:
-        def make() -> QImage:
-            x0, y0, x1, y1 = map(round, box)
-            cut = self._decoded(image).crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)))
-            cut.thumbnail((_CROP_SIDE, _CROP_SIDE))
-            return to_qimage(np.asarray(ImageOps.mirror(cut) if mirrored else cut))
+        return self.get((image.digest, box, mirrored), lambda: self.cut(image, box, mirrored))
 
-        return self.get((image.digest, box, mirrored), make)
+    def cut(self, image: ImageInfo, box: Box, mirrored: bool = False, side: int = _CROP_SIDE) -> QImage:
+        """A crop, made now: for use inside `get`."""
+        x0, y0, x1, y1 = map(round, box)
+        cut = self._decoded(image).crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)))
+        cut.thumbnail((side, side))
+        return to_qimage(np.asarray(ImageOps.mirror(cut) if mirrored else cut))
 
     def get(self, key: Hashable, make: Callable[[], QImage]) -> QImage | None:
         if key in self._kept:

@@ -1,5 +1,9 @@
 """What the workspaces of one open project share: its contents, and what is selected."""
 
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
@@ -12,12 +16,17 @@ from gmmex.store.project import Project
 from gmmex_core.boxes import Box
 from gmmex_core.parts import Part
 
+if TYPE_CHECKING:
+    from gmmex_core.model import Model
+
 
 class Session(QObject):
     contents_changed = Signal()  # the images or the categories
     image_changed = Signal()
     model_changed = Signal()  # the list of models, or the current one's parts
     part_changed = Signal()
+    part_wanted = Signal()  # the current part is to be shown to the user
+    standing_changed = Signal()  # which parts are disabled, or their scores
     place_wanted = Signal(tuple)  # a box on the current image, to be shown to the user
     notice = Signal(str)
 
@@ -34,6 +43,9 @@ class Session(QObject):
         self.model: ModelInfo | None = None
         self.parts: list[Part] = []
         self.part_index = 0
+        self.disabled: set[int] = set()
+        self.part_ap: dict[int, dict[int, float]] = {}  # by model and part, once evaluated
+        self._applied: Callable[[], tuple[Model, list[int]]] | None = None
 
     @property
     def image(self) -> ImageInfo | None:
@@ -77,22 +89,25 @@ class Session(QObject):
         self.select_image(image_id)
         self.place_wanted.emit(box)
 
-    def load_model(self, name: str | None = None) -> None:
-        """Make the model of this name the current one, or else the newest."""
+    def load_model(self, name: str | None = None, show: int | None = None) -> None:
+        """Make the model of this name the current one, or else the newest. `show` opens one of its parts."""
 
         def read(job: Job) -> tuple:
             with self.project.reading() as db:
                 listed = models.list_models(db)
                 chosen = next((each for each in listed if each.name == name), listed[-1] if listed else None)
-                return listed, chosen, parts.list_parts(db, chosen.id) if chosen else []
+                model_id = chosen.id if chosen else 0
+                return listed, chosen, parts.list_parts(db, model_id), parts.disabled_parts(db, model_id)
 
         def take(result: tuple) -> None:
-            self.models, self.model, self.parts = result
-            self.part_index = 0
+            self.models, self.model, self.parts, self.disabled = result
+            self.part_index, self._applied = max(0, min(show or 0, len(self.parts) - 1)), None
             if self.model and not self.images.keys() >= set(self.model.image_ids):
                 self.reload()  # a command has added images meanwhile
             self.model_changed.emit()
             self.part_changed.emit()
+            if show is not None:
+                self.part_wanted.emit()
 
         self.jobs.start(self, read, take, replaces=(self, "model"))
 
@@ -100,6 +115,35 @@ class Session(QObject):
         if index != self.part_index and 0 <= index < len(self.parts):
             self.part_index = index
             self.part_changed.emit()
+
+    def show_part(self, index: int, model: ModelInfo | None = None) -> None:
+        if model and self.model and model.id != self.model.id:
+            self.load_model(model.name, index)
+        else:
+            self.select_part(index)
+            self.part_wanted.emit()
+
+    def set_enabled(self, indices: Sequence[int], enabled: bool) -> None:
+        assert self.model is not None
+        with self.project.writing() as db:
+            parts.set_enabled(db, self.model.id, indices, enabled)
+        self.disabled = self.disabled - set(indices) if enabled else self.disabled | set(indices)
+        self._applied = None
+        self.standing_changed.emit()
+
+    def applied_model(self) -> "Callable[[], tuple[Model, list[int]]]":
+        """A function for jobs to call: it gives the current model's enabled parts, with their numbers."""
+        project, info = self.project, self.model
+        assert info is not None
+
+        def load() -> "tuple[Model, list[int]]":
+            from gmmex.workflows.stored import stored_model
+
+            with project.reading() as db:
+                return stored_model(db, info)
+
+        self._applied = self._applied or cache(load)
+        return self._applied
 
     def crop(self, image_id: int, box: Box, mirrored: bool = False) -> QImage | None:
         image = self.images.get(image_id)

@@ -37,6 +37,9 @@ class Tile:
     caption: str
     detail: str = ""  # muted
     tip: str = ""
+    notes: Sequence[str] = ()  # one under each picture, in place of the caption
+    places: int = 0  # for pictures, if there should be room for more
+    faded: bool = False
 
 
 class _Rows(QAbstractListModel):
@@ -57,11 +60,11 @@ class _Rows(QAbstractListModel):
 class _Painter(QStyledItemDelegate):
     def __init__(self, view: "TileView", size: QSize, beside: bool) -> None:
         super().__init__(view)
-        self._view, self._size, self._beside = view, size, beside
+        self._view, self.size, self._beside = view, size, beside
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         below = 0 if self._beside else self._view.fontMetrics().height() + theme.SMALL
-        return self._size + QSize(theme.GAP + theme.SMALL, theme.GAP + theme.SMALL + below)
+        return self.size + QSize(theme.GAP + theme.SMALL, theme.GAP + theme.SMALL + below)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         tile, colours = self._view.describe(self._view.items[index.row()]), theme.colours
@@ -73,16 +76,23 @@ class _Painter(QStyledItemDelegate):
             )
             painter.drawRoundedRect(QRectF(option.rect), 6, 6)
         inner = option.rect.adjusted(6, 6, -6, -6)
-        width = (self._size.width() + 2) // len(tile.pictures)
+        width = (self.size.width() + 2) // (tile.places or len(tile.pictures))
+        painter.setOpacity(0.3 if tile.faded else 1)
         for place, picture in enumerate(tile.pictures):
-            draw_fitted(painter, QRect(inner.x() + place * width, inner.y(), width - 2, self._size.height()), picture)
+            draw_fitted(painter, QRect(inner.x() + place * width, inner.y(), width - 2, self.size.height()), picture)
+        painter.setOpacity(1)
         left, right = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
-        if self._beside:
-            text = inner.adjusted(self._size.width() + theme.GAP, 2, 0, -2)
+        if tile.notes:
+            for place, note in enumerate(tile.notes):
+                under = QRect(inner.x() + place * width, inner.y(), width - 2, inner.height())
+                under.setTop(inner.y() + self.size.height() + theme.SMALL)
+                draw_text(painter, under, note, colours.muted if place else colours.text, Qt.AlignmentFlag.AlignHCenter)
+        elif self._beside:
+            text = inner.adjusted(self.size.width() + theme.GAP, 2, 0, -2)
             draw_text(painter, text.adjusted(0, 0, 0, -text.height() // 2), tile.caption, colours.text, left)
             draw_text(painter, text.adjusted(0, text.height() // 2, 0, 0), tile.detail, colours.muted, left)
         else:
-            text = inner.adjusted(0, self._size.height() + theme.SMALL, 0, 0)
+            text = inner.adjusted(0, self.size.height() + theme.SMALL, 0, 0)
             draw_text(painter, text, tile.caption, colours.text, left)
             taken = painter.fontMetrics().horizontalAdvance(tile.caption) + theme.SMALL
             draw_text(painter, text.adjusted(taken, 0, 0, 0), tile.detail, colours.muted, right)
@@ -107,7 +117,8 @@ class TileView(QListView):
         self._quiet = False
         self._rows = _Rows(self)
         self.setModel(self._rows)
-        self.setItemDelegate(_Painter(self, size, beside))
+        self._painter = _Painter(self, size, beside)
+        self.setItemDelegate(self._painter)
         self.setProperty("role", "flat")
         self.setMouseTracking(True)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
@@ -123,6 +134,19 @@ class TileView(QListView):
     def repaint_tiles(self) -> None:
         self.viewport().update()
 
+    def set_size(self, size: QSize) -> None:
+        self._painter.size = size
+        self.reset()
+
+    @property
+    def selected(self) -> list[Any]:
+        ranges = self.selectionModel().selection()
+        return [
+            self.items[row]
+            for i in range(ranges.count())
+            for row in range(ranges.at(i).top(), ranges.at(i).bottom() + 1)
+        ]
+
     def set_items(self, items: Sequence[Any]) -> None:
         if len(items) == len(self.items):
             self.items = items
@@ -134,6 +158,8 @@ class TileView(QListView):
 
     def mark(self, item: object) -> None:
         """Show an item as the current one, without a signal."""
+        if self.currentIndex().isValid() and self.items[self.currentIndex().row()] == item:
+            return
         self._quiet = True
         self.setCurrentIndex(self._rows.index(self.items.index(item)) if item in self.items else QModelIndex())
         self._quiet = False

@@ -11,6 +11,7 @@ from gmmex.gui import dialogs, theme, widgets
 from gmmex.gui.actions import Actions, keys_dialog
 from gmmex.gui.annotate.workspace import Annotate
 from gmmex.gui.editor import Editor
+from gmmex.gui.evaluate.workspace import Evaluate
 from gmmex.gui.files import Files
 from gmmex.gui.job_view import JobView
 from gmmex.gui.jobs import Job, Jobs
@@ -19,7 +20,7 @@ from gmmex.gui.session import Session
 from gmmex.gui.train.workspace import Train
 from gmmex.gui.welcome import Welcome
 
-_WORKSPACES = ("welcome", "annotate", "training", "parts")
+_WORKSPACES = ("welcome", "annotate", "training", "parts", "evaluate")
 
 
 class MainWindow(QMainWindow):
@@ -111,6 +112,7 @@ class MainWindow(QMainWindow):
             "annotate": Annotate(session, editor, self.commands),
             "training": Train(session, editor, self.commands),
             "parts": Parts(session, self.commands, self.files.export),
+            "evaluate": Evaluate(session, self.commands),
         }
         for workspace in made.values():
             self._stack.addWidget(workspace)
@@ -118,6 +120,7 @@ class MainWindow(QMainWindow):
         editor.failed.connect(partial(dialogs.tell, self))
         session.notice.connect(self._say)
         session.place_wanted.connect(lambda box: self.show_workspace("annotate"))
+        session.part_wanted.connect(partial(self.show_workspace, "parts"))
         session.reload()
         session.load_model()
         self.show_workspace("annotate")

@@ -8,11 +8,14 @@ from gmmex.formats.locating import files_under
 from gmmex.records import ImageInfo, short_names
 from gmmex.store.project import Project
 from gmmex.workflows.photos import photos_of
+from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.labels import Instance
 from gmmex_core.model import Detection, Model
 from gmmex_core.parallel import thread_map
 from gmmex_core.parts import Match, Part
 from gmmex_core.progress import Progress
+from gmmex_core.reconstruction.query import Reconstruction
 
 
 def detect_in_files(
@@ -38,6 +41,14 @@ def detect_in_files(
     for done, result in enumerate(zip(names, thread_map(detect, files), strict=True), 1):
         progress.report("Detecting", done / len(files))
         yield result
+
+
+def reconstruct(
+    project: Project, model: Model, image: ImageInfo, boxes: Sequence[Box], progress: Progress
+) -> list[Reconstruction]:
+    """Boxes of one image, rebuilt from the model's parts."""
+    made = model.reconstructor.each(photos_of(project, [image]), [Instance(0, box) for box in boxes], progress)
+    return [each for _, each in made]
 
 
 def best_matches(

@@ -26,7 +26,7 @@ from gmmex_core.progress import Progress
 from gmmex_core.reconstruction.query import Reconstruction
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Basis:
     """What was scored, and on what."""
 
@@ -48,7 +48,7 @@ class Basis:
         return {"image": self.data.images[instance.image].name, "box": instance.box}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PartResult:
     basis: Basis
     numbers: list[int]  # of the parts that were scored
@@ -75,7 +75,7 @@ class PartResult:
             yield self.basis.place(index) | {"parts": found}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KeypointResult:
     basis: Basis
     placed: list[dict[str, Placed]]
@@ -99,7 +99,7 @@ class KeypointResult:
             }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ReconstructionResult:
     basis: Basis
     correlations: np.ndarray

@@ -6,6 +6,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen
 from gmmex.gui import theme
 from gmmex.gui.annotate import geometry, painting
 from gmmex.gui.annotate.geometry import Grip
+from gmmex.gui.annotate.overlay import Overlay
 from gmmex.gui.annotate.tools import Tools
 from gmmex.gui.annotate.viewer import Viewer
 from gmmex.gui.editor import Editor, Selection
@@ -29,6 +30,8 @@ class Canvas(Viewer):
     def __init__(self, session: Session, editor: Editor, tools: Tools) -> None:
         super().__init__(session)
         self._editor, self._tools = editor, tools
+        self.overlay = Overlay(session, editor)
+        self.overlay.changed.connect(self.update)
         self._hidden = False
         self._place: Box | None = None  # a match that the user came here to see
         self._pointer: QPointF | None = None
@@ -107,6 +110,12 @@ class Canvas(Viewer):
             self._tools.place_keypoint(x, y)
         self._abandon()
 
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self._tools.tool == "select" and (found := self.overlay.explain(*self.to_image(event.position()))):
+            self.session.show_part(found[0])
+        else:
+            self.mousePressEvent(event)
+
     def leaveEvent(self, event: QEvent) -> None:
         if not self._gesture:
             self._pointer = None
@@ -135,11 +144,14 @@ class Canvas(Viewer):
 
     def paint_over(self, painter: QPainter) -> None:
         editor, grip, tool = self._editor, self._grip, self._tools.tool
+        self.overlay.paint(painter, self.view)
         if not self._hidden:
             moving = self._dragged()
             shapes = [moving if moving and grip and shape is grip.shape else shape for shape in editor.shapes]
             hover = Selection.of(grip.shape, grip.keypoint) if grip else None
             painting.paint_shapes(painter, self.view, shapes, self.session.categories, editor.selection, hover)
+        if self._pointer is not None and not self._gesture and tool == "select":
+            self.overlay.paint_explanation(painter, self.view, *self.to_image(self._pointer))
         if self._place:
             rect = painting.on_screen(self.view, self._place)
             painting.outline(painter, rect, QColor("white"), dashed=True)

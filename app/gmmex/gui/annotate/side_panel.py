@@ -1,11 +1,12 @@
 """Beside the canvas: what is drawn next, the image's labels, and the way on to training."""
 
-from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QWidget
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QSlider
 
 from gmmex.formats.reading import clean_name
 from gmmex.gui import theme, widgets
 from gmmex.gui.actions import Actions
+from gmmex.gui.annotate.canvas import Canvas
 from gmmex.gui.annotate.shape_list import ShapeList
 from gmmex.gui.annotate.tools import Tools
 from gmmex.gui.editor import Editor
@@ -14,7 +15,7 @@ from gmmex.wording import counted
 
 
 class SidePanel(QFrame):
-    def __init__(self, session: Session, editor: Editor, tools: Tools, commands: Actions, canvas: QWidget) -> None:
+    def __init__(self, session: Session, editor: Editor, tools: Tools, commands: Actions, canvas: Canvas) -> None:
         super().__init__()
         self._session, self._editor, self._tools, self._canvas = session, editor, tools, canvas
         self.category = widgets.combo()
@@ -30,6 +31,17 @@ class SidePanel(QFrame):
             widgets.column(widgets.label("Keypoint to place", "heading"), self.keypoint)
         )
         self.shapes = ShapeList(session, editor)
+        self.opacity = QSlider(Qt.Orientation.Horizontal)
+        self.opacity.setRange(0, 100)
+        self.opacity.setValue(round(100 * canvas.overlay.opacity))
+        self.opacity.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.opacity.valueChanged.connect(lambda value: canvas.overlay.set_opacity(value / 100))
+        self._overlay_note = widgets.label(role="muted", wrap=True)
+        slider = widgets.row(widgets.label("Opacity"), self.opacity)
+        title = widgets.label("Reconstruction", "heading")
+        self._overlay_part = widgets.frame(widgets.column(title, slider, self._overlay_note, theme.GAP))
+        canvas.overlay.changed.connect(self._describe_overlay)
+        self._describe_overlay()
         self._advice = widgets.label(role="muted", wrap=True)
         self.train = widgets.button("Train", "play", commands["train"].trigger, "primary")
         self.train.setToolTip(commands["train"].toolTip())
@@ -43,6 +55,7 @@ class SidePanel(QFrame):
                 theme.GAP,
                 widgets.label("On this image", "heading"),
                 self.shapes,
+                self._overlay_part,
                 self._advice,
                 self.train,
                 margin=theme.GAP + theme.SMALL,
@@ -83,6 +96,10 @@ class SidePanel(QFrame):
             self.keypoint.setCurrentIndex(self.keypoint.findData(self._tools.keypoint_name))
             self.keypoint.setEditText(self._tools.keypoint_name)
         self._keypoint_part.setVisible(self._tools.tool == "keypoint")
+
+    def _describe_overlay(self) -> None:
+        self._overlay_part.setVisible(self._canvas.overlay.shown)
+        self._overlay_note.setText(self._canvas.overlay.status)
 
     def _advise(self) -> None:
         count = sum(self._session.exemplar_counts.values())

@@ -37,7 +37,7 @@ class Annotate(QStackedWidget):
 
         beside = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
         tools = [widgets.tool_button(commands[tool], beside) for tool in get_args(Tool)]
-        others = [widgets.tool_button(commands[name]) for name in ("undo", "redo", "delete", "hide", "fit")]
+        others = [widgets.tool_button(commands[name]) for name in ("undo", "redo", "delete", "overlay", "hide", "fit")]
         previous, next_, reviewed = (widgets.tool_button(commands[name]) for name in ("previous", "next", "reviewed"))
         top = widgets.row(*tools, widgets.STRETCH, *others, margin=theme.SMALL, gap=2)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -55,7 +55,9 @@ class Annotate(QStackedWidget):
             )
         )
         self.addWidget(widgets.splitter({self.images: 250, widgets.frame(middle): 800, self.side: 240}))
-        commands["hide"].setChecked(False)
+        for name in ("hide", "overlay"):
+            commands[name].setChecked(False)
+        session.model_changed.connect(self._refresh)
         for signal in (session.contents_changed, editor.changed, editor.selection_changed, self.tools.changed):
             signal.connect(self._refresh)
         editor.changed.connect(self.images.tiles.repaint_tiles)
@@ -87,8 +89,12 @@ class Annotate(QStackedWidget):
             "actual": canvas.actual_size,
             "zoom_in": partial(canvas.zoom_by, 1.25),
             "zoom_out": partial(canvas.zoom_by, 0.8),
+            "overlay": self._toggle_overlay if self._session.model or canvas.overlay.shown else None,
             "hide": lambda: canvas.set_labels_hidden(self._commands["hide"].isChecked()),
         }
+
+    def _toggle_overlay(self) -> None:
+        self.canvas.overlay.set_shown(self._commands["overlay"].isChecked())
 
     def _refresh(self) -> None:
         commands, image = self._commands, self._session.image

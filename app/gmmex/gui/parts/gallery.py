@@ -1,49 +1,130 @@
-"""A model's parts, each as its exemplar beside its filter's picture."""
+"""A model's parts, each as its exemplar beside its filter's picture. They can be sorted, filtered and disabled."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QFrame
+import numpy as np
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QHideEvent, QImage, QShowEvent
+from PySide6.QtWidgets import QFrame, QListView
 
 from gmmex.gui import theme, widgets
-from gmmex.gui.pictures import tones
+from gmmex.gui.actions import Actions
+from gmmex.gui.pictures import to_qimage, tones
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
+from gmmex.wording import counted
 from gmmex_core.parts import Part, Status
 
-_ORDERS: dict[str, Callable[[Part], float]] = {
-    "In order": lambda part: 0,
-    "Widest margin first": lambda part: -part.margin,
-    "Best objective first": lambda part: -part.objective,
-    "Most positives first": lambda part: -len(part.positives),
+_GLYPH_SIDE = 320
+_ORDERS: dict[str, Callable[[Part, float], float]] = {
+    "In order": lambda part, ap: 0,
+    "Widest margin": lambda part, ap: -part.margin,
+    "Best objective": lambda part, ap: -part.objective,
+    "Most positives": lambda part, ap: -len(part.positives),
+    "Best AP": lambda part, ap: -ap,
+    "Worst AP": lambda part, ap: ap,
 }
+_FILTERS: dict[str, Callable[[Part, bool], bool]] = {
+    "All parts": lambda part, disabled: True,
+    "Enabled": lambda part, disabled: not disabled,
+    "Disabled": lambda part, disabled: disabled,
+    "Not converged": lambda part, disabled: part.status != Status.CONVERGED,
+}
+
+
+def picture_of(session: Session, part: Part) -> QImage | None:
+    return session.pictures.get(part, lambda: tones(part.picture))
+
+
+def glyphs_of(session: Session, part: Part, sign: int) -> QImage | None:
+    """The positive weights for sign 0, and the negative for 1."""
+
+    def make() -> QImage:
+        from gmmex_core.features.glyphs import glyphs
+
+        return to_qimage(
+            (255 * glyphs(part.weights, _GLYPH_SIDE // max(part.weights.shape[:2]))[sign]).astype(np.uint8)
+        )
+
+    return session.pictures.get((part, sign), make)
 
 
 def part_tile(session: Session, index: int, part: Part) -> Tile:
     exemplar = part.positives[0]
-    pictures = [session.crop(exemplar.image, exemplar.box), session.pictures.get(part, lambda: tones(part.picture))]
+    pictures = [session.crop(exemplar.image, exemplar.box), picture_of(session, part)]
     detail = f"γ {part.margin:.2f}" if part.status == Status.CONVERGED else f"⚠ {part.status}"
     return Tile(pictures, f"Part {index}", detail, "The exemplar, and the picture of what the filter looks for")
 
 
 class Gallery(QFrame):
-    def __init__(self, session: Session) -> None:
+    selection_changed = Signal(list)
+
+    def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
-        self._session = session
-        self.order = widgets.combo()
-        self.order.addItems(list(_ORDERS))
-        self.tiles = TileView(session.pictures, lambda i: part_tile(session, i, session.parts[i]), QSize(130, 64))
+        self._session, self._commands = session, commands
+        self.order, self.filter, self._count = widgets.combo(6), widgets.combo(6), widgets.ElidedLabel("muted")
+        self.tiles = TileView(session.pictures, self._describe, QSize(130, 64))
+        self.tiles.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.tiles.placeholder = "No part matches."
+        self.disable = widgets.tool_button(commands["disable"], Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        below = widgets.row(theme.SMALL, self._count, self.disable, grow=self._count)
         self.setProperty("role", "panel")
-        self.setLayout(widgets.column(self.order, self.tiles, margin=theme.GAP))
-        self.order.activated.connect(self._refill)
+        self.setLayout(widgets.column(widgets.row(self.filter, self.order), self.tiles, below, margin=theme.GAP))
+        for combo in (self.order, self.filter):
+            combo.activated.connect(self._refill)
         self.tiles.chosen.connect(session.select_part)
-        session.model_changed.connect(self._refill)
+        self.tiles.selectionModel().selectionChanged.connect(self._follow_selection)
+        session.model_changed.connect(self._offer)
+        session.standing_changed.connect(self._offer)
         session.part_changed.connect(self._mark)
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._follow_selection()
+        self.tiles.setFocus()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._commands.bind({"disable": None})
+
+    @property
+    def _ap(self) -> dict[int, float]:
+        return self._session.part_ap.get(self._session.model.id if self._session.model else 0, {})
+
+    def _describe(self, index: int) -> Tile:
+        tile = part_tile(self._session, index, self._session.parts[index])
+        if index in self._session.disabled:
+            return replace(tile, detail="disabled", faded=True)
+        return replace(tile, detail=f"AP {self._ap[index]:.1f}") if index in self._ap else tile
+
+    def _offer(self) -> None:
+        names = sorted({part.anchor.keypoint for part in self._session.parts if part.anchor and part.anchor.keypoint})
+        filters = [*((text, text) for text in _FILTERS), *((f"On {name}", f"on {name}") for name in names)]
+        widgets.fill(self.filter, filters, self.filter.currentData())
+        widgets.fill(
+            self.order, [(text, text) for text in _ORDERS if self._ap or "AP" not in text], self.order.currentData()
+        )
+        self._refill()
+
     def _refill(self) -> None:
-        parts, key = self._session.parts, _ORDERS[self.order.currentText()]
-        self.tiles.set_items(sorted(range(len(parts)), key=lambda index: key(parts[index])))
+        parts, disabled, ap, chosen = self._session.parts, self._session.disabled, self._ap, self.filter.currentData()
+        wanted = _FILTERS.get(chosen, lambda part, _: bool(part.anchor and f"on {part.anchor.keypoint}" == chosen))
+        key = _ORDERS[self.order.currentData()]
+        shown = [index for index, part in enumerate(parts) if wanted(part, index in disabled)]
+        shown.sort(key=lambda index: key(parts[index], ap.get(index, 0)))
+        if shown != self.tiles.items:
+            self.tiles.clearSelection()
+        self.tiles.set_items(shown)
+        self._count.setText(counted(len(shown), "part") + f", {len(disabled):,} disabled" * bool(disabled))
         self._mark()
+        self._follow_selection()
 
     def _mark(self) -> None:
         self.tiles.mark(self._session.part_index)
+
+    def _follow_selection(self) -> None:
+        selected, session = self.tiles.selected, self._session
+        enable = bool(selected) and session.disabled.issuperset(selected)
+        self._commands["disable"].setIconText("Enable" if enable else "Disable")
+        if self.isVisible():
+            self._commands.bind({"disable": (lambda: session.set_enabled(selected, enable)) if selected else None})
+        self.selection_changed.emit(selected)

@@ -8,8 +8,9 @@ from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFormLayout, QTabWidget, QWidget
 
 from gmmex.gui import theme, widgets
+from gmmex.gui.parts.comparison import Comparison
+from gmmex.gui.parts.gallery import glyphs_of, picture_of
 from gmmex.gui.parts.matches import BestMatches, match_grid
-from gmmex.gui.pictures import to_qimage, tones
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import draw_fitted
 from gmmex.gui.train.search_view import SearchView
@@ -19,18 +20,12 @@ _SIDE = 160
 _FACTS: dict[str, Callable[[Part], str]] = {
     "Status": lambda part: part.status,
     "Template": lambda part: "{1} × {0} cells".format(*part.weights.shape),
+    "Keypoint": lambda part: (part.anchor.keypoint if part.anchor else None) or "none",
     "Positives": lambda part: str(len(part.positives)),
     "Margin γ": lambda part: f"{part.margin:.2f}",
     "Objective": lambda part: f"{part.objective:.2f}",
     "Non-zero": lambda part: f"{np.mean(part.weights != 0):.0%} of weights",
 }
-
-
-def _glyphs(part: Part, sign: int) -> QImage:
-    from gmmex_core.features.glyphs import glyphs
-
-    strokes = glyphs(part.weights, 2 * _SIDE // max(part.weights.shape[:2]))[sign]
-    return to_qimage((255 * strokes).astype(np.uint8))
 
 
 class _Panel(QWidget):
@@ -51,12 +46,11 @@ class Inspector(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        get = session.pictures.get
         panels: list[tuple[str, str, Callable[[Part], QImage | None]]] = [
             ("Exemplar", "The box that was drawn", lambda p: session.crop(p.positives[0].image, p.positives[0].box)),
-            ("Filter's picture", "What the filter looks for (Eq. 3)", lambda p: get(p, lambda: tones(p.picture))),
-            ("Positive weights", "Edges that raise the score", lambda p: get((p, 0), lambda: _glyphs(p, 0))),
-            ("Negative weights", "Edges that lower the score", lambda p: get((p, 1), lambda: _glyphs(p, 1))),
+            ("Filter's picture", "What the filter looks for (Eq. 3)", lambda p: picture_of(session, p)),
+            ("Positive weights", "Edges that raise the score", lambda p: glyphs_of(session, p, 0)),
+            ("Negative weights", "Edges that lower the score", lambda p: glyphs_of(session, p, 1)),
         ]
         views = widgets.row(margin=theme.MARGIN, gap=theme.GAP + theme.SMALL)
         for title, tip, picture in panels:
@@ -79,6 +73,8 @@ class Inspector(QWidget):
         note = widgets.row(theme.SMALL, self._positives_note)
         self.tabs.addTab(widgets.frame(widgets.column(theme.GAP, note, self.positives)), "Positives")
         self.tabs.addTab(widgets.frame(widgets.column(self.search, margin=theme.GAP)), "Line search")
+        self.comparison = Comparison(session)
+        self.tabs.addTab(self.comparison, "Compare")
         self.setLayout(widgets.column(widgets.frame(views, "card"), self.tabs, margin=theme.MARGIN, grow=self.tabs))
         session.part_changed.connect(self._show_part)
 

@@ -3,18 +3,21 @@
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QToolButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QToolButton, QWidget
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
-from gmmex.records import HELD_OUT
+from gmmex.records import HELD_OUT, Category
 from gmmex.store import labels
 from gmmex.wording import counted
-from gmmex.workflows.request import TrainRequest
+from gmmex.workflows.request import MAX_PARTS, TrainRequest
 from gmmex.workflows.selection import training_images
 from gmmex_core.errors import GmmexError
-from gmmex_core.settings import METHODS, OPTIONS, Settings
+from gmmex_core.settings import METHODS, OPTIONS, Option, Settings
+
+_SOURCES = {"drawn": ("Drawn", 0), "parts": ("Sampled from objects", 200), "at_keypoints": ("Sampled on keypoints", 12)}
+_COUNT = Option("How many", "", number=int, limits=(1, MAX_PARTS))
 
 
 class TrainForm(QWidget):
@@ -24,9 +27,17 @@ class TrainForm(QWidget):
         super().__init__()
         self._session, self._editor = session, editor
         self.name, self.category, self.split = QLineEdit(), widgets.combo(), widgets.combo()
+        self.source, self.count, self.add = widgets.combo(), QLineEdit(), QCheckBox("Add them to the current model")
+        widgets.fill(self.source, [(text, key) for key, (text, _) in _SOURCES.items()], "drawn")
         self.fields: dict[str, QLineEdit | QComboBox] = {}
         self._method_note = widgets.label(role="muted", wrap=True)
         basic, advanced = QFormLayout(), QFormLayout()
+        self._basic = basic
+        self._add_row(basic, "Exemplars", self.source)
+        self._add_row(basic, "How many", self.count, "For keypoints, this many on each keypoint name.")
+        basic.addRow(self.add)
+        self.add.setToolTip("The new parts take the model's own settings. Its other parts stay as they are.")
+        self.add.toggled.connect(lambda: self.changed.emit())
         for text, field in (("Model name", self.name), ("Category", self.category), ("Images", self.split)):
             self._add_row(basic, text, field)
         for name, option in OPTIONS.items():
@@ -57,6 +68,7 @@ class TrainForm(QWidget):
         )
         self.setProperty("role", "page")
         self.setLayout(widgets.column(basic, widgets.row(self.advanced, widgets.STRETCH), more, widgets.STRETCH))
+        self.changed.connect(self._refresh)
         self.category.activated.connect(lambda: editor.choose_category(self.category.currentData()))
 
     def _add_row(self, form: QFormLayout, text: str, field: QLineEdit | QComboBox, tip: str = "") -> None:
@@ -72,7 +84,8 @@ class TrainForm(QWidget):
         """Offer the project's categories and splits. The category is the one being drawn, if it has exemplars."""
         session = self._session
         with session.project.reading() as db:
-            drawn = labels.counts_by(db, "category_id")[1]
+            boxed, drawn = labels.counts_by(db, "category_id")
+        drawn = drawn or boxed
         chosen = self._editor.category_id
         choices = [(each.name, each.id) for each in session.categories.values()]
         widgets.fill(self.category, choices, chosen if chosen in drawn else next(iter(drawn), chosen))
@@ -85,6 +98,16 @@ class TrainForm(QWidget):
         widgets.fill(
             self.split, [(usual, None), *((f"Split: {s}", s) for s in session.splits)], self.split.currentData()
         )
+        self._basic.setRowVisible(self.add, session.model is not None)
+        self.add.setChecked(self.add.isChecked() and session.model is not None)
+        self.changed.emit()
+
+    def take(self, settings: Settings) -> None:
+        """Fill in ν, β and λ."""
+        for name in ("nu", "beta", "sparsity"):
+            if isinstance(field := self.fields[name], QLineEdit):
+                field.setText(str(getattr(settings, name)))
+        self.advanced.setChecked(True)
         self.changed.emit()
 
     def _value(self, name: str) -> object:
@@ -95,30 +118,53 @@ class TrainForm(QWidget):
             return getattr(Settings, name)
         return option.parse(field.text().replace(self.locale().decimalPoint(), "."), option.label)
 
-    def request(self) -> tuple[TrainRequest, str]:
-        """What is asked for, with a line that describes it. Raises `GmmexError` if it could not be trained."""
-        session = self._session
-        method = str(self._value("method"))
+    def _refresh(self) -> None:
+        method, source = str(self._value("method")), self.source.currentData()
         self._method_note.setText(METHODS[method].summary)
         for name, default in vars(Settings(method).resolved()).items():
             if isinstance(field := self.fields[name], QLineEdit):
                 field.setPlaceholderText(str(default))
-        chosen = {image.id for image in training_images(list(session.images.values()), self.split.currentData())}
-        category = session.categories.get(self.category.currentData())
-        with session.project.reading() as db:
-            counts = labels.counts_by(db, "image_id", category_id=category.id if category else 0)
-        objects, exemplars = (sum(count for image, count in each.items() if image in chosen) for each in counts)
-        if category is None or not counts[1]:
-            raise GmmexError("Draw an exemplar first: in Annotate, press E and drag a box round a part.")
-        if not exemplars:
-            raise GmmexError("The exemplars are on other images than these. Choose their split, or draw one here.")
-
-        taken = {model.name for model in session.models}
-        free = (f"{category.name} {number}" for number in range(1, len(taken) + 2))
+        self._basic.setRowVisible(self.count, source != "drawn")
+        self.count.setPlaceholderText(str(_SOURCES[source][1]))
+        for each in (self.name, self.category, self.split, self._method_note, *self.fields.values()):
+            each.setEnabled(not self.add.isChecked())
+        taken, stem = {model.name for model in self._session.models}, self.category.currentText() or "model"
+        free = (f"{stem} {number}" for number in range(1, len(taken) + 2))
         self.name.setPlaceholderText(next(name for name in free if name not in taken))
-        name = self.name.text().strip() or self.name.placeholderText()
+
+    def request(self) -> TrainRequest:
+        """Raises `GmmexError` if a field cannot be read."""
+        source, model = self.source.currentData(), self._session.model
+        how_many = self.count.text().strip() or str(_SOURCES[source][1])
+        counts = {} if source == "drawn" else {source: _COUNT.parse(how_many, _COUNT.label)}
+        if model and self.add.isChecked():
+            return TrainRequest(model.name, model.settings, model.category.name, model.split, add=True, **counts)
         values: dict[str, Any] = {each: self._value(each) for each in OPTIONS}
+        name = self.name.text().strip() or self.name.placeholderText()
+        return TrainRequest(
+            name, Settings(**values), self.category.currentText() or None, self.split.currentData(), **counts
+        )
+
+    def describe(self) -> str:
+        """What would be trained. Raises `GmmexError` if nothing could be."""
+        session, request = self._session, self.request()
+        chosen = {image.id for image in training_images(list(session.images.values()), request.split)}
+        category = next(
+            (each for each in session.categories.values() if each.name == request.category), Category(0, "")
+        )
+        with session.project.reading() as db:
+            counts = labels.counts_by(db, "image_id", category_id=category.id)
+        objects, exemplars = (sum(count for image, count in each.items() if image in chosen) for each in counts)
+        if request.drawn and not counts[1]:
+            sampling = ", or sample them from the object boxes" * bool(objects)
+            raise GmmexError(f"Draw an exemplar first: in Annotate, press E and drag a box round a part{sampling}.")
+        if request.drawn and not exemplars:
+            raise GmmexError("The exemplars are on other images than these. Choose their split, or draw one here.")
+        if not (request.drawn or objects) or (request.at_keypoints and not category.keypoints):
+            raise GmmexError(f"These images have no {'keypoints' if objects else 'object boxes'} to sample on.")
+        exemplars = exemplars if request.drawn else request.parts + request.at_keypoints * len(category.keypoints)
         found_in = counted(objects, "object box") if objects else "no object boxes"
         text = f"{counted(exemplars, 'exemplar')}, {counted(len(chosen), 'image')}, {found_in}."
-        text += " This replaces the model of that name." * (name in taken)
-        return TrainRequest(name, Settings(**values), category.name, self.split.currentData()), text
+        if request.add:
+            return f"{text} Those that are new are added to '{request.name}'."
+        return text + " This replaces the model of that name." * any(m.name == request.name for m in session.models)

@@ -8,12 +8,11 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSlider, QWidget
 
 from gmmex.gui import theme, widgets
-from gmmex.gui.plots import Plot, pg
+from gmmex.gui.plots import BLUE, GREEN, GREY, ORANGE, Plot, pg
 from gmmex.wording import counted
 from gmmex_core.parts import SearchStep, parabola
 
 _PACE = 380  # milliseconds a step: the solver itself is too quick to watch
-_BLUE, _ORANGE, _GREEN, _GREY = "#2f8fe0", "#e69f00", "#009e73", "#8a93a0"
 
 
 class SearchView(QWidget):
@@ -23,12 +22,12 @@ class SearchView(QWidget):
         super().__init__()
         self.steps: Sequence[SearchStep] = ()
         self._objective, self._convergence = Plot("Margin γ", "Objective f(γ)"), Plot("Solver iterations", "Margin γ")
-        tint = QColor(_BLUE)
+        tint = QColor(BLUE)
         tint.setAlpha(26)
         self._region = pg.LinearRegionItem(movable=False, brush=tint, pen=pg.mkPen(None))
-        self._curve = pg.PlotCurveItem(pen=pg.mkPen(_ORANGE, width=2))
+        self._curve = pg.PlotCurveItem(pen=pg.mkPen(ORANGE, width=2))
         self._points = pg.ScatterPlotItem(pen=None)
-        self._path = pg.PlotDataItem(pen=pg.mkPen(_BLUE, width=2), symbolBrush=_BLUE, symbolPen=None, symbolSize=8)
+        self._path = pg.PlotDataItem(pen=pg.mkPen(BLUE, width=2), symbolBrush=BLUE, symbolPen=None, symbolSize=8)
         for item in (self._region, self._curve, self._points):
             self._objective.addItem(item, ignoreBounds=True)
         self._convergence.addItem(self._path)
@@ -43,9 +42,9 @@ class SearchView(QWidget):
         self.slider.valueChanged.connect(self._draw)
         self.slider.actionTriggered.connect(self._timer.stop)
 
-        keys = ("■", "trust region", "#a9cff2"), ("━", "parabola", _ORANGE), ("●", "its three points", _ORANGE)
+        keys = ("■", "trust region", "#a9cff2"), ("━", "parabola", ORANGE), ("●", "its three points", ORANGE)
         legend = widgets.row(theme.LARGE * 2, gap=theme.SMALL)
-        for mark, text, colour in (*keys, ("●", "newest solve", _BLUE), ("★", "best", _GREEN)):
+        for mark, text, colour in (*keys, ("●", "newest solve", BLUE), ("★", "best", GREEN)):
             symbol = widgets.label(mark)
             symbol.setStyleSheet(f"color: {colour}")
             legend.addLayout(widgets.row(symbol, widgets.label(text, "muted"), theme.GAP, gap=theme.SMALL))
@@ -114,13 +113,13 @@ class SearchView(QWidget):
                 "pos": (step.margin, step.objective),
                 "size": 20 if ended and step is best else 11,
                 "symbol": "star" if ended and step is best else "o",
-                "brush": _GREEN
+                "brush": GREEN
                 if ended and step is best
-                else _BLUE
+                else BLUE
                 if step is last
-                else _ORANGE
+                else ORANGE
                 if index in last.pattern
-                else _GREY,
+                else GREY,
             }
             for index, step in enumerate(shown)
         ]

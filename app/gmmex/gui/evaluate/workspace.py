@@ -1,0 +1,188 @@
+"""The Evaluate workspace: which models to score on which images, and the results."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget, QTabBar
+
+from gmmex.gui import dialogs, theme, widgets
+from gmmex.gui.actions import Actions
+from gmmex.gui.evaluate.pages import KeypointPage, Page, PartPage, ReconstructionPage
+from gmmex.gui.jobs import Job
+from gmmex.gui.session import Session
+from gmmex.gui.table_view import TableView
+from gmmex.wording import MEASURES
+from gmmex.workflows.tables import Table
+
+if TYPE_CHECKING:
+    from gmmex.workflows.evaluating import Result
+
+_ADVICE = {
+    "parts": "How well each part finds its own place in objects that it has not seen.",
+    "keypoints": "How near every named keypoint is placed, given the object's box.",
+    "reconstruction": "How well an object is rebuilt from the parts' pictures alone.",
+}
+
+
+class Evaluate(QStackedWidget):
+    def __init__(self, session: Session, commands: Actions) -> None:
+        super().__init__()
+        self._session = session
+        self.results: dict[str, list[Result]] = {task: [] for task in MEASURES}
+        self._running = False
+        self.models, self.split = QListWidget(), widgets.combo()
+        self.models.setProperty("role", "flat")
+        self.models.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.models.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.run = widgets.button("Evaluate", "play", self._start, "primary")
+        headings = [widgets.label(text, "heading") for text in ("Models", "Images")]
+        left = widgets.column(
+            headings[1], self.split, theme.GAP, headings[0], self.models, self.run, margin=theme.GAP + theme.SMALL
+        )
+
+        self.tasks = QTabBar(drawBase=False, expanding=False)
+        self.pages: list[Page] = [PartPage(session), KeypointPage(session), ReconstructionPage(session)]
+        self._pages, self._body = QStackedWidget(), QStackedWidget()
+        for (task, measure), page in zip(MEASURES.items(), self.pages, strict=True):
+            self.tasks.addTab(measure.title)
+            self._pages.addWidget(page)
+            go = widgets.button("Evaluate", "play", self.run.click, "primary")
+            self._body.addWidget(widgets.empty_state("chart-box-outline", measure.title, _ADVICE[task], go))
+        self.summary, self.basis = TableView(), widgets.ElidedLabel("muted")
+        self._body.addWidget(widgets.frame(widgets.column(self.summary, self.basis, self._pages, grow=self._pages)))
+        self.save_summary = widgets.button(
+            "Scores…", "file-delimited-outline", lambda: self._save_table("scores", self.summary.table)
+        )
+        self.save_details = widgets.button(
+            "Details…", "file-delimited-outline", lambda: self._save_table("details", self.page.details)
+        )
+        self.save_plot = widgets.button("Plot…", "file-image-outline", self._save_plot)
+        savers = {
+            self.save_summary: "every model's score as CSV",
+            self.save_details: "this model's full table as CSV",
+            self.save_plot: "the plot as PNG or SVG",
+        }
+        for saver, what in savers.items():
+            saver.setToolTip(f"Export {what}")
+        right = widgets.column(
+            widgets.row(self.tasks, widgets.STRETCH, *savers), self._body, margin=theme.GAP + theme.SMALL
+        )
+
+        go = widgets.button("Go to Train", "chart-bell-curve", commands["training"].trigger, "primary")
+        advice = "Train a model, and score it here on images that it has not seen."
+        self.addWidget(widgets.empty_state("chart-box-outline", "No model to evaluate yet", advice, go))
+        self.addWidget(widgets.splitter({widgets.frame(left, "panel"): 220, widgets.frame(right): 1060}))
+        self.tasks.currentChanged.connect(lambda: self._show(0))
+        self.summary.row_clicked.connect(self._show)
+        self.models.itemChanged.connect(self._enable)
+        session.model_changed.connect(self._offer)
+        session.contents_changed.connect(self._offer)
+        self._show(0)
+
+    @property
+    def task(self) -> str:
+        return list(MEASURES)[self.tasks.currentIndex()]
+
+    @property
+    def page(self) -> Page:
+        return self.pages[self.tasks.currentIndex()]
+
+    def _ticked(self) -> list[str]:
+        items = (self.models.item(row) for row in range(self.models.count()))
+        return [item.text() for item in items if item.checkState() == Qt.CheckState.Checked]
+
+    def _offer(self) -> None:
+        session, ticked = self._session, self._ticked()
+        listed = {self.models.item(row).text() for row in range(self.models.count())}
+        self.setCurrentIndex(bool(session.models))
+        self.models.clear()
+        for model in session.models:
+            item = QListWidgetItem(model.name)
+            wanted = model.name in ticked or (model.name not in listed and model == session.model)
+            item.setCheckState(Qt.CheckState.Checked if wanted else Qt.CheckState.Unchecked)
+            self.models.addItem(item)
+        splits = [(f"Split: {split}", split) for split in session.splits]
+        widgets.fill(self.split, [("Held out from training", None), *splits], self.split.currentData())
+        for task, results in self.results.items():
+            if any(result.basis.info not in session.models for result in results):
+                self.results[task] = [result for result in results if result.basis.info in session.models]
+                self._show(0)
+        self._enable()
+
+    def _enable(self) -> None:
+        self.run.setEnabled(bool(self._ticked()) and not self._running)
+
+    def _start(self) -> None:
+        session, names, task, split = self._session, self._ticked(), self.task, self.split.currentData()
+
+        def work(job: Job) -> None:
+            from gmmex.workflows.evaluating import evaluate
+
+            for done, name in enumerate(names):
+                step = job.progress.span(done / len(names), (done + 1) / len(names))
+                job.post(self._take, task, evaluate(session.project, name, task, split, step), done == 0)
+
+        def mark(running: bool) -> None:
+            self._running = running
+            self._enable()
+
+        session.jobs.start(self, work, on_end=lambda: mark(False), title="Evaluation", cancellable=True)
+        mark(True)
+
+    def _take(self, task: str, result: "Result", first: bool) -> None:
+        self.results[task] = [result] if first else [*self.results[task], result]
+        if task == "parts":
+            scored = {number: ap for number, _, ap in result.table().rows if ap is not None}
+            self._session.part_ap[result.basis.info.id] = scored  # type: ignore[assignment]
+            self._session.standing_changed.emit()
+        self._show(0)
+
+    def _show(self, focus: int) -> None:
+        results, measure = self.results[self.task], MEASURES[self.task]
+        self._body.setCurrentIndex(len(self.pages) if results else self.tasks.currentIndex())
+        for saver in (self.save_summary, self.save_details, self.save_plot):
+            saver.setVisible(bool(results) and (saver is not self.save_plot or self.page.plot is not None))
+        if not results:
+            return
+        basis = results[focus].basis
+        rows = [
+            (
+                b.info.name,
+                b.info.category.name,
+                b.info.settings.method,
+                b.info.part_count,
+                len(b.data.instances),
+                round(score, measure.digits),
+            )
+            for b, score in ((result.basis, result.score) for result in results)
+        ]
+        table = Table(("model", "category", "method", "parts", "objects", measure.name), rows)
+        if table != self.summary.table:
+            self.summary.show_table(table)
+            self.summary.selectRow(focus)
+        self.summary.setFixedHeight(
+            (min(len(rows), 4) + 1) * self.summary.verticalHeader().defaultSectionSize() + theme.GAP
+        )
+        self.basis.setText(f" Scored on {basis.describe()}")
+        self.basis.setToolTip(widgets.tooltip("\n".join([image.name for image in basis.data.images[:25]] + ["…"])))
+        self.basis.setStyleSheet(f"color: {theme.colours.warning}" if basis.seen else "")
+        self._pages.setCurrentWidget(self.page)
+        self.page.show_results(results, results[focus])
+
+    def _save(self, name: str, kinds: dict[str, str], write: Callable[[Path], None]) -> None:
+        if path := dialogs.choose_new_file(self, "Export", f"{self.task} {name}", kinds):
+            try:
+                write(path)
+            except OSError as error:
+                dialogs.tell(self, "The export did not finish", f"{path}: {error.strerror or error}")
+            else:
+                self._session.notice.emit(f"Exported {path}.")
+
+    def _save_table(self, name: str, table: Table) -> None:
+        self._save(name, {".csv": "Tables"}, table.save)
+
+    def _save_plot(self) -> None:
+        if plot := self.page.plot:
+            self._save("plot", {".png": "PNG images", ".svg": "SVG drawings"}, plot.save)
