@@ -21,7 +21,7 @@ class Method:
 
 # ν = 0.1 is the paper's C = 0.5 at ten positives.
 METHODS = {
-    "gmmex": Method("Max-margin filter on positives mined in rounds", 80, True, covariance="whole", beta=1.0),
+    "gmmex": Method("Max-margin filter on positives mined in rounds", 80, True, covariance="whole", beta=2.0),
     "paper": Method("Eq. 4 of the paper, with 10 positives", 10, covariance="masked", nu=0.1),
     "paper-shared-covariance": Method("Eq. 4 without the category's covariance", 10, nu=0.1),
     "exemplar": Method("Eq. 1 of the paper: one positive, no reconstruction", 1, covariance="masked", beta=0.0),

@@ -107,7 +107,8 @@ class Locator:
         weights = np.exp(6 * (agreement - agreement.max()))[:, None] * visible
         cells = (every * _GRID + rows) * _GRID + columns
         prior = np.bincount(cells.ravel(), weights.ravel(), maps.size).reshape(maps.shape).astype(np.float32)
-        belief = (maps + 0.05) * (blurred(prior, 2.5) + 1e-9)
+        bandwidth = 2.5 * (1000 / len(visible)) ** (1 / 6)  # few poses leave gaps between them
+        belief = (maps + 0.05) * (blurred(prior, bandwidth) + 1e-9)
         row, column = np.divmod(blurred(belief, 2).reshape(len(every), -1).argmax(axis=1), _GRID)
 
         # The answer is the mean of the belief round its peak, which is finer than the grid.

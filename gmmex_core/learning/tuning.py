@@ -15,7 +15,7 @@ from gmmex_core.parts import Part
 from gmmex_core.progress import Progress
 from gmmex_core.settings import METHODS, Settings
 
-_NU, _BETA, _SPARSITY = (0.4, 0.8, 0.9), (0.18, 1.0, 3.0), (0.001, 0.0035, 0.012)
+_NU, _BETA, _SPARSITY = (0.4, 0.8, 0.9), (0.18, 0.7, 2.0), (0.001, 0.0035, 0.012)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from gmmex_core.progress import Progress
 from gmmex_core.statistics.background import Background
 
 _RESOLUTION = 72  # pixels across an object
-_SHARED = 1.0  # what filters share less than this much of, in variance, is left in each
+_SHARED = 2.0  # what filters share less than this much of, in variance, is left in each
 _TEMPERATURE = 2.0  # in standard deviations of score
 _LEVELLING_STEPS = 10
 

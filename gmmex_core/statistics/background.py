@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -50,7 +49,7 @@ class Background:
             mean, blocks, pixels = (file[key].astype(np.float32) for key in ("mean", "blocks", "pixels"))
         return Background(CellStatistics(mean, blocks), pixels)
 
-    def save(self, file: Path | IO[bytes]) -> None:
+    def save(self, file: IO[bytes]) -> None:
         blocks, pixels = self.cells.blocks.astype(np.float16), self.pixels.astype(np.float16)
         np.savez_compressed(file, mean=self.cells.mean, blocks=blocks, pixels=pixels)
 

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+import gmmex_resources
 from gmmex.store import images, labels
 from gmmex.store.project import Project
 from gmmex.workflows import scenes
@@ -150,3 +151,10 @@ def test_a_birds_head_is_found_in_unseen_photographs(gmmex, data, tmp_path):
     best = {each["image"]: each["box"] for each in gmmex("detect", file, *files.values(), "--top", 1)["detections"]}
     crowns = {files[a["image_id"]].name: a["keypoints"][12:14] for a in test["annotations"] if a["image_id"] in files}
     assert np.mean([boxes.contains(best[name], *crown) for name, crown in crowns.items()]) > 0.5
+
+
+def test_background_statistics_are_rebuilt_in_the_shipped_form(gmmex, sample, tmp_path):
+    assert gmmex("background", sample, tmp_path / "b.npz", "--split", "test")["images"] == 16
+    with np.load(tmp_path / "b.npz") as ours, np.load(gmmex_resources.BACKGROUND) as shipped:
+        for name in shipped:
+            assert np.corrcoef(ours[name].ravel(), shipped[name].ravel())[0, 1] > 0.3

@@ -1,6 +1,9 @@
 """What the benchmarks share: the real data as projects, in a scratch folder with a cache of its own."""
 
+import json
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -23,6 +26,12 @@ def project_of(*paths):
     project = Project(SCRATCH / f"{len(list(SCRATCH.iterdir()))}.gmmex", create=True)
     bring_in(project, *(DATA / path for path in paths))
     return project
+
+
+def gmmex(*arguments):
+    """Runs a command in a process of its own, and returns its JSON."""
+    command = [sys.executable, "-m", "gmmex", *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def arrays_of(project):

@@ -115,7 +115,9 @@ def test_impossible_exemplars_say_why(box, reason):
         train([image], [(0, box)])
 
 
-@pytest.mark.parametrize("bad", [{"nu": 0.95}, {"method": "svm"}, {"cells": 25.5}, {"margin": "wide"}, {"beta": None}])
+@pytest.mark.parametrize(
+    "bad", [{"nu": 0.95}, {"method": "svm"}, {"cells": 25.5}, {"margin": "wide"}, {"sparsity": None}]
+)
 def test_settings_are_checked(bad):
     with pytest.raises(GmmexError, match=f"{next(iter(bad))} must be"):
         Settings(**bad)

@@ -97,7 +97,7 @@ def test_every_workspace_fits_a_small_screen_in_both_themes(opened):
     lightness = set()
     for _ in range(2):
         opened.window.commands["theme"].trigger()
-        for number in "1234":
+        for number in "12345":
             opened.keys(f"Ctrl+{number}")
             least = opened.window.minimumSizeHint()
             assert least.width() <= 1366 and least.height() <= 700

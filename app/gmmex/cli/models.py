@@ -66,4 +66,22 @@ def detect(model: Path, images: tuple[Path, ...], min_score: float, top: int) ->
     return Result({"detections": detections, "skipped": skipped}, map(row.format_map, detections), failure)
 
 
-COMMANDS = (export, detect)
+@click.command()
+@click.argument("project", type=PATH)
+@click.argument("file", type=PATH)
+@click.option("--split", metavar="NAME", help="Default: all but val and test.")
+@overwrite
+@reports
+def background(project: Path, file: Path, split: str | None, overwrite: bool) -> Result:
+    """Estimate generic background statistics, such as gmmex ships, from a project's images."""
+    from gmmex.store.project import Project
+    from gmmex.workflows.exporting import export_background
+
+    with Project(project) as opened, progress_bar() as progress:
+        count = export_background(opened, split, file, progress, overwrite=overwrite)
+    return Result(
+        {"file": str(file), "images": count}, [f"Wrote the statistics of {counted(count, 'image')} to {file}."]
+    )
+
+
+COMMANDS = (export, detect, background)

@@ -42,13 +42,15 @@ class Evaluate(QStackedWidget):
             headings[1], self.split, theme.GAP, headings[0], self.models, self.run, margin=theme.GAP + theme.SMALL
         )
 
+        self._starters = [self.run]
         self.tasks = QTabBar(drawBase=False, expanding=False)
         self.pages: list[Page] = [PartPage(session), KeypointPage(session), ReconstructionPage(session)]
         self._pages, self._body = QStackedWidget(), QStackedWidget()
         for (task, measure), page in zip(MEASURES.items(), self.pages, strict=True):
             self.tasks.addTab(measure.title)
             self._pages.addWidget(page)
-            go = widgets.button("Evaluate", "play", self.run.click, "primary")
+            go = widgets.button("Evaluate", "play", self._start, "primary")
+            self._starters.append(go)
             self._body.addWidget(widgets.empty_state("chart-box-outline", measure.title, _ADVICE[task], go))
         self.summary, self.basis = TableView(), widgets.ElidedLabel("muted")
         self._body.addWidget(widgets.frame(widgets.column(self.summary, self.basis, self._pages, grow=self._pages)))
@@ -112,7 +114,9 @@ class Evaluate(QStackedWidget):
         self._enable()
 
     def _enable(self) -> None:
-        self.run.setEnabled(bool(self._ticked()) and not self._running)
+        for starter in self._starters:
+            starter.setEnabled(bool(self._ticked()) and not self._running)
+            starter.setText("Evaluating…" if self._running else "Evaluate")
 
     def _start(self) -> None:
         session, names, task, split = self._session, self._ticked(), self.task, self.split.currentData()
