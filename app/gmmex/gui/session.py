@@ -13,6 +13,7 @@ from gmmex.records import Category, ImageInfo
 from gmmex.store import images, labels, models, parts
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
+from gmmex.workflows.selection import training_images
 from gmmex_core.boxes import Box
 from gmmex_core.parts import Part
 
@@ -71,7 +72,7 @@ class Session(QObject):
             self.images = {image.id: image for image in listed}
             self.reload_categories()
             if self.image_id is None and listed:
-                self.select_image(listed[0].id)
+                self.select_image(training_images(listed, None)[0].id)  # one that is worth drawing on
 
         self.jobs.start(self, read, take, replaces=(self, "images"))
 

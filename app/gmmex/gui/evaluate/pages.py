@@ -71,13 +71,23 @@ class PartPage(Page):
         for result, colour in zip(results, cycle(SERIES), strict=False):
             ap = result.scores.ap
             order = np.argsort(-ap)[: np.count_nonzero(~np.isnan(ap))]
-            style = {"pen": pg.mkPen(colour, width=2), "symbolBrush": colour, "symbolPen": None, "symbolSize": 5}
+            style = {
+                "pen": pg.mkPen(colour, width=2),
+                "symbolBrush": colour,
+                "symbolPen": None,
+                "symbolSize": 5 if len(order) > 40 else 10,
+            }
             curve = self.plot.plot(np.arange(1, len(order) + 1), ap[order], name=_legend_name(result.basis), **style)
             curve.sigPointsClicked.connect(
                 lambda _, spots, event, r=result, o=order: self.session.show_part(
                     r.numbers[o[spots[0].index()]], r.basis.info
                 )
             )
+        most, best = max(len(each.numbers) for each in results), max(np.nanmax(each.scores.ap) for each in results)
+        self.plot.setRange(xRange=(0, most + 1), yRange=(0, max(1.1 * best, 1)))
+        self.plot.getAxis("bottom").setTicks(
+            [[(rank, str(rank)) for rank in range(1, most + 1)]] if most < 10 else None
+        )
         self._title.setText(f"The parts of {focus.basis.info.name}")
         self.details = focus.table()
         self.table.show_table(self.details)

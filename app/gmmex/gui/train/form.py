@@ -42,12 +42,14 @@ class TrainForm(QWidget):
             self._add_row(basic, text, field)
         for name, option in OPTIONS.items():
             made: QLineEdit | QComboBox
-            if option.number:
+            if not option.choices:
                 made = QLineEdit()
             else:
                 made = widgets.combo()
                 own = [("The method's own", None)] * (getattr(Settings, name) is None)
                 widgets.fill(made, [*own, *((choice, choice) for choice in option.choices)], getattr(Settings, name))
+                made.setEditable(option.number is not None)
+                made.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
             self.fields[name] = made
             self._add_row(advanced if option.advanced else basic, option.label, made, option.help)
             if name == "method":
@@ -78,7 +80,11 @@ class TrainForm(QWidget):
         for each in (title, field):
             each.setToolTip(widgets.tooltip(tip) if tip else "")
         form.addRow(title, field)
-        (field.textEdited if isinstance(field, QLineEdit) else field.activated).connect(lambda: self.changed.emit())
+        typed = field if isinstance(field, QLineEdit) else field.lineEdit()
+        if typed:
+            typed.textEdited.connect(lambda: self.changed.emit())
+        if isinstance(field, QComboBox):
+            field.activated.connect(lambda: self.changed.emit())
 
     def refill(self) -> None:
         """Offer the project's categories and splits. The category is the one being drawn, if it has exemplars."""
@@ -112,11 +118,14 @@ class TrainForm(QWidget):
 
     def _value(self, name: str) -> object:
         field, option = self.fields[name], OPTIONS[name]
-        if isinstance(field, QComboBox):
+        if isinstance(field, QComboBox) and not field.isEditable():
             return field.currentData()
-        if not field.text().strip():
-            return getattr(Settings, name)
-        return option.parse(field.text().replace(self.locale().decimalPoint(), "."), option.label)
+        text = (field.text() if isinstance(field, QLineEdit) else field.currentText()).strip()
+        return (
+            option.parse(text.replace(self.locale().decimalPoint(), "."), option.label)
+            if text
+            else getattr(Settings, name)
+        )
 
     def _refresh(self) -> None:
         method, source = str(self._value("method")), self.source.currentData()
