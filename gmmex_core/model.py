@@ -42,6 +42,8 @@ class Model:
 
     def keeping(self, indices: Sequence[int]) -> "Model":
         """The model with only these parts."""
+        if not len(indices):
+            raise GmmexError("Every part of the model is disabled or left out.")
         locator = replace(self.locator, votes=self.locator.votes[list(indices)]) if self.locator else None
         return replace(self, parts=tuple(self.parts[index] for index in indices), locator=locator)
 

@@ -37,6 +37,10 @@ class Progress:
         self.check()
         self.callback(stage, share)
 
+    def unstoppable(self) -> "Progress":
+        """The progress of a step that completes what a stop keeps. It can still be cancelled."""
+        return Progress(self.callback, cancel=self.cancel)
+
     def span(self, start: float, end: float) -> "Progress":
         """The progress of a step that takes the job from `start` to `end`."""
         return Progress(

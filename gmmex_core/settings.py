@@ -3,6 +3,7 @@ command line, the window's form and the checks all read them."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from typing import Any, Literal
 
 from gmmex_core.errors import GmmexError
@@ -130,6 +131,10 @@ class Settings:
     def __post_init__(self) -> None:
         for each in fields(self):
             value, option = getattr(self, each.name), OPTIONS[each.name]
+            if isinstance(value, Real):  # such as NumPy's, which JSON would refuse
+                object.__setattr__(
+                    self, each.name, value := int(value) if isinstance(value, Integral) else float(value)
+                )
             if not (option.accepts(value) or value is each.default):
                 raise GmmexError(f"{each.name} must be {option.allowed}, not {value!r}.")
         if METHODS[self.method].trainer == "svm" and self.n_positives not in (None, 1):

@@ -76,11 +76,6 @@ class Pyramid:
             _quantise(features.reshape(-1), cells[start : start + rows * columns].reshape(-1))
         return cls(levels, cells)
 
-    def level(self, index: int) -> np.ndarray:
-        """One level's features, float32 (rows, columns, channels)."""
-        _, start, rows, columns, *_ = self.levels[index].tolist()
-        return self.cells[start : start + rows * columns].reshape(rows, columns, -1) * QUANTUM
-
 
 @kernel
 def _quantise(features: np.ndarray, out: np.ndarray) -> None:

@@ -72,7 +72,7 @@ class Training:
         self.predictor, self.solve_seconds = searched.predictor, searched.solve_seconds
 
     def _train(self, group: Group, fitter: Fitter) -> None:
-        group.progress.report("Solving", 0)
+        group.progress.unstoppable().report("Solving", 0)
         started = time.perf_counter()
         problems = fitter.pose(group.seeds, group.positives)
         for done, (problem, fit) in enumerate(zip(problems, self._fits(group, fitter, problems), strict=True)):
@@ -101,7 +101,8 @@ class Training:
 
         def on_step(index: int, steps: tuple[SearchStep, ...]) -> None:
             self.watcher.on_step(group.indices[index], steps)
-            group.progress.check()
+            # The batched solver is about to finish these parts, so a stop lets it.
+            (group.progress if self.settings.solver == "clarabel" else group.progress.unstoppable()).check()
 
         if margin == "search":
             return fitter.solve(problems, None, on_step)

@@ -3,12 +3,14 @@
 import csv
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from gmmex.store import images, labels, models, parts
 from gmmex.store.project import Project
+from gmmex.workflows.selection import labels_have_changed
 from gmmex.workflows.tables import Table
 from gmmex_core import boxes, load_model
 
@@ -105,3 +107,26 @@ def test_text_stays_text_in_csv(tmp_path):
     Table(("=model", "score"), [("=1+1", -0.5), ('药品, "b"', None), ("-x", 2)]).save(tmp_path / "t.csv")
     with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [["'=model", "score"], ["'=1+1", "-0.5"], ['药品, "b"', ""], ["'-x", "2"]]
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_adding_brings_a_model_up_to_date_unless_an_old_exemplar_changed(gmmex, sample, moved):
+    gmmex("train", sample, "--model", "m", "--method", "elda", "--cells", 16)
+    with Project(sample) as project, project.writing() as db:
+        first = labels.list_exemplars(db)[0]
+        labels.remove_shapes(db, [first] * moved)
+        labels.add_shapes(db, [replace(first, id=None, box=boxes.grown(first.box, 9))])
+    gmmex("train", sample, "--model", "m", "--add")
+    with Project(sample) as project, project.reading() as db:
+        assert labels_have_changed(db, models.find_model(db, "m")) == moved
+
+
+def test_tuning_copes_with_a_rare_keypoint_and_only_held_out_splits(gmmex, sample, monkeypatch):
+    for name in ("_NU", "_BETA", "_SPARSITY"):
+        monkeypatch.setattr(f"gmmex_core.learning.tuning.{name}", ())
+    with Project(sample) as project, project.writing() as db:
+        db.exec_driver_sql("UPDATE images SET split = 'val' WHERE split = 'train'")
+        db.exec_driver_sql("UPDATE keypoints SET name = 'ear' WHERE object_id = 1 AND name = 'nose'")
+        db.exec_driver_sql("DELETE FROM exemplars")
+    assert "--category" in gmmex("tune", sample, fails=True)
+    assert "a quarter of the training images" in gmmex("tune", sample, "--category", "cat", *FEW)["basis"]

@@ -213,3 +213,23 @@ def test_real_voc_and_coco_copies_agree_to_a_pixel(data, tmp_path):
             assert bring_in(project, data / "formats/one-set" / kind).objects == 273
             found.append([box for _, each in sorted(boxes_in(project).items()) for box in sorted(each)])
     np.testing.assert_allclose(*found, atol=1)
+
+
+def test_a_later_import_never_moves_a_held_out_image_into_training(project, folder):
+    bring_in(project, folder, split="test")
+    assert bring_in(project, folder, split="train").repaired == {"images kept their own split, 'test'": 1}
+    assert splits(project) == {"a.jpg": "test"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reviewed"),
+    [
+        ("a.xml", voc(), True),
+        ("a.xml", voc(voc_object("1234", "")), False),
+        ("c.json", coco({"bbox": [1, 2, 3]}), False),
+    ],
+)
+def test_an_image_is_reviewed_and_empty_only_if_its_labels_could_all_be_read(project, folder, name, content, reviewed):
+    bring_in(project, write(folder / name, content))
+    with project.reading() as db:
+        assert images.list_images(db)[0].reviewed == reviewed

@@ -89,3 +89,13 @@ def test_the_cache_keeps_to_its_cap_and_to_what_is_used(tmp_path):
         assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 10_000
     np.testing.assert_array_equal(cache.read("39", 600), data[:600])
     assert cache.read("39", 1001) is None and cache.read("0", 1) is None and (tmp_path / "not ours.txt").exists()
+
+
+def test_the_file_is_whole_once_a_reader_that_outlasted_the_close_has_ended(sample):
+    project = Project(sample)
+    with project.reading() as reader:
+        labels.totals(reader)
+        with project.writing() as db:
+            labels.remove_shapes(db, labels.list_exemplars(db))
+        project.close()
+    assert list(sample.parent.iterdir()) == [sample]

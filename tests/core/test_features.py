@@ -86,7 +86,9 @@ def test_a_constant_image_has_no_features_at_any_scale(size):
 def test_a_level_is_the_hog_of_its_pixels():
     image = data.astronaut()[:96, :128]
     pyramid = Pyramid.build(Raster(image), plan((16.0, 16.0, 112.0, 80.0), 0))
-    np.testing.assert_allclose(pyramid.level(-1), hog(image), atol=QUANTUM * 0.51)
+    np.testing.assert_allclose(
+        QUANTUM * pyramid.cells[pyramid.levels["start"][-1] :], hog(image).reshape(-1, 31), atol=QUANTUM * 0.51
+    )
 
 
 def test_a_shallow_pyramid_is_served_from_a_deep_one_without_decoding():

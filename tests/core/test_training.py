@@ -129,7 +129,7 @@ def test_stop_keeps_finished_parts_and_cancel_keeps_none(cats):
 
     def run(flag):
         progress = Progress()
-        watcher = Watcher(on_part=lambda *_: getattr(progress, flag).set())
+        watcher = Watcher(on_step=lambda *_: getattr(progress, flag).set())
         return Training(photos, instances, SMALL, watcher=watcher).run(exemplars, progress)
 
     assert 0 < len(run("stop").parts) < len(exemplars)

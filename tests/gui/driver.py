@@ -123,8 +123,7 @@ class Driver:
     def stored(self):
         """The current image's objects and exemplars, as another program would read them now."""
         with Project(self.session.project.path) as project, project.reading() as db:
-            here = {"image_id": self.session.image_id}
-            return [*labels.list_objects(db, **here), *labels.list_exemplars(db, **here)]
+            return labels.shapes_on(db, self.session.image_id)
 
     def quit(self):
         self.window.jobs.drop_all()

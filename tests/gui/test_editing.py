@@ -4,6 +4,7 @@ from PySide6.QtTest import QTest
 
 from gmmex.gui.annotate import geometry
 from gmmex.records import ExemplarBox, ObjectBox
+from gmmex.store.project import Project
 from tests.support import write_image
 
 
@@ -143,3 +144,14 @@ def test_a_small_box_inside_a_large_one_can_be_taken():
     large, small = (ObjectBox(i, 1, 1, box) for i, box in enumerate([(0, 0, 100, 100), (40, 40, 48, 48)]))
     assert geometry.grip_at([large, small], large, 44, 44, 7) == geometry.Grip(small)
     assert geometry.grip_at([large, small], None, 101, 99, 7) == geometry.Grip(large, (2, 3))
+
+
+def test_an_edit_never_overwrites_another_writers_change(blank):
+    blank.keys("R")
+    blank.drag(20, 20, 60, 60)
+    with Project(blank.session.project.path) as project, project.writing() as db:
+        db.exec_driver_sql("UPDATE objects SET x1 = 90")
+    blank.keys("Down")
+    assert "changed this label" in blank.message() and drawn(blank) == [(20, 20, 90, 60)]
+    blank.keys("Down")
+    assert drawn(blank) == [(20, 21, 90, 61)]

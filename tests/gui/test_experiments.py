@@ -109,6 +109,9 @@ def test_two_models_are_compared_on_every_task_and_the_results_exported(trained,
     trained.click_tile(view.page.gallery, 0)
     assert trained.annotate.isVisible() and trained.session.image.split == "test"
 
+    trained.keys("Ctrl+4", "X", "Ctrl+5")
+    assert [row[0] for row in view.summary.table.rows] == ["ours"]  # the other's score no longer holds
+
 
 def test_parts_are_filtered_disabled_and_compared(trained):
     trained.keys("Ctrl+4")

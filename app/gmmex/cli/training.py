@@ -103,7 +103,14 @@ def tune(project: Path, **options: Any) -> Result:
     ]
     chosen = {"nu": best.nu, "beta": best.beta, "sparsity": best.sparsity}
     return Result(
-        {"best": chosen, "score": score, "untuned": tuned.start.score, "trials": tuned.table.records()}, lines
+        {
+            "best": chosen,
+            "score": score,
+            "untuned": tuned.start.score,
+            "basis": tuned.basis,
+            "trials": tuned.table.records(),
+        },
+        lines,
     )
 
 

@@ -46,6 +46,8 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
             box, points = _box(entry, report), _keypoints(entry, category[1])
             sheet.labels.append(Label(category[0], box, points, _flag(entry, "difficult"), _flag(entry, "iscrowd")))
         except GmmexError as error:
+            if sheet:
+                sheet.partial = True
             report.skip(path, f"annotation {entry.get('id')} is left out: {error}")
     reading.sheets = list(sheets.values())
     return reading

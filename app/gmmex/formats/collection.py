@@ -62,7 +62,7 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
     own = {entry.split for entry in entries}
     for entry in entries if split else ():
         if entry.split not in (None, split) and split in own:
-            collection.report.repaired[f"images kept their own split, '{entry.split}'"] += 1
+            collection.report.kept_split(entry.split)
         else:
             entry.split = split
     return collection

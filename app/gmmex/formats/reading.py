@@ -33,6 +33,7 @@ class Sheet:
     labels: list[Label] = field(default_factory=list)
     size: tuple[int, int] | None = None  # as recorded
     split: str | None = None
+    partial: bool = False  # some of its labels could not be read
 
 
 @dataclass
@@ -46,6 +47,9 @@ class Report:
     repaired: Counter[str] = field(default_factory=Counter)
     skipped: list[tuple[Path, str]] = field(default_factory=list)  # with the reason
     stopped: bool = False
+
+    def kept_split(self, split: str | None) -> None:
+        self.repaired[f"images kept their own split, '{split}'"] += 1
 
     def skip(self, file: Path, reason: object) -> None:
         self.skipped.append((file, str(reason)))

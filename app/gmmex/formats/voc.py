@@ -19,6 +19,7 @@ def read(path: Path, root: Element, report: Report) -> Reading:
         try:
             sheet.labels.append(_label(element, report))
         except GmmexError as error:
+            sheet.partial = True
             report.skip(path, f"object {position} is left out: {error}")
     return Reading([sheet])
 

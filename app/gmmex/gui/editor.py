@@ -110,9 +110,10 @@ class Editor(QObject):
         self._step(self.undone, self.done, backwards=False)
 
     def _step(self, source: list[Edit], target: list[Edit], backwards: bool) -> None:
-        if source and self._apply(source[-1].reversed() if backwards else source[-1]):
-            target.append(source.pop())
-            self._session.select_image(target[-1].image_id)
+        edit = source.pop()  # one that can no longer be applied must not block those before it
+        if self._apply(edit.reversed() if backwards else edit):
+            target.append(edit)
+            self._session.select_image(edit.image_id)
             self._read_shapes()
 
     def _apply(self, edit: Edit) -> Edit | None:
@@ -120,12 +121,15 @@ class Editor(QObject):
         session = self._session
         try:
             with session.project.writing() as db:
+                if not set(edit.before) <= set(labels.shapes_on(db, edit.image_id)):
+                    raise GmmexError("An import or another program has changed this label meanwhile.")
                 labels.remove_shapes(db, edit.before)
                 stored = replace(edit, after=labels.add_shapes(db, edit.after))
                 if edit.reviewed is not None:
                     images.update_image(db, edit.image_id, reviewed=edit.reviewed)
         except GmmexError as error:
             self.failed.emit("The edit was not saved", str(error))
+            self._read_shapes()
             return None
         if edit.reviewed is not None:
             session.images[edit.image_id] = replace(session.images[edit.image_id], reviewed=edit.reviewed)
@@ -144,10 +148,7 @@ class Editor(QObject):
         session = self._session
         if (image_id := session.image_id) is not None:
             with session.project.reading() as db:
-                self.shapes = [
-                    *labels.list_objects(db, image_id=image_id),
-                    *labels.list_exemplars(db, image_id=image_id),
-                ]
+                self.shapes = labels.shapes_on(db, image_id)
             if any(shape.category_id not in session.categories for shape in self.shapes):
                 session.reload_categories()  # an import has added some
             session.object_counts[image_id] = sum(isinstance(shape, ObjectBox) for shape in self.shapes)

@@ -134,14 +134,12 @@ class Session(QObject):
 
     def applied_model(self) -> "Callable[[], tuple[Model, list[int]]]":
         """A function for jobs to call: it gives the current model's enabled parts, with their numbers."""
-        project, info = self.project, self.model
-        assert info is not None
+        every, numbers = tuple(self.parts), [i for i in range(len(self.parts)) if i not in self.disabled]
 
         def load() -> "tuple[Model, list[int]]":
-            from gmmex.workflows.stored import stored_model
+            from gmmex_core.model import Model
 
-            with project.reading() as db:
-                return stored_model(db, info)
+            return Model(every).keeping(numbers), numbers
 
         self._applied = self._applied or cache(load)
         return self._applied

@@ -21,6 +21,10 @@ def image_paths(db: Connection, digest: str | None = None) -> dict[int, str]:
     return {row.id: row.path for row in db.execute(query.where(images.c.digest == digest) if digest else query)}
 
 
+def split_of(db: Connection, image_id: int) -> str | None:
+    return db.scalar(select(images.c.split).where(images.c.id == image_id))
+
+
 def image_bytes(db: Connection, digest: str) -> bytes:
     return bytes(db.execute(select(files.c.data).where(files.c.digest == digest)).scalar_one())
 

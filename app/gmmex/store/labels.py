@@ -62,6 +62,10 @@ def list_exemplars(db: Connection, **filters: int) -> list[ExemplarBox]:
     return [ExemplarBox(row.id, row.image_id, row.category_id, (row.x0, row.y0, row.x1, row.y1)) for row in rows]
 
 
+def shapes_on(db: Connection, image_id: int) -> list[Shape]:
+    return [*list_objects(db, image_id=image_id), *list_exemplars(db, image_id=image_id)]
+
+
 def _table(shape: Shape) -> Table:
     return objects if isinstance(shape, ObjectBox) else exemplars
 

@@ -72,7 +72,11 @@ class Project:
             raise GmmexError(f"{self.path} has been closed.")
         try:
             with self._engine.connect() as db:
-                yield db
+                try:
+                    yield db
+                finally:
+                    if self._closed:  # meanwhile: the last connection to close makes the file whole
+                        db.invalidate()
         except IntegrityError:
             raise
         except DatabaseError as error:

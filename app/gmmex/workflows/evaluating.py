@@ -31,6 +31,7 @@ class Basis:
     """What was scored, and on what."""
 
     info: ModelInfo
+    numbers: list[int]  # of its parts that are enabled
     data: Dataset
     seen: int  # how many of the images the model was trained on
 
@@ -51,7 +52,6 @@ class Basis:
 @dataclass(frozen=True, eq=False)
 class PartResult:
     basis: Basis
-    numbers: list[int]  # of the parts that were scored
     keypoints: list[str | None]
     scores: PartScores
 
@@ -61,14 +61,14 @@ class PartResult:
 
     def table(self) -> Table:
         ap = [None if np.isnan(value) else round(value, 2) for value in self.scores.ap.tolist()]
-        return Table(("part", "keypoint", "AP"), list(zip(self.numbers, self.keypoints, ap, strict=True)))
+        return Table(("part", "keypoint", "AP"), list(zip(self.basis.numbers, self.keypoints, ap, strict=True)))
 
     def predictions(self) -> Iterator[dict[str, Any]]:
         for index, (matches, right) in enumerate(zip(self.scores.matches, self.scores.right.tolist(), strict=True)):
             found = [
                 {"part": number, "box": box.tolist(), "score": score, "mirrored": mirrored, "right": correct}
                 for number, (_, box, score, mirrored), correct in zip(
-                    self.numbers, matches.tolist(), right, strict=True
+                    self.basis.numbers, matches.tolist(), right, strict=True
                 )
                 if np.isfinite(score)
             ]
@@ -139,10 +139,10 @@ def evaluate(project: Project, name: str | None, task: str, split: str | None, p
         [replace(each, image=used[each.image]) for each in instances],
     )
     trained_on = selection.digests_seen(all_images, info)
-    basis = Basis(info, data, sum(image.digest in trained_on for image in data.images))
+    basis = Basis(info, numbers, data, sum(image.digest in trained_on for image in data.images))
     if task == "parts":
         keypoints = [part.anchor.keypoint if part.anchor else None for part in model.parts]
-        return PartResult(basis, numbers, keypoints, score_parts(model.parts, data.photos, data.instances, progress))
+        return PartResult(basis, keypoints, score_parts(model.parts, data.photos, data.instances, progress))
     if task == "keypoints":
         placed = [each for _, each in sorted(model.keypoints_of(data.photos, data.instances, progress))]
         return KeypointResult(basis, placed, KeypointErrors.of(placed, data.instances))

@@ -10,7 +10,7 @@ from gmmex.formats import images as image_files
 from gmmex.formats.collection import Collection, Entry
 from gmmex.formats.images import ImageFileContents
 from gmmex.formats.reading import Label, Report, Sheet
-from gmmex.records import Keypoint, ObjectBox
+from gmmex.records import HELD_OUT, Keypoint, ObjectBox
 from gmmex.store import images, labels
 from gmmex.store.project import Connection, Project
 from gmmex.wording import counted
@@ -70,7 +70,9 @@ def _add(
     image_id, known = _store_image(db, entry.path, contents)
     report.images += not known
     report.already_there += known
-    if entry.split:
+    if entry.split and entry.split not in HELD_OUT and (own := images.split_of(db, image_id)) in HELD_OUT:
+        report.kept_split(own)
+    elif entry.split:
         images.update_image(db, image_id, split=entry.split)
     present = labels.list_objects(db, image_id=image_id) if known else []
     for sheet in entry.sheets:
@@ -79,7 +81,7 @@ def _add(
         except GmmexError as error:
             report.skip(sheet.source, f"the labels of {entry.path.name}: {error}")
             continue
-        if not sheet.labels:
+        if not (sheet.labels or sheet.partial):
             images.update_image(db, image_id, reviewed=True)
         unmatched, new = list(present), []
         for label in fitted:

@@ -79,28 +79,25 @@ def held_out(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInf
     return next(filter(None, ([image for image in unseen if image.split == split] for split in HELD_OUT[::-1])), unseen)
 
 
-def label_digests(db: Connection, category: Category, chosen: Sequence[ImageInfo]) -> tuple[str, str]:
-    """Fingerprints of a category's objects, and of its exemplars, on these images."""
-    ids = {image.id for image in chosen}
-
-    def digest(shapes: Sequence[Shape]) -> str:
-        seen = []
-        for shape in shapes:
+def digest(shapes: Sequence[Shape], chosen: Sequence[ImageInfo]) -> str:
+    """A fingerprint of those shapes that lie on these images."""
+    ids, seen = {image.id for image in chosen}, []
+    for shape in shapes:
+        if shape.image_id in ids:
             facts: list[object] = [shape.image_id, shape.box]
             if isinstance(shape, ObjectBox):
                 facts += [shape.difficult, shape.crowd, sorted((p.name, p.x, p.y, p.visible) for p in shape.keypoints)]
-            seen += [json.dumps(facts)] * (shape.image_id in ids)
-        return hashlib.sha256("".join(sorted(seen)).encode()).hexdigest()
-
-    return digest(labels.list_objects(db, category_id=category.id)), digest(
-        labels.list_exemplars(db, category_id=category.id)
-    )
+            seen.append(json.dumps(facts))
+    return hashlib.sha256("".join(sorted(seen)).encode()).hexdigest()
 
 
 def labels_have_changed(db: Connection, model: ModelInfo) -> bool:
     """Whether training the model again would see other labels."""
     try:
-        objects, exemplars = label_digests(db, model.category, training_images(images.list_images(db), model.split))
+        chosen = training_images(images.list_images(db), model.split)
     except GmmexError:
         return True
+    objects, exemplars = (
+        digest(read(db, category_id=model.category.id), chosen) for read in (labels.list_objects, labels.list_exemplars)
+    )
     return objects != model.objects_digest or model.exemplars_digest not in ("", exemplars)

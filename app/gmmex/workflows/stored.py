@@ -9,7 +9,6 @@ from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection, Project
 from gmmex.workflows.photos import photos_of
 from gmmex_core.detection.locator import Locator
-from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Instance
 from gmmex_core.model import Model
@@ -55,6 +54,4 @@ def stored_model(db: Connection, info: ModelInfo) -> tuple[Model, list[int]]:
         Locator.of(parts.get_arrays(db, info.id)),
     )
     kept = sorted(set(range(len(whole.parts))) - parts.disabled_parts(db, info.id))
-    if not kept:
-        raise GmmexError(f"Every part of '{info.name}' is disabled.")
     return whole.keeping(kept), kept

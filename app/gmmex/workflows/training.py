@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from gmmex.records import HELD_OUT
 from gmmex.store import images, labels, models, parts
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
@@ -47,10 +48,12 @@ def train(project: Project, request: TrainRequest, progress: Progress, watcher: 
             category = category_of(db, request, given)
             base = ModelInfo(request.name.strip(), category, request.settings.resolved(), request.split)
         data = Dataset.read(project, db, selection.training_images(all_images, base.split), base.category.id)
-        objects_digest, exemplars_digest = selection.label_digests(db, base.category, data.images)
+        objects_digest = selection.digest(labels.list_objects(db, category_id=base.category.id), data.images)
         drawn = labels.list_exemplars(db, category_id=base.category.id)
         earlier, arrays = parts.list_parts(db, base.id), parts.get_arrays(db, base.id)
 
+    if base.split is None and data.images[0].split in HELD_OUT:
+        notes.append("Every image is in val or test, so all were trained on, and none is held out.")
     positions, seed = data.positions, base.settings.seed
     taken = [Exemplar(positions.get(part.positives[0].image, -1), part.positives[0].box) for part in earlier]
     if request.drawn:
@@ -70,7 +73,13 @@ def train(project: Project, request: TrainRequest, progress: Progress, watcher: 
     voting = 0.85 if any(instance.keypoints for instance in data.instances) else 1.0
     with suppress(Stopped):
         exemplars += sample(
-            data.photos, data.instances, request.parts, request.at_keypoints, seed, progress.span(0, 0.02), taken
+            data.photos,
+            data.instances,
+            request.parts,
+            request.at_keypoints,
+            seed,
+            progress.span(0, 0.02),
+            taken + exemplars,
         )
         training.run(exemplars, progress.span(0.02, voting))
     new = [with_ids(part) for part in training.parts.values()]
@@ -78,15 +87,18 @@ def train(project: Project, request: TrainRequest, progress: Progress, watcher: 
         return Trained(None, [], 0.0, ["Stopped before any part was finished."])
     if stopped := len(new) < len(exemplars):
         notes.append(f"Stopped with {len(new):,} of {counted(len(exemplars), 'part')} finished.")
-    finishing = Progress(progress.callback, cancel=progress.cancel).span(voting, 1)  # what a stop keeps is whole
+    finishing = progress.unstoppable().span(voting, 1)
     locator = fit_locator(earlier + new, data.photos, data.instances, seed, finishing)
     finishing.check()
 
+    # Adding brings a model up to date with the drawn exemplars only if those that it had are unchanged.
+    kept = [each for each in drawn if Exemplar(positions.get(each.image_id, -1), each.box) in taken]
+    current = request.drawn and base.exemplars_digest in ("", selection.digest(kept, data.images))
     model = replace(
         base,
         image_ids=tuple(sorted({*base.image_ids, *positions})),
         objects_digest=base.objects_digest or objects_digest,
-        exemplars_digest=exemplars_digest if request.drawn and not stopped else base.exemplars_digest,
+        exemplars_digest=selection.digest(drawn, data.images) if current else base.exemplars_digest,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         solve_seconds=base.solve_seconds + training.solve_seconds,
         total_seconds=base.total_seconds + time.perf_counter() - started,

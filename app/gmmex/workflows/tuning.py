@@ -1,6 +1,7 @@
 """Choosing ν, β and λ on a validation split."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,13 +37,17 @@ class Tuned:
 def tune(project: Project, request: TrainRequest, progress: Progress) -> Tuned:
     """Validation is on the split 'val' if it has the category, or else on a quarter of the training images.
 
-    The parts are sampled: as the request says, or else on keypoints if there are any.
+    The parts are sampled: as the request says, or else on keypoints if every name is common enough.
     """
     settings = request.settings.resolved()
     with project.reading() as db:
-        all_images, category = images.list_images(db), category_of(db, request)
+        all_images = [image for image in images.list_images(db) if image.split != "test"]
+        if not all_images or request.split == "test":
+            raise GmmexError("Tuning never uses the split 'test'. It needs other images.")
+        category = category_of(db, replace(request, parts=request.parts or _PARTS))
         chosen = selection.training_images(all_images, request.split)
-        apart = [image for image in all_images if image.split == "val" and chosen[0].split != "val"]
+        seen = {image.digest for image in chosen}
+        apart = [image for image in all_images if image.split == "val" and image.digest not in seen]
         validation, where = Dataset.read(project, db, apart, category.id), "the split 'val'"
         if len(validation.instances) < _FEWEST:
             held = np.random.default_rng(settings.seed).permutation(len(chosen)) % 4 == 0
@@ -55,8 +60,9 @@ def tune(project: Project, request: TrainRequest, progress: Progress) -> Tuned:
         raise GmmexError(f"Tuning needs about {4 * _FEWEST} object boxes of '{category.name}', on several images.")
     counts = request.parts, request.at_keypoints
     if not any(counts):
-        names = len({name for instance in data.instances for name in instance.keypoints})
-        counts = (0, min(max(_PARTS // names, 1), len(data.instances) // 4)) if names else (_PARTS, 0)
+        shown = Counter(name for instance in data.instances for name in instance.keypoints)
+        each = min(max(_PARTS // len(shown), 1), min(shown.values()) // 4) if shown else 0
+        counts = (0, each) if each else (min(_PARTS, 2 * len(data.instances)), 0)
     exemplars = sample(data.photos, data.instances, *counts, settings.seed, progress.span(0, 0.02))
     scored_on = validation.photos, validation.instances
     trials = grid_search(data.photos, exemplars, data.instances, scored_on, settings, progress.span(0.02, 1))

@@ -63,7 +63,9 @@ class PartPage(Page):
         right = _card(self._title, self.table)
         right.setFixedWidth(330)
         self.setLayout(widgets.row(left, right, grow=left))
-        self.table.row_clicked.connect(lambda row: session.show_part(self._focus.numbers[row], self._focus.basis.info))
+        self.table.row_clicked.connect(
+            lambda row: session.show_part(self._focus.basis.numbers[row], self._focus.basis.info)
+        )
 
     def show_results(self, results: Sequence["PartResult"], focus: "PartResult") -> None:
         self._focus = focus
@@ -80,10 +82,13 @@ class PartPage(Page):
             curve = self.plot.plot(np.arange(1, len(order) + 1), ap[order], name=_legend_name(result.basis), **style)
             curve.sigPointsClicked.connect(
                 lambda _, spots, event, r=result, o=order: self.session.show_part(
-                    r.numbers[o[spots[0].index()]], r.basis.info
+                    r.basis.numbers[o[spots[0].index()]], r.basis.info
                 )
             )
-        most, best = max(len(each.numbers) for each in results), max(np.nanmax(each.scores.ap) for each in results)
+        most, best = (
+            max(len(each.basis.numbers) for each in results),
+            max(np.nanmax(each.scores.ap) for each in results),
+        )
         self.plot.setRange(xRange=(0, most + 1), yRange=(0, max(1.1 * best, 1)))
         self.plot.getAxis("bottom").setTicks(
             [[(rank, str(rank)) for rank in range(1, most + 1)]] if most < 10 else None

@@ -81,6 +81,7 @@ class Evaluate(QStackedWidget):
         self.models.itemChanged.connect(self._enable)
         session.model_changed.connect(self._offer)
         session.contents_changed.connect(self._offer)
+        session.standing_changed.connect(self._drop_outdated)
         self._show(0)
 
     @property
@@ -107,11 +108,22 @@ class Evaluate(QStackedWidget):
             self.models.addItem(item)
         splits = [(f"Split: {split}", split) for split in session.splits]
         widgets.fill(self.split, [("Held out from training", None), *splits], self.split.currentData())
-        for task, results in self.results.items():
-            if any(result.basis.info not in session.models for result in results):
-                self.results[task] = [result for result in results if result.basis.info in session.models]
-                self._show(0)
+        self._drop_outdated()
         self._enable()
+
+    def _drop_outdated(self) -> None:
+        """Results of a model that has gone, or whose parts have changed since."""
+        session = self._session
+        enabled = [index for index in range(len(session.parts)) if index not in session.disabled]
+        for task, results in self.results.items():
+            kept = [
+                r
+                for r in results
+                if r.basis.info in session.models and (r.basis.info != session.model or r.basis.numbers == enabled)
+            ]
+            if kept != results:
+                self.results[task] = kept
+                self._show(0)
 
     def _enable(self) -> None:
         for starter in self._starters:
@@ -156,7 +168,7 @@ class Evaluate(QStackedWidget):
                 b.info.name,
                 b.info.category.name,
                 b.info.settings.method,
-                b.info.part_count,
+                len(b.numbers),
                 len(b.data.instances),
                 round(score, measure.digits),
             )
