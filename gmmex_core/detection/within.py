@@ -17,6 +17,7 @@ from gmmex_core.detection.bank import filter_groups
 from gmmex_core.detection.correlate import correlate, peak_position
 from gmmex_core.detection.scan import HIT, Filters
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.limits import FEWEST_OBJECTS
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import RUNGS_PER_OCTAVE, Pyramid, rung_of
 from gmmex_core.labels import Instance, indices_by_image, mirrored_name
@@ -127,7 +128,9 @@ class PartSearch:
     def __init__(self, parts: Sequence[Part], scope: Scope) -> None:
         anchored = [index for index, part in enumerate(parts) if part.anchor]
         if not anchored:
-            raise GmmexError("This needs parts whose exemplars lie in object boxes, in a category with at least four.")
+            raise GmmexError(
+                f"This needs parts that were trained inside object boxes, of which there were {FEWEST_OBJECTS} or more."
+            )
         self._count, self._indices, self._searches = len(parts), [], []
         for among, filters in filter_groups([parts[index] for index in anchored]):
             self._indices.append([anchored[index] for index in among])

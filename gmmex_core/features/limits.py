@@ -1,9 +1,10 @@
-"""Which boxes can be exemplars. This needs no kernel, so a window can ask while the user draws."""
+"""Which boxes can be exemplars, and how many objects make a category. This needs no kernel, so a window can ask while the user draws."""
 
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 
 SAMPLED_CELLS = 25  # sampled exemplars have the paper's 5×5 template
+FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not worth confining a search to
 MAX_ASPECT = 8
 MIN_PIXELS = 8  # on the shorter side
 

@@ -10,6 +10,7 @@ import numpy as np
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.limits import FEWEST_OBJECTS
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.template import Template
 from gmmex_core.labels import Exemplar, Instance, indices_by_image
@@ -18,7 +19,6 @@ from gmmex_core.parts import Anchor
 from gmmex_core.progress import Progress
 
 _NEAR = 0.25  # of a box's size: a keypoint this close to its centre is what the part is about
-_FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not worth confining a search to
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def make_seeds(
 ) -> list[Seed]:
     """A seed for each exemplar, in order. Raises `GmmexError`, naming it, if one cannot be trained."""
     wanted = indices_by_image(exemplars)
-    objects = indices_by_image(instances) if len(instances) >= _FEWEST_OBJECTS else {}
+    objects = indices_by_image(instances) if len(instances) >= FEWEST_OBJECTS else {}
     labelled: Counter[str | None] = Counter(name for each in instances for name in each.keypoints)
 
     def prepare(image: int) -> dict[int, Seed]:
@@ -78,7 +78,7 @@ def make_seeds(
             anchor = None
             if home:
                 keypoint = exemplar.keypoint or _keypoint_of(box, home)
-                anchor = _anchor(template, home, keypoint if labelled[keypoint] >= _FEWEST_OBJECTS else None)
+                anchor = _anchor(template, home, keypoint if labelled[keypoint] >= FEWEST_OBJECTS else None)
             made[index] = Seed(exemplar, template, features.reshape(-1), code, home, anchor, photo.size)
         return made
 

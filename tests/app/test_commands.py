@@ -98,6 +98,8 @@ def test_an_exemplar_takes_the_category_of_the_object_under_it(gmmex, sample):
     ("command", "message"),
     [
         ("info missing.gmmex", "no project"),
+        ("trian sample.gmmex", "neither a project nor a command"),
+        ("evaluate sample.gmmex --task parts --csv x --predictions x", "a file each"),
         ("sample sample.gmmex", "exists"),
         ("import new.gmmex nowhere", "nowhere does not exist"),
         ("import new.gmmex .", "No images"),

@@ -115,7 +115,7 @@ def test_categories_stay_text_and_digits_choose_them(blank):
     blank.keys("Esc")
     blank.click_at(100, 100)
     blank.keys("1")
-    assert [shape.category_id for shape in blank.stored()] == [1, 2]
+    assert [shape.category_id for shape in blank.stored()] == [1, 1]
     assert blank.annotate.side.shapes.topLevelItem(1).text(0) == "<b>x</b>"
 
 
@@ -155,3 +155,23 @@ def test_an_edit_never_overwrites_another_writers_change(blank):
     assert "changed this label" in blank.message() and drawn(blank) == [(20, 20, 90, 60)]
     blank.keys("Down")
     assert drawn(blank) == [(20, 21, 90, 61)]
+
+
+def test_an_object_drawn_round_an_exemplar_takes_it_in(blank):
+    blank.keys("E")
+    blank.drag(40, 40, 80, 80)
+    blank.type(blank.annotate.side.new_category, "bird")
+    blank.keys("Return", "R")
+    blank.drag(20, 20, 120, 120)
+    assert [blank.session.categories[shape.category_id].name for shape in blank.stored()] == ["bird", "bird"]
+    blank.keys("Ctrl+Z")
+    assert [blank.session.categories[shape.category_id].name for shape in blank.stored()] == ["object"]
+
+
+def test_an_image_is_held_out_by_a_key(blank):
+    blank.keys("E")
+    blank.drag(40, 40, 80, 80)
+    blank.keys("D", "T", "Ctrl+3")
+    assert "1 exemplar, 1 image," in blank.training.summary.text()
+    blank.keys("Ctrl+2", "Ctrl+Z", "Ctrl+3")
+    assert "1 exemplar, 2 images," in blank.training.summary.text()

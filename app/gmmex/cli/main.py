@@ -18,6 +18,8 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
+            if args and not args[0].startswith("-") and not Path(args[0]).exists():
+                raise GmmexError(f"'{args[0]}' is neither a project nor a command. See gmmex --help.")
             args = ["open", *args]
         return super().parse_args(ctx, args)
 
@@ -36,8 +38,6 @@ def gmmex() -> None:
 @click.option("--sample", is_flag=True, help="Open the sample project.")
 def open_window(project: Path | None, sample: bool) -> None:
     """Open the window. This is what gmmex does with no command."""
-    if project and not project.exists():
-        raise GmmexError(f"'{project}' is neither a project nor a command. See gmmex --help.")
     from gmmex.gui.launch import launch
 
     sys.exit(launch(project, sample))

@@ -1,6 +1,7 @@
 """Commands that export and apply models."""
 
 import math
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,8 @@ def detect(model: Path, images: tuple[Path, ...], min_score: float, top: int) ->
     for problem in problems:
         click.echo(printable(problem), err=True)
     row = "{image}\t{category}\t{box[0]:.0f}\t{box[1]:.0f}\t{box[2]:.0f}\t{box[3]:.0f}\t{score:.2f}\t{part}"
-    return Result({"detections": detections, "skipped": skipped}, map(row.format_map, detections), failure)
+    lines = chain(["image\tcategory\tx0\ty0\tx1\ty1\tscore\tpart"] * bool(read), map(row.format_map, detections))
+    return Result({"detections": detections, "skipped": skipped}, lines, failure)
 
 
 @click.command()

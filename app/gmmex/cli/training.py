@@ -136,6 +136,8 @@ def evaluate(
     from gmmex.store.project import Project
     from gmmex.workflows import evaluating, exporting
 
+    if csv and predictions and csv.resolve() == predictions.resolve():
+        raise GmmexError("--csv and --predictions need a file each.")
     with Project(project) as opened, progress_bar() as progress:
         for path in filter(None, (predictions, csv)):
             exporting.check_target(opened, path, overwrite)

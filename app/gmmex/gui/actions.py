@@ -45,6 +45,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("duplicate", "Duplicate", ("Ctrl+D",), "content-copy"),
         Command("occluded", "Keypoint is occluded or visible", ("Q",)),
         Command("reviewed", "Image is reviewed", ("Space",), "check-circle-outline", checkable=True),
+        Command("held_out", "Image is held out for testing", ("T",), "flask-outline", checkable=True),
     ],
     "&View": [
         Command("welcome", "Welcome", ("Ctrl+1",), "home-outline", "workspace"),

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
 from gmmex.gui.session import Session
-from gmmex.records import DEFAULT_CATEGORY, Category, ObjectBox, Shape
+from gmmex.records import DEFAULT_CATEGORY, HELD_OUT, Category, ExemplarBox, ObjectBox, Shape
 from gmmex.store import images, labels
+from gmmex.workflows.selection import category_under
+from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 
 
@@ -29,17 +32,17 @@ class Selection:
 
 @dataclass(frozen=True)
 class Edit:
-    """On one image, the shapes `before` give way to those `after`, or the reviewed flag is set."""
+    """On one image, the shapes `before` give way to those `after`, or one of its fields changes."""
 
     text: str
     image_id: int
     before: Sequence[Shape] = ()
     after: Sequence[Shape] = ()
-    reviewed: bool | None = None
+    field: tuple[str, Any, Any] | None = None  # its name, and its values before and after
 
     def reversed(self) -> "Edit":
-        flag = None if self.reviewed is None else not self.reviewed
-        return replace(self, before=self.after, after=self.before, reviewed=flag)
+        field = (self.field[0], self.field[2], self.field[1]) if self.field else None
+        return replace(self, before=self.after, after=self.before, field=field)
 
 
 class Editor(QObject):
@@ -86,17 +89,45 @@ class Editor(QObject):
         """Add, alter or remove a shape, and select what is left. A run of nudges is undone as one."""
         if before == after or self._session.image_id is None:
             return
-        edit = Edit(text, self._session.image_id, [before] if before else [], [after] if after else [])
+        olds, news = (
+            list(filter(None, side)) for side in zip((before, after), *self._adopted(before, after), strict=True)
+        )
+        edit = Edit(text, self._session.image_id, olds, news)
         if stored := self._apply(edit):
             if text == "nudge" and self.done and (self.done[-1].text, self.done[-1].after) == (text, edit.before):
                 stored = replace(stored, before=self.done.pop().before)
             self._record(stored)
             self.select(Selection.of(stored.after[0], keypoint) if after else None)
 
+    def _adopted(self, before: Shape | None, after: Shape | None) -> list[tuple[Shape, Shape]]:
+        """An exemplar belongs to the object round it, so a new or relabelled object takes in those that it holds."""
+        if not isinstance(after, ObjectBox) or (before and before.category_id == after.category_id):
+            return []
+        objects = [after, *(shape for shape in self.shapes if isinstance(shape, ObjectBox) and shape != before)]
+        return [
+            (shape, replace(shape, category_id=after.category_id))
+            for shape in self.shapes
+            if isinstance(shape, ExemplarBox)
+            and boxes.contains(after.box, *boxes.centre(shape.box))
+            and category_under(objects, shape.box) == after.category_id != shape.category_id
+        ]
+
     def toggle_reviewed(self) -> None:
-        image = self._session.image
-        if image and (stored := self._apply(Edit("review mark", image.id, reviewed=not image.reviewed))):
-            self._record(stored)
+        if image := self._session.image:
+            self._set(Edit("review mark", image.id, field=("reviewed", image.reviewed, not image.reviewed)))
+
+    def toggle_held_out(self) -> None:
+        if image := self._session.image:
+            back = "train" if "train" in self._session.splits else None
+            self._set(
+                Edit(
+                    "split change", image.id, field=("split", image.split, back if image.split in HELD_OUT else "test")
+                )
+            )
+
+    def _set(self, edit: Edit) -> None:
+        if self._apply(edit):
+            self._record(edit)
 
     def _record(self, edit: Edit) -> None:
         self.done.append(edit)
@@ -118,21 +149,23 @@ class Editor(QObject):
 
     def _apply(self, edit: Edit) -> Edit | None:
         """The edit as it was stored, with new shapes' ids. None if it could not be, and nothing has changed."""
-        session = self._session
+        session, values = self._session, {edit.field[0]: edit.field[2]} if edit.field else {}
         try:
             with session.project.writing() as db:
                 if not set(edit.before) <= set(labels.shapes_on(db, edit.image_id)):
                     raise GmmexError("An import or another program has changed this label meanwhile.")
                 labels.remove_shapes(db, edit.before)
                 stored = replace(edit, after=labels.add_shapes(db, edit.after))
-                if edit.reviewed is not None:
-                    images.update_image(db, edit.image_id, reviewed=edit.reviewed)
+                if values:
+                    images.update_image(db, edit.image_id, **values)
         except GmmexError as error:
             self.failed.emit("The edit was not saved", str(error))
             self._read_shapes()
             return None
-        if edit.reviewed is not None:
-            session.images[edit.image_id] = replace(session.images[edit.image_id], reviewed=edit.reviewed)
+        if values:
+            session.images[edit.image_id] = replace(session.images[edit.image_id], **values)
+        if "split" in values:
+            session.contents_changed.emit()
         return stored
 
     def _open_image(self) -> None:

@@ -88,14 +88,15 @@ class Files(QObject):
     def open_sample(self) -> None:
         path = platformdirs.user_data_path("gmmex", ensure_exists=True) / f"sample{SUFFIX}"
 
-        def make(job: Job) -> None:
+        def make(job: Job) -> str:
             from gmmex.workflows.sample import create_sample
 
             create_sample(path, job.progress)
+            return "Three exemplars are drawn: press Train."
 
-        def show(_: None = None) -> None:
+        def show(advice: str = "") -> None:
             if self.open(path) and self.session:
-                self.session.notice.emit("The sample's scenes are composites. Three exemplars are drawn: press Train.")
+                self.session.notice.emit(f"The sample's scenes are composites. {advice}")
 
         if path.exists():
             show()

@@ -1,6 +1,6 @@
 """A running job's progress, time left, Stop and Cancel."""
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFrame, QProgressBar
 
 from gmmex.gui import widgets
@@ -11,6 +11,8 @@ from gmmex_core.progress import COMPILING, COMPILING_STAGE
 
 class JobView(QFrame):
     """Shows the newest job that has a title, and hides when there is none."""
+
+    notice = Signal(str)
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
@@ -35,6 +37,7 @@ class JobView(QFrame):
     def _end(self, keep: bool) -> None:
         if job := self._job():
             (job.progress.stop if keep else job.progress.cancel).set()
+            self.notice.emit("" if keep else f"{job.title} cancelled.")
             self._refresh()
 
     def _refresh(self) -> None:

@@ -51,6 +51,7 @@ class MainWindow(QMainWindow):
         self._notice_timer = QTimer(self, interval=15_000, singleShot=True)
         self._notice_timer.timeout.connect(self.notice.clear)
 
+        self.job_view.notice.connect(self._say)
         self.jobs.failed.connect(lambda title, text: dialogs.tell(self, f"{title or 'That'} did not finish", text))
         self.files.session_changed.connect(self._follow_session)
         self.files.imported.connect(partial(self.show_workspace, "annotate"))

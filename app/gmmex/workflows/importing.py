@@ -70,9 +70,12 @@ def _add(
     image_id, known = _store_image(db, entry.path, contents)
     report.images += not known
     report.already_there += known
-    if entry.split and entry.split not in HELD_OUT and (own := images.split_of(db, image_id)) in HELD_OUT:
+    own = images.split_of(db, image_id) if known else None
+    if entry.split and entry.split not in HELD_OUT and own in HELD_OUT:
         report.kept_split(own)
-    elif entry.split:
+    elif entry.split and entry.split != own:
+        if known:
+            report.repaired[f"images moved to the split '{entry.split}'"] += 1
         images.update_image(db, image_id, split=entry.split)
     present = labels.list_objects(db, image_id=image_id) if known else []
     for sheet in entry.sheets:

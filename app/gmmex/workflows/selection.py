@@ -75,7 +75,9 @@ def held_out(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInf
     seen = digests_seen(all_images, model)
     unseen = [image for image in all_images if image.digest not in seen]
     if not unseen:
-        raise GmmexError(f"'{model.name}' was trained on every image. Import others as a test split, or name a split.")
+        copies = ", or on a copy of it" * (len(all_images) > len(model.image_ids))
+        advice = "Import new ones, or hold some out (T in Annotate) and train again."
+        raise GmmexError(f"'{model.name}' was trained on every image{copies}. {advice}")
     return next(filter(None, ([image for image in unseen if image.split == split] for split in HELD_OUT[::-1])), unseen)
 
 

@@ -18,6 +18,7 @@ from gmmex.workflows.exemplars import category_of, drawn_exemplars, given_exempl
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.stored import Dataset
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.limits import FEWEST_OBJECTS
 from gmmex_core.labels import Exemplar
 from gmmex_core.learning.margin import MarginPredictor
 from gmmex_core.learning.sampling import sample
@@ -87,6 +88,11 @@ def train(project: Project, request: TrainRequest, progress: Progress, watcher: 
         return Trained(None, [], 0.0, ["Stopped before any part was finished."])
     if stopped := len(new) < len(exemplars):
         notes.append(f"Stopped with {len(new):,} of {counted(len(exemplars), 'part')} finished.")
+    if (
+        lone := sum(part.anchor is None and len(part.positives) == 1 for part in new)
+    ) and base.settings.n_positives != 1:
+        advice = f"More are mined once {FEWEST_OBJECTS} or more objects have boxes, one of them round the exemplar."
+        notes.append(f"{counted(lone, 'part')} had only the exemplar to learn from. {advice}")
     finishing = progress.unstoppable().span(voting, 1)
     locator = fit_locator(earlier + new, data.photos, data.instances, seed, finishing)
     finishing.check()

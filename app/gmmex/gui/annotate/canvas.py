@@ -148,7 +148,7 @@ class Canvas(Viewer):
         if not self._hidden:
             moving = self._dragged()
             shapes = [moving if moving and grip and shape is grip.shape else shape for shape in editor.shapes]
-            hover = Selection.of(grip.shape, grip.keypoint) if grip else None
+            hover = Selection.of(grip.shape, grip.keypoint) if grip and not self.overlay.layers else None
             painting.paint_shapes(painter, self.view, shapes, self.session.categories, editor.selection, hover)
         if self._pointer is not None and not self._gesture and tool == "select":
             self.overlay.paint_explanation(painter, self.view, *self.to_image(self._pointer))

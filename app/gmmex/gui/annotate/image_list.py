@@ -17,7 +17,7 @@ class ImageList(QFrame):
         self.search = QLineEdit(placeholderText="Filter by name", clearButtonEnabled=True)
         self.kind = widgets.combo(8)
         self._count = widgets.label(role="muted")
-        self.tiles = TileView(session.pictures, self._describe, QSize(64, 48), beside=True)
+        self.tiles = TileView(session.pictures, self._describe, QSize(56, 44), beside=True)
         self.tiles.placeholder = "No image matches."
         self.tiles.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setProperty("role", "panel")
@@ -35,10 +35,10 @@ class ImageList(QFrame):
         facts = [
             image.split,
             objects and counted(objects, "box"),
-            exemplars and f"★ {exemplars}",
+            exemplars and f"★{exemplars}",
             image.reviewed and "✓",
         ]
-        detail = " · ".join(str(fact) for fact in facts if fact) or "no labels"
+        detail = "  ".join(str(fact) for fact in facts if fact) or "no labels"
         tip = f"{image.name}\n{image.width} × {image.height} pixels"
         return Tile([session.pictures.thumbnail(image)], image.name, detail, tip)
 

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from gmmex.gui import theme
+from gmmex.gui import theme, widgets
 from gmmex.gui.annotate.geometry import keypoints_of
 from gmmex.gui.annotate.painting import colour_of
 from gmmex.gui.editor import Editor, Selection
@@ -26,7 +26,7 @@ class ShapeList(QTreeWidget):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the arrows go on nudging
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("8888×888") + theme.MARGIN)
+        self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("888×888") + theme.MARGIN)
         self.itemClicked.connect(lambda item: editor.select(item.data(0, _DATA)))
         editor.changed.connect(self._refill)
         editor.selection_changed.connect(self._mark)
@@ -34,6 +34,7 @@ class ShapeList(QTreeWidget):
     def _add(self, parent: QTreeWidget | QTreeWidgetItem, key: Selection, text: str, detail: str) -> QTreeWidgetItem:
         item = self._items[key] = QTreeWidgetItem(parent, [text, detail])
         item.setData(0, _DATA, key)
+        item.setToolTip(0, widgets.tooltip(f"{text} {detail}"))
         item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         item.setForeground(1, self.palette().placeholderText())
         return item

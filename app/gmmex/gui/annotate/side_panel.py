@@ -65,7 +65,13 @@ class SidePanel(QFrame):
         self.new_category.returnPressed.connect(self._add_category)
         self.keypoint.editTextChanged.connect(self._name_keypoint)
         self.keypoint.activated.connect(lambda: canvas.setFocus())
-        for signal in (session.contents_changed, editor.category_changed, editor.selection_changed, tools.changed):
+        for signal in (
+            session.contents_changed,
+            editor.category_changed,
+            editor.selection_changed,
+            editor.changed,
+            tools.changed,
+        ):
             signal.connect(self._refresh)
         editor.changed.connect(self._advise)
         self._refresh()

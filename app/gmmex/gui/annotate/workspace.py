@@ -16,6 +16,7 @@ from gmmex.gui.annotate.side_panel import SidePanel
 from gmmex.gui.annotate.tools import Tool, Tools
 from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
+from gmmex.records import HELD_OUT
 
 _HINTS = {
     "select": "Drag a box, its sides or a keypoint. The wheel zooms.",
@@ -38,10 +39,10 @@ class Annotate(QStackedWidget):
         beside = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
         tools = [widgets.tool_button(commands[tool], beside) for tool in get_args(Tool)]
         others = [widgets.tool_button(commands[name]) for name in ("undo", "redo", "delete", "overlay", "hide", "fit")]
-        previous, next_, reviewed = (widgets.tool_button(commands[name]) for name in ("previous", "next", "reviewed"))
+        of_image = [widgets.tool_button(commands[name]) for name in ("previous", "next", "reviewed", "held_out")]
         top = widgets.row(*tools, widgets.STRETCH, *others, margin=theme.SMALL, gap=2)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        bottom = widgets.row(previous, next_, reviewed, self._name, self._hint, theme.GAP, margin=2, gap=2)
+        bottom = widgets.row(*of_image, self._name, self._hint, theme.GAP, margin=2, gap=2)
         middle = widgets.column(
             widgets.frame(top, "bar"), self.canvas, widgets.frame(bottom, "panel"), gap=0, grow=self.canvas
         )
@@ -54,7 +55,7 @@ class Annotate(QStackedWidget):
                 widgets.button("Add images or label files…", "file-import-outline", commands["add_files"].trigger),
             )
         )
-        self.addWidget(widgets.splitter({self.images: 250, widgets.frame(middle): 800, self.side: 240}))
+        self.addWidget(widgets.splitter({self.images: 250, widgets.frame(middle): 800, self.side: 256}))
         for name in ("hide", "overlay"):
             commands[name].setChecked(False)
         session.model_changed.connect(self._refresh)
@@ -83,6 +84,7 @@ class Annotate(QStackedWidget):
             "duplicate": partial(tools.duplicate, canvas.image_size) if editor.selection else None,
             "occluded": tools.toggle_occluded if editor.selection and editor.selection.keypoint else None,
             "reviewed": editor.toggle_reviewed,
+            "held_out": editor.toggle_held_out,
             "previous": partial(self.images.step, -1),
             "next": partial(self.images.step, 1),
             "fit": canvas.fit,
@@ -104,6 +106,7 @@ class Annotate(QStackedWidget):
         commands.bind(self._handlers())
         commands[self.tools.tool].setChecked(True)
         commands["reviewed"].setChecked(image.reviewed)
+        commands["held_out"].setChecked(image.split in HELD_OUT)
         for name, edits in (("undo", self.editor.done), ("redo", self.editor.undone)):
             commands[name].setText(f"{name.title()} {edits[-1].text if edits else ''}".strip())
         self._name.setText(f" {image.name}")

@@ -108,6 +108,10 @@ class TrainForm(QWidget):
         self.add.setChecked(self.add.isChecked() and session.model is not None)
         self.changed.emit()
 
+    @property
+    def tunable(self) -> bool:
+        return METHODS[str(self._value("method"))].trainer == "cone" and not self.add.isChecked()
+
     def take(self, settings: Settings) -> None:
         """Fill in ν, β and λ."""
         for name in ("nu", "beta", "sparsity"):
@@ -139,7 +143,8 @@ class TrainForm(QWidget):
             each.setEnabled(not self.add.isChecked())
         taken, stem = {model.name for model in self._session.models}, self.category.currentText() or "model"
         free = (f"{stem} {number}" for number in range(1, len(taken) + 2))
-        self.name.setPlaceholderText(next(name for name in free if name not in taken))
+        adding = self._session.model if self.add.isChecked() else None
+        self.name.setPlaceholderText(adding.name if adding else next(name for name in free if name not in taken))
 
     def request(self) -> TrainRequest:
         """Raises `GmmexError` if a field cannot be read."""
@@ -174,6 +179,8 @@ class TrainForm(QWidget):
         exemplars = exemplars if request.drawn else request.parts + request.at_keypoints * len(category.keypoints)
         found_in = counted(objects, "object box") if objects else "no object boxes"
         text = f"{counted(exemplars, 'exemplar')}, {counted(len(chosen), 'image')}, {found_in}."
+        if request.drawn and (others := sum(session.exemplar_counts.values()) - exemplars) > 0:
+            text += f" Left out: {counted(others, 'exemplar')} of other categories or splits."
         if request.add:
             return f"{text} Those that are new are added to '{request.name}'."
         return text + " This replaces the model of that name." * any(m.name == request.name for m in session.models)

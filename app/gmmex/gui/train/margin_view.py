@@ -32,6 +32,8 @@ class MarginView(QWidget):
             (i, part.margin, part.predicted_margin) for i, part in parts.items() if part.predicted_margin is not None
         ]
         numbers, optimal, predicted = np.array(rows).reshape(-1, 3).T
+        self.plot.setVisible(bool(rows))
+        self.caption.setAlignment(Qt.AlignmentFlag.AlignLeft if rows else Qt.AlignmentFlag.AlignCenter)
         self.points.setData(optimal, predicted, data=numbers)
         ends = [optimal.min() * 0.98, optimal.max() * 1.02] if rows else []
         self._exact.setData(ends, ends)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QSlider, QWidget
+from PySide6.QtWidgets import QSlider, QStackedLayout, QWidget
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.plots import BLUE, GREEN, GREY, ORANGE, Plot, pg
@@ -53,7 +53,11 @@ class SearchView(QWidget):
         plots.setStretch(0, 5)
         plots.setStretch(1, 3)
         controls = widgets.row(self.replay, self.slider, self._caption, grow=self._caption)
-        self.setLayout(widgets.column(legend, plots, controls, grow=plots))
+        self._plots = QStackedLayout(self)
+        nothing = widgets.label("The search for a max-margin filter's best margin is shown here.", "muted")
+        nothing.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._plots.addWidget(nothing)
+        self._plots.addWidget(widgets.frame(widgets.column(legend, plots, controls, grow=plots)))
         self.show_search(())
 
     @property
@@ -71,6 +75,7 @@ class SearchView(QWidget):
         else:
             self._timer.stop()
             self.slider.setValue(len(steps))
+        self._plots.setCurrentIndex(bool(steps))
         if steps:
             margins, objectives = [edge for step in steps for edge in step.region], [s.objective for s in steps]
             low, high = min(margins) * 0.99, max(margins) * 1.01

@@ -105,7 +105,9 @@ class Train(QWidget):
         self.summary.setText(text)
         self.summary.setStyleSheet("" if ready else f"color: {theme.colours.warning}")
         self.start.setEnabled(ready and self.job is None)
-        self.tune.setEnabled(self.job is None and not self._tuning and bool(self._session.object_counts))
+        self.tune.setEnabled(
+            self.job is None and not self._tuning and self.form.tunable and any(self._session.object_counts.values())
+        )
 
     def _start_from_anywhere(self) -> None:
         self._commands["training"].trigger()
