@@ -1,4 +1,4 @@
-"""Which boxes can be exemplars, and how many objects make a category. This needs no kernel, so a window can ask while the user draws."""
+"""What exemplars must be like. This needs no kernel, so a window can ask while the user draws."""
 
 from gmmex_core import boxes
 from gmmex_core.boxes import Box

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import gmmex.workflows.detecting
+import gmmex.workflows.applying
 import gmmex.workflows.training  # noqa: F401
 from gmmex_core import Settings, train
 

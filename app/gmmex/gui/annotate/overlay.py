@@ -61,7 +61,7 @@ class Overlay(QObject):
         wanted, load = [shape.box for shape in shapes[-_OBJECTS:]], session.applied_model()
 
         def work(job: Job) -> tuple:
-            from gmmex.workflows.detecting import reconstruct
+            from gmmex.workflows.applying import reconstruct
 
             try:
                 applied, numbers = load()

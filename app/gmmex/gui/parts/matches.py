@@ -69,7 +69,7 @@ class BestMatches(QWidget):
         images = unseen if self.scope.currentData() == "unseen" else everything
 
         def work(job: Job) -> list[Match]:
-            from gmmex.workflows.detecting import best_matches
+            from gmmex.workflows.applying import best_matches
 
             best: list[Match] = []
             due = time.monotonic() + 0.1
