@@ -5,6 +5,7 @@ from gmmex_core.boxes import Box
 
 SAMPLED_CELLS = 25  # sampled exemplars have the paper's 5×5 template
 FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not worth confining a search to
+FLAT_DEVIATION = 0.5  # grey levels: a patch that varies less has no edge to learn
 MAX_ASPECT = 8
 MIN_PIXELS = 8  # on the shorter side
 

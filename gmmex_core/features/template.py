@@ -9,7 +9,7 @@ from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog import CELL, hog_of_packed
-from gmmex_core.features.limits import box_fault
+from gmmex_core.features.limits import FLAT_DEVIATION, box_fault
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.raster import Raster, grey
 from gmmex_core.features.wavelet import image_code
@@ -60,7 +60,7 @@ class Template:
         x, y, _, _ = boxes.around(*boxes.centre(self.box), columns * self.cell, rows * self.cell)
         packed = grid_pixels(raster, x, y, self.cell, rows, columns)
         patch = grey(packed)[CELL:-CELL, CELL:-CELL]
-        if patch.std() < 0.5:
+        if patch.std() < FLAT_DEVIATION:
             raise GmmexError("the box holds one flat tone, with no edge to learn")
         return hog_of_packed(packed), image_code(patch)
 

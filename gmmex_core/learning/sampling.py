@@ -7,7 +7,7 @@ import numpy as np
 from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog import CELL, hog_of_packed
-from gmmex_core.features.limits import SAMPLED_CELLS
+from gmmex_core.features.limits import FLAT_DEVIATION, SAMPLED_CELLS
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.raster import grey
@@ -21,6 +21,7 @@ _SIDE = round(SAMPLED_CELLS**0.5)
 _SIZES = (0.3, 0.5)  # a patch's side, as a share of its object's size
 _SMALLEST = 16  # pixels
 _FLAT = 1.0  # a patch whose mean gradient is below this many grey levels a pixel holds only noise
+_FAINT = 0.25  # or, in a faint collection, below this share of the patches' median
 _CANDIDATES = 6  # for each exemplar wanted
 _OVERLAP = 0.5  # an IoU above which two patches of one image are near-duplicates
 _ALIKE = 0.7  # and likewise the correlation of two patches' whitened features, anywhere
@@ -47,7 +48,9 @@ def _describe(
             pixels = grid_pixels(raster, box[0], box[1], boxes.size(box) / _SIDE, _SIDE, _SIDE)
             tones = grey(pixels[CELL:-CELL, CELL:-CELL])
             gradient = np.abs(tones[1:] - tones[:-1]).mean() + np.abs(tones[:, 1:] - tones[:, :-1]).mean()
-            if gradient >= _FLAT and boxes.area(boxes.intersection(box, photos[image].box)) > 0.6 * boxes.area(box):
+            if tones.std() >= FLAT_DEVIATION and boxes.area(
+                boxes.intersection(box, photos[image].box)
+            ) > 0.6 * boxes.area(box):
                 found[index] = float(gradient), hog_of_packed(pixels).reshape(-1)
         return found
 
@@ -55,7 +58,8 @@ def _describe(
     for done, found in enumerate(thread_map(describe, by_photo)):
         progress.report("Sampling exemplars", done / len(by_photo))
         features |= found
-    return dict(sorted(features.items()))
+    least = min(_FLAT, _FAINT * np.median([gradient for gradient, _ in features.values()] or [0]))
+    return {index: features[index] for index in sorted(features) if features[index][0] >= least}
 
 
 def _usable(instances: Sequence[Instance]) -> list[Instance]:

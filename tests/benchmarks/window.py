@@ -51,7 +51,7 @@ def main():
         QTest.mouseRelease(annotate.canvas, Qt.MouseButton.LeftButton, pos=middle + QPoint(60, 50))
 
     press("Ctrl+L")()
-    assert window.workspaces["training"].job
+    assert window.workspaces["training"].results.job
     work = [*map(press, ["Ctrl+2", "D", "D", "R"]), draw, *map(press, ["D", "Ctrl+3", "F5", "F5"])]
     result = stalls_while(work, lambda _: session.parts)
     print(f"Training {len(session.parts)} parts, with {len(annotate.editor.done)} boxes drawn meanwhile: {result}")

@@ -48,3 +48,8 @@ def test_too_many_are_refused_with_the_number_that_there_is(draw, cats):
         draw(at_keypoints=99)
     with pytest.raises(GmmexError, match=r"only \d+ distinct patches with detail, not 300"):
         sample([Photo.of(cats[0][0])], [Instance(*cats[1][0])], 300, 0, 0, Progress())
+
+
+def test_a_faint_collection_still_has_patches(cats):
+    photos = [Photo.of(image // 20) for image in cats[0]]
+    assert len(sample(photos, [Instance(*each) for each in cats[1]], 30, 5, 0, Progress())) == 50

@@ -48,12 +48,13 @@ def test_sampled_parts_are_added_and_fill_the_margin_plot_whose_points_open_them
     trained.click(view.start)
     trained.settle()
     assert (
-        trained.session.model.name == "ours" and len(view.margins.points.points()) == len(trained.session.parts) == 17
+        trained.session.model.name == "ours"
+        and len(view.results.margins.points.points()) == len(trained.session.parts) == 17
     )
-    click_tab(view.plots.tabBar(), 1)
+    click_tab(view.results.plots.tabBar(), 1)
     trained.qtbot.wait(50)
     index, part = min(enumerate(trained.session.parts), key=lambda pair: pair[1].margin)
-    click_point(view.margins.plot, part.margin, part.predicted_margin)
+    click_point(view.results.margins.plot, part.margin, part.predicted_margin)
     assert trained.parts.isVisible() and trained.session.part_index == index
 
 

@@ -30,7 +30,7 @@ def midway(ui, sample, monkeypatch):
     ui.click(ui.training.form.advanced)
     ui.type(ui.training.form.fields["cells"], "16")
     ui.click(ui.training.start)
-    ui.until(lambda: ui.training.tiles.items and ui.training.search.steps)
+    ui.until(lambda: ui.training.results.tiles.items and ui.training.results.search.steps)
     yield ui
     ui.release.set()
 

@@ -18,13 +18,13 @@ def test_from_nothing_to_an_exported_detector(ui, cats, tmp_path):
     assert ui.training.isVisible() and ui.window.job_view.stop.isVisible()
     ui.settle()
     (part,) = ui.session.parts
-    search = ui.training.search
+    search = ui.training.results.search
     assert search.steps == part.search and len(part.search) > 3
     ui.click(search.replay)
     assert search.slider.value() == 1
     ui.until(lambda: search.slider.value() == len(part.search))
 
-    ui.click(ui.training.inspect)
+    ui.click(ui.training.results.inspect)
     ui.settle()
     inspector = ui.parts.inspector
     assert inspector.facts["Status"].text() == "converged" and len(inspector.positives.items) == len(cats[1])
@@ -61,7 +61,7 @@ def test_the_sample_opens_from_welcome_and_trains_untouched(ui, tmp_path, monkey
     assert "composites" in ui.window.notice.text()
     ui.keys("Ctrl+L")
     ui.settle()
-    ui.click_tile(ui.training.tiles, 2)
+    ui.click_tile(ui.training.results.tiles, 2)
     ui.keys("Ctrl+4")
     assert ui.parts.gallery.tiles.currentIndex().row() == 2
     ui.settle()

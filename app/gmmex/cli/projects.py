@@ -33,7 +33,7 @@ def import_(project: Path, paths: tuple[Path, ...], split: str | None, images: P
     """Add images, and Pascal VOC or COCO labels. Creates the project if need be."""
     from gmmex.formats.collection import gather
     from gmmex.store.project import Project
-    from gmmex.workflows.importing import import_collection, nothing_imported, summary
+    from gmmex.workflows.importing import import_collection
 
     with progress_bar() as progress:
         collection = gather(paths, images, split, progress.span(0, 0.1))
@@ -49,8 +49,8 @@ def import_(project: Path, paths: tuple[Path, ...], split: str | None, images: P
         "repaired": report.repaired,
         "skipped": [{"file": str(file), "reason": reason} for file, reason in report.skipped],
     }
-    failure = nothing_imported(report)
-    return Result(data, summary(report)[1:] * (len(report.skipped) > 1) if failure else summary(report), failure)
+    failure = report.nothing_imported()
+    return Result(data, report.summary()[1:] * (len(report.skipped) > 1) if failure else report.summary(), failure)
 
 
 @click.command()

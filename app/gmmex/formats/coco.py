@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gmmex.formats.reading import Label, Reading, Report, Sheet, clean_name, number, recorded_size
+from gmmex.formats.reading import Label, Reading, Sheet, clean_name, number, recorded_size
+from gmmex.formats.report import Report
 from gmmex.records import Keypoint
 from gmmex_core import boxes
 from gmmex_core.boxes import Box

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from gmmex.formats import images, labels
 from gmmex.formats.locating import ImageLocator, files_under
-from gmmex.formats.reading import NotLabels, Report, Sheet
+from gmmex.formats.reading import NotLabels, Sheet
+from gmmex.formats.report import Report
 from gmmex.formats.voc import ImageSets
 from gmmex_core.errors import GmmexError
 from gmmex_core.progress import Progress

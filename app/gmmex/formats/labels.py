@@ -6,7 +6,8 @@ from pathlib import Path
 from defusedxml import DefusedXmlException, ElementTree
 
 from gmmex.formats import coco, voc
-from gmmex.formats.reading import NotLabels, Reading, Report, label_bytes
+from gmmex.formats.reading import NotLabels, Reading, label_bytes
+from gmmex.formats.report import Report
 from gmmex_core.errors import GmmexError
 
 SUFFIXES = frozenset((".xml", ".json"))

@@ -2,7 +2,6 @@
 
 import math
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,25 +33,6 @@ class Sheet:
     size: tuple[int, int] | None = None  # as recorded
     split: str | None = None
     partial: bool = False  # some of its labels could not be read
-
-
-@dataclass
-class Report:
-    """What an import kept, repaired and skipped."""
-
-    images: int = 0
-    objects: int = 0
-    keypoints: int = 0
-    already_there: int = 0  # images
-    repaired: Counter[str] = field(default_factory=Counter)
-    skipped: list[tuple[Path, str]] = field(default_factory=list)  # with the reason
-    stopped: bool = False
-
-    def kept_split(self, split: str | None) -> None:
-        self.repaired[f"images kept their own split, '{split}'"] += 1
-
-    def skip(self, file: Path, reason: object) -> None:
-        self.skipped.append((file, str(reason)))
 
 
 @dataclass

@@ -4,7 +4,8 @@ from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from gmmex.formats.reading import Label, Reading, Report, Sheet, clean_name, number, recorded_size
+from gmmex.formats.reading import Label, Reading, Sheet, clean_name, number, recorded_size
+from gmmex.formats.report import Report
 from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 

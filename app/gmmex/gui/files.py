@@ -9,13 +9,13 @@ from PySide6.QtWidgets import QWidget
 
 from gmmex.formats import images, labels
 from gmmex.formats.collection import gather
-from gmmex.formats.reading import Report
+from gmmex.formats.report import Report
 from gmmex.gui import dialogs
 from gmmex.gui.jobs import Job, Jobs
 from gmmex.gui.session import Session
 from gmmex.store.project import SUFFIX, Project
 from gmmex.wording import counted
-from gmmex.workflows.importing import import_collection, nothing_imported, summary
+from gmmex.workflows.importing import import_collection
 from gmmex_core.errors import GmmexError
 
 _RECENT = 8
@@ -127,10 +127,10 @@ class Files(QObject):
             return import_collection(session.project, collection, job.progress.span(0.1, 1))
 
         def show(report: Report) -> None:
-            lines = summary(report)
+            lines = report.summary()
             session.notice.emit(" ".join(lines[: 1 + bool(report.already_there)]))
             details = "\n".join(lines) if len(lines) > _LINES else ""
-            if failure := nothing_imported(report):
+            if failure := report.nothing_imported():
                 dialogs.tell(self._window, "The import found nothing to add", failure, details)
             elif report.skipped or report.repaired:
                 dialogs.tell(self._window, lines[0], "\n".join(lines[1:_LINES]), details)

@@ -1,6 +1,5 @@
 """Bringing images and labels into a project."""
 
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,13 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from gmmex.formats import images as image_files
 from gmmex.formats.collection import Collection, Entry
+from gmmex.formats.fitting import fitted
 from gmmex.formats.images import ImageFileContents
-from gmmex.formats.reading import Label, Report, Sheet
-from gmmex.records import HELD_OUT, Keypoint, ObjectBox
+from gmmex.formats.report import Report
+from gmmex.records import HELD_OUT, ObjectBox
 from gmmex.store import images, labels
 from gmmex.store.project import Connection, Project
-from gmmex.wording import counted
-from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 from gmmex_core.parallel import thread_map
@@ -80,14 +78,14 @@ def _add(
     present = labels.list_objects(db, image_id=image_id) if known else []
     for sheet in entry.sheets:
         try:
-            fitted = list(_fitted(sheet, contents, report))
+            found = list(fitted(sheet, contents, report))
         except GmmexError as error:
             report.skip(sheet.source, f"the labels of {entry.path.name}: {error}")
             continue
         if not (sheet.labels or sheet.partial):
             images.update_image(db, image_id, reviewed=True)
         unmatched, new = list(present), []
-        for label in fitted:
+        for label in found:
             names = collection.keypoint_names.get(label.category) or tuple(point.name for point in label.keypoints)
             if (label.category, names) not in categories:
                 categories[label.category, names] = labels.ensure_category(db, label.category, names).id
@@ -131,46 +129,3 @@ def _same(stored: ObjectBox, new: ObjectBox) -> bool:
         return box is not None and all(abs(a - b) < _SAME_BOX for a, b in zip(box, new.box, strict=True))
 
     return stored.category_id == new.category_id and (near(stored.box) or near(stored.imported_as))
-
-
-def _fitted(sheet: Sheet, contents: ImageFileContents, report: Report) -> Iterator[Label]:
-    """A sheet's labels in the upright image's pixels, without those that miss it."""
-    size, turn = contents.size, 1
-    if sheet.size and sheet.labels and math.dist(sheet.size, size) > 2:
-        if sheet.size != size[::-1] or contents.orientation < 5:
-            made_for = "×".join(map(str, sheet.size))
-            raise GmmexError(f"they were made for a {made_for} image, and this one is {size[0]}×{size[1]}")
-        turn = contents.orientation
-        report.repaired["images had their labels turned upright"] += 1
-
-    def upright(x: float, y: float) -> tuple[float, float]:
-        return image_files.turn_upright(x, y, turn, size)
-
-    for label in sheet.labels:
-        box = boxes.spanning(*upright(*label.box[:2]), *upright(*label.box[2:]))
-        if not boxes.area(boxes.intersection(box, (0, 0, *size))):
-            fault = "lies outside the image" if boxes.area(box) else "has no area"
-            report.skip(sheet.source, f"the {label.category} box {[round(value) for value in box]} {fault}")
-            continue
-        points = [Keypoint(point.name, *upright(point.x, point.y), point.visible) for point in label.keypoints]
-        yield replace(label, box=box, keypoints=tuple(points))
-
-
-def summary(report: Report) -> list[str]:
-    """What was kept, repaired and skipped, a line each."""
-    kept = [counted(report.images, "image"), counted(report.objects, "object")]
-    kept += [counted(report.keypoints, "keypoint")] * bool(report.keypoints)
-    lines = [f"{'Stopped after importing' if report.stopped else 'Imported'} {', '.join(kept)}."]
-    lines += [f"The project already had {counted(report.already_there, 'image')}."] * bool(report.already_there)
-    lines += [f"{count:,} {what}." for what, count in report.repaired.items()]
-    lines += [f"Skipped {len(report.skipped):,}:"] * bool(report.skipped)
-    return lines + [f"  {file}: {reason}." for file, reason in report.skipped]
-
-
-def nothing_imported(report: Report) -> str | None:
-    """Why an import came to nothing, if it did."""
-    if report.images or report.already_there or report.stopped:
-        return None
-    if not report.skipped:
-        return "No images were found there."
-    return "Nothing was imported. {}: {}.".format(*report.skipped[0])

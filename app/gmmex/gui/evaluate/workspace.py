@@ -9,7 +9,10 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget, QTab
 
 from gmmex.gui import dialogs, theme, widgets
 from gmmex.gui.actions import Actions
-from gmmex.gui.evaluate.pages import KeypointPage, Page, PartPage, ReconstructionPage
+from gmmex.gui.evaluate.keypoint_page import KeypointPage
+from gmmex.gui.evaluate.page import Page
+from gmmex.gui.evaluate.part_page import PartPage
+from gmmex.gui.evaluate.reconstruction_page import ReconstructionPage
 from gmmex.gui.jobs import Job
 from gmmex.gui.session import Session
 from gmmex.gui.table_view import TableView

@@ -1,0 +1,50 @@
+"""Reconstruction: the paper's Fig. 6, each box beside every model's reconstruction of it."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QSize
+
+from gmmex.gui import widgets
+from gmmex.gui.evaluate.page import Page, card
+from gmmex.gui.pictures import tones
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import Tile, TileView
+
+if TYPE_CHECKING:
+    from gmmex.workflows.evaluating import ReconstructionResult
+
+
+class ReconstructionPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.gallery = TileView(session.pictures, self._describe, QSize(1, 1))
+        self.order, self._title = widgets.combo(12), widgets.ElidedLabel("heading")
+        self.order.addItems(["Best first", "Worst first", "In order"])
+        self.order.activated.connect(self._rank)
+        heading = widgets.frame(widgets.row(self._title, self.order, grow=self._title))
+        self.setLayout(widgets.column(card(heading, self.gallery)))
+        self.gallery.opened.connect(lambda index: self.open_object(self._focus.basis, index))
+
+    def show_results(self, results: Sequence["ReconstructionResult"], focus: "ReconstructionResult") -> None:
+        self._focus, self.details = focus, focus.table()
+        self._results = [each for each in results if each.basis.data.instances == focus.basis.data.instances]
+        self._title.setText("The box, then " + ", ".join(each.basis.info.name for each in self._results))
+        self.gallery.set_size(QSize(104 * (1 + len(self._results)), 102))
+        self._rank()
+
+    def _rank(self) -> None:
+        sign = (-1, 1, 0)[self.order.currentIndex()]
+        self.gallery.set_items(np.argsort(sign * self._focus.correlations, kind="stable").tolist())
+
+    def _describe(self, index: int) -> Tile:
+        instance, get = self._focus.basis.data.instances[index], self.session.pictures.get
+        image = self._focus.basis.data.images[instance.image]
+        pictures, notes = [self.session.crop(image.id, instance.box)], [image.name]
+        for result in self._results:
+            values = result.pictures[index]
+            pictures.append(get((result, index), partial(tones, values)))
+            notes.append(f"{result.correlations[index]:.2f}")
+        return Tile(pictures, image.name, notes=notes)
