@@ -39,6 +39,7 @@ def main():
             labels.add_shapes(db, [ExemplarBox(None, each.image + 1, 1, each.box) for each in exemplars])
     window = application.start(QApplication([]), project.path)
     window.activateWindow()
+    window.warm_up()
     stalls_while([lambda: None], lambda seconds: seconds > 1)
     session, annotate, gallery = window.files.session, window.workspaces["annotate"], window.workspaces["parts"].gallery
 

@@ -54,7 +54,7 @@ def start(app: QApplication, project: Path | None = None, sample: bool = False) 
     app.setOrganizationName("gmmex")
     app.setApplicationName("gmmex")
     app.setWindowIcon(QIcon(str(gmmex_resources.ICON)))
-    sys.setswitchinterval(0.0005)  # each call into Python from Qt waits this long for a busy worker
+    sys.setswitchinterval(0.0001)  # each call into Python from Qt waits this long for a busy worker
     theme.apply()
     window = MainWindow()
     Collector(window)

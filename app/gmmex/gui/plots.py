@@ -38,7 +38,7 @@ class Plot(pg.PlotWidget):
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.setStyleSheet("background: transparent")
-        self.getPlotItem().layout.setContentsMargins(0, theme.GAP, theme.MARGIN, 0)
+        self.getPlotItem().layout.setContentsMargins(0, theme.GAP, theme.MARGIN, theme.SMALL)
         self._recolour()
 
     def _recolour(self) -> None:

@@ -1,5 +1,6 @@
 """The main window: the workspaces, the rail that switches them, and the status bar."""
 
+import gc
 from functools import partial
 from pathlib import Path
 
@@ -67,9 +68,16 @@ class MainWindow(QMainWindow):
         def work(job: Job) -> None:
             from gmmex.workflows.warming import warm_up
 
-            warm_up()
+            def pause() -> None:
+                """Compiling beside work that fills every core would make the window stutter."""
+                while any(other.cancellable for other in self.jobs.shown) and not job.progress.cancel.wait(0.2):
+                    pass
+                job.progress.check()
 
-        self.jobs.start(self, work)
+            warm_up(pause)
+
+        # What the libraries have made lasts as long as the process, and would slow every full collection.
+        self.jobs.start(self, work, on_end=gc.freeze)
 
     def show_workspace(self, name: str) -> None:
         self.commands[name].setChecked(True)

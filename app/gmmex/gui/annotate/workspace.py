@@ -19,7 +19,7 @@ from gmmex.gui.session import Session
 from gmmex.records import HELD_OUT
 
 _HINTS = {
-    "select": "Drag a box, its sides or a keypoint. The wheel zooms.",
+    "select": "Drag a box, a side or a keypoint.",
     "object": "Drag a box round a whole object.",
     "keypoint": "Click inside an object to place a keypoint.",
     "exemplar": "Drag a box round the part to detect.",
