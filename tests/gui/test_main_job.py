@@ -1,8 +1,11 @@
 import numpy as np
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication
 
 from gmmex.workflows import scenes
 from gmmex_core import boxes, load_model
-from tests.support import box_on, cat_scenes, encoded, voc, voc_object, write
+from tests.support import box_on, cat_scenes, encoded, voc, voc_object, write, write_image
 
 
 def test_from_nothing_to_an_exported_detector(ui, cats, tmp_path):
@@ -66,3 +69,17 @@ def test_the_sample_opens_from_welcome_and_trains_untouched(ui, tmp_path, monkey
     assert ui.parts.gallery.tiles.currentIndex().row() == 2
     ui.settle()
     assert {ui.session.images[match.image].split for match in ui.parts.inspector.matches.grid.items} == {"test"}
+
+
+def test_a_dropped_folder_starts_a_project(ui, tmp_path):
+    dropped = QMimeData()
+    dropped.setUrls([QUrl.fromLocalFile(write_image(tmp_path / "药品 #1/a.jpg").parent)])
+    how = Qt.DropAction.CopyAction, dropped, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+    def drop():
+        for event in (QDragEnterEvent(QPointF(600, 400), *how), QDropEvent(QPointF(600, 400), *how)):
+            QApplication.sendEvent(ui.window.windowHandle(), event)
+        ui.until(lambda: ui.session and ui.session.images)
+
+    ui.answering(drop, tmp_path / "p")
+    assert ui.session.image.name == "a.jpg" and ui.annotate.isVisible()
