@@ -1,5 +1,6 @@
 """What the engine is told about a collection. Images are referred to by their index in it."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,10 @@ class Instance:
     box: Box
     keypoints: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
+    def points(self, names: Iterable[str]) -> list[tuple[float, float]]:
+        """These keypoints, with NaN for those that are not visible."""
+        return [self.keypoints.get(name, (math.nan, math.nan)) for name in names]
+
 
 @dataclass(frozen=True)
 class Exemplar:
@@ -25,6 +30,11 @@ class Exemplar:
     cells: int | None = None  # of its template
     home: Instance | None = None  # the object that it is part of
     keypoint: str | None = None  # that it is about
+
+
+def keypoint_names(instances: Iterable[Instance]) -> tuple[str, ...]:
+    """Every name that some object shows, in alphabetical order."""
+    return tuple(sorted({name for instance in instances for name in instance.keypoints}))
 
 
 def indices_by_image(labels: Iterable[Exemplar | Instance]) -> dict[int, list[int]]:

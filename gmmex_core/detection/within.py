@@ -83,7 +83,7 @@ class ObjectSearch:
 
     def search(self, pyramid: Pyramid, instance: Instance) -> Found:
         (pairs, which), scope, filters = self._names, self._scope, self._filters
-        points = [[instance.keypoints.get(name, (np.nan, np.nan)) for name in pair] for pair in pairs]
+        points = [instance.points(pair) for pair in pairs]
         keypoints = np.array([*points, np.full((2, 2), np.inf)], float)[which]
         hits, merits = np.zeros((len(which), 2), HIT), np.full((len(which), 2), -np.inf)
         _best_windows(

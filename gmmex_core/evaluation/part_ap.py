@@ -38,7 +38,7 @@ def true_boxes(anchor: Anchor, extent: tuple[float, float], instances: Sequence[
     cell = anchor.cell * np.sqrt(sides.prod(axis=2, keepdims=True))
     if anchor.keypoint:
         names = anchor.keypoint, mirrored_name(anchor.keypoint)
-        points = np.array([[each.keypoints.get(name, (np.nan, np.nan)) for name in names] for each in instances])
+        points = np.array([each.points(names) for each in instances])
         centres = points + cell * np.multiply(anchor.lead, [(1, 1), (-1, 1)])
     else:
         centres = corner + sides * [anchor.place, (1 - anchor.place[0], anchor.place[1])]

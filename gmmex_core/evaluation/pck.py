@@ -8,7 +8,7 @@ import numpy as np
 
 from gmmex_core import boxes
 from gmmex_core.detection.locator import CORRECT_WITHIN, Placed
-from gmmex_core.labels import Instance
+from gmmex_core.labels import Instance, keypoint_names
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class KeypointErrors:
     @classmethod
     def of(cls, placed: Sequence[Mapping[str, Placed]], instances: Sequence[Instance]) -> "KeypointErrors":
         """A visible keypoint that was not placed at all is infinitely wrong."""
-        names = tuple(sorted({name for instance in instances for name in instance.keypoints}))
+        names = keypoint_names(instances)
         errors = np.full((len(instances), len(names)), np.nan)
         for row, found, instance in zip(errors, placed, instances, strict=True):
             for name, point in instance.keypoints.items():

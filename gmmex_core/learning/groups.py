@@ -13,6 +13,7 @@ from gmmex_core.learning.anchored import GUIDED, UNGUIDED, AnchoredSearch
 from gmmex_core.learning.mining import Search, mine
 from gmmex_core.learning.problem import Family
 from gmmex_core.learning.roaming import RoamingSearch
+from gmmex_core.learning.sampling import at_most
 from gmmex_core.learning.seeds import Seed, Windows, make_seeds
 from gmmex_core.progress import Progress
 from gmmex_core.settings import METHODS, Settings
@@ -54,10 +55,8 @@ def _families(
     if kind != "shared":
         category = category_statistics(category, photos, instances, shapes, settings.seed, progress.span(0.6, 1))
     for shape in shapes:
-        negative, positive = (
-            background.cells.covariance(shape),
-            category.covariance(shape, neighbours_only=kind == "masked"),
-        )
+        negative = background.cells.covariance(shape)
+        positive = negative if kind == "shared" else category.covariance(shape, neighbours_only=kind == "masked")
         yield weighted(
             Family(shape, background.mean(shape), negative, positive, background.code_covariance(shape)), settings
         )
@@ -89,9 +88,7 @@ def mined_groups(
     assert settings.n_positives is not None
     method, checked = METHODS[settings.method], settings.positives == "auto"
     seeds = make_seeds(photos, exemplars, instances, settings.cells, progress.span(0, 0.02))
-    sampled = [
-        instances[i] for i in np.sort(np.random.default_rng(settings.seed).permutation(len(instances))[:_OBJECTS])
-    ]
+    sampled = at_most(_OBJECTS, instances, settings.seed)
     scope = replace(GUIDED if method.guided else UNGUIDED, checked=checked)
     finest = min((seed.anchor.cell for seed in seeds if seed.anchor), default=None)
     start, done = 0.02 + 0.5 / (1 + len(seeds) / 10), 0

@@ -89,9 +89,8 @@ def pose(family: Family, positives: Sequence[np.ndarray], codes: Sequence[np.nda
     return problems
 
 
-def cost(family: Family, problem: Problem, weights: np.ndarray, margin: float) -> float:
+def cost(family: Family, problem: Problem, w: np.ndarray, margin: float) -> float:
     """The bracketed cost, straight from its definition."""
-    w = weights
     spread = math.sqrt(w @ family.positive @ w) + math.sqrt(w @ family.negative @ w)
     slack = np.maximum(0, margin * spread - problem.deltas @ w).sum()
     error = np.sum((family.code @ w - problem.target) ** 2)

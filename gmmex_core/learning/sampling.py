@@ -11,7 +11,7 @@ from gmmex_core.features.limits import FLAT_DEVIATION, SAMPLED_CELLS
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.raster import grey
-from gmmex_core.labels import Exemplar, Instance, indices_by_image
+from gmmex_core.labels import Exemplar, Instance, indices_by_image, keypoint_names
 from gmmex_core.learning.problem import inverse
 from gmmex_core.parallel import thread_map
 from gmmex_core.progress import Progress
@@ -25,6 +25,11 @@ _FAINT = 0.25  # or, in a faint collection, below this share of the patches' med
 _CANDIDATES = 6  # for each exemplar wanted
 _OVERLAP = 0.5  # an IoU above which two patches of one image are near-duplicates
 _ALIKE = 0.7  # and likewise the correlation of two patches' whitened features, anywhere
+
+
+def at_most(count: int, instances: Sequence[Instance], seed: int) -> list[Instance]:
+    """A seeded choice of objects, in their own order."""
+    return [instances[i] for i in np.sort(np.random.default_rng(seed).permutation(len(instances))[:count])]
 
 
 def _patch(instance: Instance, keypoint: str | None, random: np.random.Generator) -> Exemplar:
@@ -148,7 +153,7 @@ def _on_keypoints(
     taken: Sequence[Exemplar],
 ) -> list[Exemplar]:
     """`each` patches centred on every keypoint name, in the names' alphabetical order, from objects at random."""
-    names = sorted({name for instance in instances for name in instance.keypoints})
+    names = keypoint_names(instances)
     if not names:
         raise GmmexError("No object has a visible keypoint to sample parts on.")
     usable = _usable(instances)

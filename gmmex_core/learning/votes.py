@@ -12,7 +12,8 @@ from scipy.special import expit
 from gmmex_core.detection.locator import SCOPE, Locator, twins
 from gmmex_core.detection.within import PartSearch
 from gmmex_core.features.photo import Photo
-from gmmex_core.labels import Instance
+from gmmex_core.labels import Instance, keypoint_names
+from gmmex_core.learning.sampling import at_most
 from gmmex_core.parallel import thread_map
 from gmmex_core.parts import Part
 from gmmex_core.progress import Progress
@@ -31,9 +32,9 @@ def fit_locator(
     labelled = [instance for instance in instances if instance.keypoints]
     if not labelled or not any(part.anchor for part in parts):
         return None
-    names = tuple(sorted({name for instance in labelled for name in instance.keypoints}))
-    labelled = [labelled[i] for i in np.sort(np.random.default_rng(seed).permutation(len(labelled))[:_OBJECTS])]
-    points = np.array([[each.keypoints.get(name, (np.nan, np.nan)) for name in names] for each in labelled], np.float32)
+    names = keypoint_names(labelled)
+    labelled = at_most(_OBJECTS, labelled, seed)
+    points = np.array([each.points(names) for each in labelled], np.float32)
     seen = np.empty((len(parts), len(labelled), 2, 5), np.float32)  # each side's box and score
     for index, hits in PartSearch(parts, SCOPE).each(photos, labelled, progress, "Learning keypoints"):
         seen[:, index, :, :4], seen[:, index, :, 4] = hits["box"], hits["score"]

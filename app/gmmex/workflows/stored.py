@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from gmmex.records import ImageInfo
+from gmmex.records import ImageInfo, ObjectBox
 from gmmex.store import labels, parts
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection, Project
@@ -21,6 +21,7 @@ class Dataset:
     images: list[ImageInfo]
     photos: list[Photo]
     instances: list[Instance]  # no crowds, and nothing marked difficult
+    objects: Sequence[ObjectBox] = ()  # all of them, as they are stored
 
     @classmethod
     def read(cls, project: Project, db: Connection, chosen: Sequence[ImageInfo], category_id: int) -> "Dataset":
@@ -37,7 +38,7 @@ class Dataset:
             for each in objects
             if not (each.crowd or each.difficult)
         ]
-        return cls(list(chosen), photos, instances)
+        return cls(list(chosen), photos, instances, objects)
 
     @property
     def positions(self) -> dict[int, int]:

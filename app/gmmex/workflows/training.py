@@ -49,7 +49,6 @@ def train(project: Project, request: TrainRequest, progress: Progress, watcher: 
             category = category_of(db, request, given)
             base = ModelInfo(request.name.strip(), category, request.settings.resolved(), request.split)
         data = Dataset.read(project, db, selection.training_images(all_images, base.split), base.category.id)
-        objects_digest = selection.digest(labels.list_objects(db, category_id=base.category.id), data.images)
         drawn = labels.list_exemplars(db, category_id=base.category.id)
         earlier, arrays = parts.list_parts(db, base.id), parts.get_arrays(db, base.id)
 
@@ -103,7 +102,7 @@ def train(project: Project, request: TrainRequest, progress: Progress, watcher: 
     model = replace(
         base,
         image_ids=tuple(sorted({*base.image_ids, *positions})),
-        objects_digest=base.objects_digest or objects_digest,
+        objects_digest=base.objects_digest or selection.digest(data.objects, data.images),
         exemplars_digest=selection.digest(drawn, data.images) if current else base.exemplars_digest,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         solve_seconds=base.solve_seconds + training.solve_seconds,
