@@ -10,17 +10,29 @@ if TYPE_CHECKING:
     from gmmex_core.api import train
     from gmmex_core.errors import GmmexError
     from gmmex_core.features.hog import hog
-    from gmmex_core.model import Detection, Model
+    from gmmex_core.model import Detection, Model, ModelSet
     from gmmex_core.model_file import load_model, save_model
     from gmmex_core.parts import Part
     from gmmex_core.settings import Settings
 
-__all__ = ["Detection", "GmmexError", "Model", "Part", "Settings", "hog", "load_model", "save_model", "train"]
+__all__ = [
+    "Detection",
+    "GmmexError",
+    "Model",
+    "ModelSet",
+    "Part",
+    "Settings",
+    "hog",
+    "load_model",
+    "save_model",
+    "train",
+]
 
 _HOMES = {
     "Detection": "model",
     "GmmexError": "errors",
     "Model": "model",
+    "ModelSet": "model",
     "Part": "parts",
     "Settings": "settings",
     "hog": "features.hog",

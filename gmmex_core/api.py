@@ -9,14 +9,16 @@ import numpy as np
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.limits import parts_for_detector
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
+from gmmex_core.learning.objects.training import train_detector, usable_objects
 from gmmex_core.learning.sampling import sample
 from gmmex_core.learning.training import Training
 from gmmex_core.learning.votes import fit_locator
 from gmmex_core.model import Model
 from gmmex_core.progress import Progress
-from gmmex_core.settings import Settings
+from gmmex_core.settings import Settings, detector_method
 
 
 def train(
@@ -27,16 +29,20 @@ def train(
     *,
     parts: int = 0,
     at_keypoints: int = 0,
+    detector: bool | str = False,
+    reviewed: Sequence[int] = (),
     category: str = "object",
     progress: Callable[[str, float], None] | None = None,
 ) -> Model:
-    """Train one part for each exemplar.
+    """Train one part for each exemplar, and if asked, an object detector.
 
     images:    uint8 arrays, (height, width, 3) in RGB or (height, width).
     exemplars: (image index, [x0, y0, x1, y1]).
     objects:   the category's objects, if any are labelled, as (image index, box) or
                (image index, box, {keypoint name: (x, y)}). Positives are mined inside them.
     parts, at_keypoints: further exemplars to sample from the objects, and on each keypoint name.
+    detector:  True, or the name of a method. Parts are sampled for it unless `parts` or `at_keypoints` is given.
+    reviewed:  images that have no objects because there are none, and so may serve as background.
     progress:  called with what is being done, and the share of the work that is finished.
 
     >>> from skimage import data
@@ -45,22 +51,28 @@ def train(
     >>> best.mirrored, round(best.box[0] + best.box[2], -2)
     (True, 600.0)
     """
-    if not (len(exemplars) or parts or at_keypoints):
+    if not (len(exemplars) or parts or at_keypoints or detector):
         raise GmmexError("There are no exemplars to train.")
     photos = [Photo.of(np.asarray(image)) for image in images]
 
-    def checked(image: int, box: Sequence[float]) -> tuple[int, Box]:
+    def known(image: int) -> int:
         if not 0 <= image < len(photos):
-            raise GmmexError(f"A box is on image {image}, but there are {len(photos)} images.")
-        return int(image), boxes.checked(box)
+            raise GmmexError(f"A label is on image {image}, but there are {len(photos)} images.")
+        return int(image)
 
-    instances = [Instance(*checked(image, box), *keypoints) for image, box, *keypoints in objects]
-    for image in {instance.image for instance in instances}:
+    instances = [Instance(known(image), boxes.checked(box), *keypoints) for image, box, *keypoints in objects]
+    for image in {*map(known, reviewed), *(instance.image for instance in instances)}:
         photos[image] = replace(photos[image], complete=True)
     settings, whole = (settings or Settings()).resolved(), Progress(progress) if progress else Progress()
-    chosen = [Exemplar(*checked(image, box)) for image, box in exemplars]
-    chosen += sample(photos, instances, parts, at_keypoints, settings.seed, whole.span(0, 0.02), chosen)
-    trained = tuple(Training(photos, instances, settings).run(chosen, whole.span(0.02, 0.9)).parts.values())
-    return Model(
-        trained, category, settings, fit_locator(trained, photos, instances, settings.seed, whole.span(0.9, 1))
+    method = detector_method(detector)
+    usable = usable_objects(photos, instances, category) if method else []
+    usual = 0 if parts or at_keypoints else parts_for_detector(len(usable))
+    first = whole.span(0, 0.2 if method else 1)
+    chosen = [Exemplar(known(image), boxes.checked(box)) for image, box in exemplars]
+    chosen += sample(
+        photos, instances, parts or usual, at_keypoints, settings.seed, first.span(0, 0.02), chosen, or_fewer=usual > 0
     )
+    trained = tuple(Training(photos, instances, settings).run(chosen, first.span(0.02, 0.9)).parts.values())
+    locator = fit_locator(trained, photos, instances, settings.seed, first.span(0.9, 1))
+    made = train_detector(photos, usable, trained, method, settings.seed, whole.span(0.2, 1)) if method else None
+    return Model(trained, category, settings, locator, made.detector if made else None)

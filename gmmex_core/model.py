@@ -1,7 +1,7 @@
-"""A model: parts that can be applied to any image."""
+"""A model: parts, and perhaps an object detector, that can be applied to any image."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
+from gmmex_core.detection.detector import TOP, Detector
 from gmmex_core.detection.locator import SCOPE, Locator, Placed
 from gmmex_core.detection.matcher import Matcher
 from gmmex_core.detection.within import PartSearch
@@ -23,10 +24,30 @@ from gmmex_core.settings import Settings
 
 @dataclass(frozen=True)
 class Detection:
+    """An object, or a match of one part."""
+
     box: Box  # cut to the image
-    score: float  # in background standard deviations
-    part: int  # its index in the model
+    score: float  # an object's is a probability, and a match's is in background standard deviations
+    part: int | None  # a match's, by its index in the model
     mirrored: bool
+    category: str
+    keypoints: Mapping[str, Placed] = field(default_factory=dict)  # an object's, if the model places them
+    hypothesis: np.ndarray | None = field(default=None, repr=False, compare=False)  # that an object came from
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """What one part gave to an object's score."""
+
+    part: int
+    share: float  # in log-odds, beyond what it gives to a usual wrong hypothesis
+    box: Box  # its best window in the object
+    mirrored: bool
+
+
+def _check_limits(top: int | None, min_score: float) -> None:
+    if (top is not None and top < 1) or math.isnan(min_score):
+        raise GmmexError("top must be at least 1, and min_score must be a number.")
 
 
 def _photo(image: np.ndarray | Photo) -> Photo:
@@ -39,13 +60,15 @@ class Model:
     category: str = "object"
     settings: Settings = field(default_factory=Settings)
     locator: Locator | None = None  # if it was trained on objects with keypoints
+    detector: Detector | None = None
 
     def keeping(self, indices: Sequence[int]) -> "Model":
         """The model with only these parts."""
         if not len(indices):
             raise GmmexError("Every part of the model is disabled or left out.")
         locator = replace(self.locator, votes=self.locator.votes[list(indices)]) if self.locator else None
-        return replace(self, parts=tuple(self.parts[index] for index in indices), locator=locator)
+        detector = self.detector and self.detector.renumbered(indices)
+        return replace(self, parts=tuple(self.parts[index] for index in indices), locator=locator, detector=detector)
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -59,13 +82,69 @@ class Model:
     def reconstructor(self) -> Reconstructor:
         return Reconstructor(self.parts)
 
-    def detect(self, image: np.ndarray | Photo, top: int = 100, min_score: float = -math.inf) -> list[Detection]:
-        """The best matches of all the parts in a uint8 image, best first.
+    def detect(
+        self,
+        image: np.ndarray | Photo,
+        top: int | None = None,
+        min_score: float | None = None,
+        *,
+        precision: float | None = None,
+    ) -> list[Detection]:
+        """The objects in a uint8 image, best first; or with no detector, the parts' matches.
+
+        Objects must score `min_score`, or the threshold for `precision`, or else the detector's own. With no `top`,
+        there are at most 100, except that none which passes the detector's own threshold is left out.
+        """
+        if precision is not None and (self.detector is None or min_score is not None):
+            raise GmmexError("A precision takes the place of a minimum score, and needs a model with a detector.")
+        if self.detector is None:
+            return self.matches(image, TOP if top is None else top, -math.inf if min_score is None else min_score)
+        if min_score is None:
+            min_score = self.detector.threshold if precision is None else self.detector.threshold_for(precision)
+        _check_limits(top, min_score)
+        if min_score > 1:
+            raise GmmexError(f"A detector's scores run from 0 to 1, so none reaches {min_score:g}.")
+        photo = _photo(image)
+        found = self.detector.answer(photo)
+        count = min(top or self.detector.usual_top(found.scores), int((found.scores >= min_score).sum()))
+        objects = [Instance(0, tuple(box)) for box in found.boxes[:count].tolist()]
+        placed = dict(self.keypoints_of([photo], objects, Progress())) if self.locator and objects else {}
+        return [
+            Detection(
+                each.box,
+                float(found.scores[i]),
+                None,
+                bool(found.hypotheses["mirrored"][i]),
+                self.category,
+                placed.get(i, {}),
+                found.hypotheses[i : i + 1],
+            )
+            for i, each in enumerate(objects)
+        ]
+
+    def explain(self, image: np.ndarray | Photo, detection: Detection) -> list[Contribution]:
+        """Each pooled part's contribution to an object that `detect` found in this image, the greatest first."""
+        photo = _photo(image)
+        if self.detector is None or detection.hypothesis is None:
+            raise GmmexError("Only an object that this model's detector found can be explained.")
+        shares = self.detector.contributions(photo, detection.hypothesis)
+        if not shares:
+            return []
+        ((_, hits),) = self._voters.each([photo], [Instance(0, detection.box)], Progress(), "")
+        best = hits[np.arange(len(hits)), hits["score"].argmax(axis=1)]
+        found = [
+            Contribution(part, share, tuple(best["box"][part].tolist()), bool(best["mirrored"][part]))
+            for part, share in shares.items()
+            if part < len(best) and np.isfinite(best["score"][part])
+        ]
+        return sorted(found, key=lambda each: -each.share)
+
+    def matches(self, image: np.ndarray | Photo, top: int = TOP, min_score: float = -math.inf) -> list[Detection]:
+        """The best matches of all the parts, best first.
 
         Each part is sought at many sizes and mirrored, and its overlapping matches are suppressed.
         """
-        if top < 1 or math.isnan(min_score):
-            raise GmmexError("top must be at least 1, and min_score must be a number.")
+        _check_limits(top, min_score)
         photo = _photo(image)
         return [
             Detection(
@@ -73,6 +152,7 @@ class Model:
                 float(hit["score"]),
                 part,
                 bool(hit["mirrored"]),
+                self.category,
             )
             for part, hit in self._matcher.best(photo, top, min_score)
         ]
@@ -93,3 +173,30 @@ class Model:
     def reconstruct(self, image: np.ndarray | Photo, box: Box) -> Reconstruction:
         """The object in this box, rebuilt from the parts' pictures."""
         return dict(self.reconstructor.each([_photo(image)], [Instance(0, boxes.checked(box))], Progress()))[0]
+
+
+@dataclass(frozen=True)
+class ModelSet:
+    """Detectors for several categories, applied together."""
+
+    models: tuple[Model, ...]
+
+    def detect(
+        self,
+        image: np.ndarray | Photo,
+        top: int | None = None,
+        min_score: float | None = None,
+        *,
+        precision: float | None = None,
+    ) -> list[Detection]:
+        """As `Model.detect`, where each category has its own threshold."""
+        photo = _photo(image)
+        detectors = {each.category: each.detector for each in self.models if each.detector}
+        photo.pyramids([(photo.box, min(each.depth(photo) for each in detectors.values()))])  # once, for them all
+        found = [one for each in self.models for one in each.detect(photo, top, min_score, precision=precision)]
+        found.sort(key=lambda each: -each.score)
+        return (
+            found[:top]
+            if top
+            else found[:TOP] + [each for each in found[TOP:] if each.score >= detectors[each.category].threshold]
+        )

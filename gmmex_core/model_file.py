@@ -3,32 +3,44 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from gmmex_core.arrays import Arrays, checked, prefixed, under
 from gmmex_core.atomic import replacing
+from gmmex_core.detection.detector import Detector
 from gmmex_core.detection.locator import VOTE, Locator
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog import CELL, CHANNELS
 from gmmex_core.features.template import MAX_SIDE
-from gmmex_core.model import Model
+from gmmex_core.model import Model, ModelSet
 from gmmex_core.parts import Anchor, Part, Status
 from gmmex_core.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 1 << 30
 
 _NUMBERS = ("mean_response", "deviation", "smallest_cell", "image_size", "margin", "objective")
 
 
-def save_model(model: Model, path: str | PathLike[str]) -> None:
+def save_model(model: Model | ModelSet, path: str | PathLike[str]) -> None:
     """Write a model. An existing file is replaced only once the new one is whole."""
+    if isinstance(model, ModelSet):
+        arrays = {"gmmex": np.array(json.dumps({"format": FORMAT, "models": len(model.models)}))}
+        for index, each in enumerate(model.models):
+            arrays |= prefixed(f"{index}.", _arrays(each))
+    else:
+        arrays = _arrays(model)
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def _arrays(model: Model) -> dict[str, np.ndarray]:
     parts = model.parts
-    header = {"format": FORMAT, "category": model.category, "settings": asdict(model.settings)}
+    header = {"format": FORMAT if model.detector else 1, "category": model.category, "settings": asdict(model.settings)}
     arrays = {name: np.array([getattr(part, name) for part in parts]) for name in _NUMBERS} | {
         "gmmex": np.array(json.dumps(header)),
         "shape": np.array([part.weights.shape[:2] for part in parts]),
@@ -40,12 +52,12 @@ def save_model(model: Model, path: str | PathLike[str]) -> None:
     anchors = [part.anchor or Anchor(0, (0, 0), None, (0, 0)) for part in parts]
     arrays["anchor"] = np.array([(anchor.cell, *anchor.place, *anchor.lead) for anchor in anchors], float)
     arrays["anchor_keypoint"] = np.array([anchor.keypoint or "" for anchor in anchors])
-    arrays |= model.locator.arrays() if model.locator else {}
-    with replacing(Path(path)) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    return (
+        arrays | (model.locator.arrays() if model.locator else {}) | (model.detector.arrays() if model.detector else {})
+    )
 
 
-def load_model(path: str | PathLike[str]) -> Model:
+def load_model(path: str | PathLike[str]) -> Model | ModelSet:
     """Read a model. Nothing is unpickled, and every size and number is checked."""
     with Path(path).open("rb") as file:
         try:
@@ -56,54 +68,58 @@ def load_model(path: str | PathLike[str]) -> Model:
                 header = json.loads(arrays["gmmex"].item())
                 if header["format"] > FORMAT:
                     raise GmmexError(f"{path} comes from a newer gmmex. Upgrade gmmex to use it.")
-                parts = _parts(arrays)
-                return Model(
-                    parts, str(header["category"]), Settings(**header["settings"]), _locator(arrays, len(parts))
-                )
+                if "models" not in header:
+                    return _model(arrays)
+                models = tuple(_model(under(f"{index}.", arrays)) for index in range(header["models"]))
+                if not (models and all(each.detector for each in models)):
+                    raise ValueError("each of its models should have a detector")
+                return ModelSet(models)
         except zipfile.BadZipFile:
             raise GmmexError(f"{path} is not a gmmex model: it is no whole .npz file.") from None
         except (KeyError, ValueError, TypeError, EOFError, MemoryError, RuntimeError, zlib.error) as error:
             raise GmmexError(f"{path} is not a gmmex model: {error}") from None
 
 
-def _checked(
-    arrays: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...], low: float = -1e9, high: float = 1e9
-) -> np.ndarray:
-    array = np.asarray(arrays[name])
-    if array.shape != shape or array.dtype.kind not in "fiu" or not np.all((array >= low) & (array <= high)):
-        raise ValueError(f"'{name}' should hold {shape} numbers from {low:g} to {high:g}")
-    return array
+def _model(arrays: Arrays) -> Model:
+    header, parts = json.loads(arrays["gmmex"].item()), _parts(arrays)
+    return Model(
+        parts,
+        str(header["category"]),
+        Settings(**header["settings"]),
+        _locator(arrays, len(parts)),
+        Detector.of(arrays),
+    )
 
 
-def _locator(arrays: Mapping[str, np.ndarray], parts: int) -> Locator | None:
+def _locator(arrays: Arrays, parts: int) -> Locator | None:
     if (locator := Locator.of(arrays)) is not None:
-        _checked(arrays, "keypoint_votes", (parts, len(locator.names), len(VOTE)), -1e4, 1e4)
+        checked(arrays, "keypoint_votes", (parts, len(locator.names), len(VOTE)), -1e4, 1e4)
         visible = np.isfinite(locator.poses).all(axis=-1)
         if locator.poses.shape[1:] != (len(locator.names), 2) or not (visible.size and visible.any(axis=1).all()):
             raise ValueError("'keypoint_poses' should hold some visible keypoints for each object")
     return locator
 
 
-def _parts(arrays: Mapping[str, np.ndarray]) -> tuple[Part, ...]:
+def _parts(arrays: Arrays) -> tuple[Part, ...]:
     statuses = [Status(status) for status in arrays["status"]]
     if not (count := len(statuses)):
         raise ValueError("it has no parts")
-    shapes = _checked(arrays, "shape", (count, 2), 2, MAX_SIDE).astype(int)
+    shapes = checked(arrays, "shape", (count, 2), 2, MAX_SIDE).astype(int)
     ends = np.cumsum(shapes.prod(axis=1))
     weights, pictures = (
-        np.split(_checked(arrays, name, (int(ends[-1]) * each,)).astype(np.float32), ends[:-1] * each)
+        np.split(checked(arrays, name, (int(ends[-1]) * each,)).astype(np.float32), ends[:-1] * each)
         for name, each in (("weights", CHANNELS), ("picture", CELL * CELL))
     )
-    extents = _checked(arrays, "extent", (count, 2), 0.5, 2 * MAX_SIDE).tolist()
+    extents = checked(arrays, "extent", (count, 2), 0.5, 2 * MAX_SIDE).tolist()
     rows_of_anchors = zip(
-        _checked(arrays, "anchor", (count, 5), -1e3, 1e3).tolist(), arrays["anchor_keypoint"], strict=True
+        checked(arrays, "anchor", (count, 5), -1e3, 1e3).tolist(), arrays["anchor_keypoint"], strict=True
     )
     anchors = [
         Anchor(cell, (x, y), str(name) or None, (dx, dy)) if cell > 1e-4 else None
         for (cell, x, y, dx, dy), name in rows_of_anchors
     ]
     least = {"deviation": 1e-6, "smallest_cell": 1.0, "image_size": 1.0}
-    numbers = {name: _checked(arrays, name, (count,), least.get(name, -1e9)).tolist() for name in _NUMBERS}
+    numbers = {name: checked(arrays, name, (count,), least.get(name, -1e9)).tolist() for name in _NUMBERS}
     return tuple(
         Part(
             weights=weights[index].reshape(rows, columns, CHANNELS),

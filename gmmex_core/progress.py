@@ -41,6 +41,10 @@ class Progress:
         """The progress of a step that completes what a stop keeps. It can still be cancelled."""
         return Progress(self.callback, cancel=self.cancel)
 
+    def about(self, subject: str) -> "Progress":
+        """The progress of one of several like steps, whose stages say which."""
+        return Progress(lambda stage, share: self.callback(f"{stage} ({subject})", share), self.stop, self.cancel)
+
     def span(self, start: float, end: float) -> "Progress":
         """The progress of a step that takes the job from `start` to `end`."""
         return Progress(

@@ -34,6 +34,38 @@ METHODS = {
 
 
 @dataclass(frozen=True)
+class DetectorMethod:
+    summary: str
+    templates: Literal["clusters", "medoids", "exemplars"] = "clusters"
+    trainer: Literal["lda", "svm", "centred"] = "lda"
+    evidence: Literal["parts", "both", "exemplars", "clusters", "cooccurrence", ""] = ""  # for the second stage
+
+
+DETECTORS = {
+    "parts": DetectorMethod("Whitened clusters propose, and pooled parts decide", evidence="parts"),
+    "who": DetectorMethod("An SVM on dot products with whitened exemplars and clusters", evidence="both"),
+    "who-exemplars": DetectorMethod("An SVM on dot products with whitened exemplars", evidence="exemplars"),
+    "who-clusters": DetectorMethod("An SVM on dot products with whitened clusters", evidence="clusters"),
+    "cluster-lda": DetectorMethod("An LDA template for each cluster, alone"),
+    "cluster-svm": DetectorMethod("An SVM template for each cluster, alone", trainer="svm"),
+    "cluster-centred": DetectorMethod("Each cluster's mean, centred but not whitened", trainer="centred"),
+    "medoid-lda": DetectorMethod("An LDA template for each cluster's medoid", "medoids"),
+    "medoid-svm": DetectorMethod("An SVM template for each cluster's medoid", "medoids", "svm"),
+    "elda": DetectorMethod("An LDA template for each object, calibrated", "exemplars"),
+    "elda-cooc": DetectorMethod("elda, rescored by co-occurrence", "exemplars", evidence="cooccurrence"),
+    "esvm": DetectorMethod("An SVM template for each object, calibrated; slow", "exemplars", "svm"),
+    "esvm-cooc": DetectorMethod("esvm, rescored by co-occurrence; slow", "exemplars", "svm", "cooccurrence"),
+}
+
+
+def detector_method(choice: bool | str | None) -> str | None:
+    """The name of the method that is meant, if any: True means the default."""
+    if isinstance(choice, str) and choice not in DETECTORS:
+        raise GmmexError(f"The detector's method must be one of {', '.join(DETECTORS)}, not {choice!r}.")
+    return choice if isinstance(choice, str) else "parts" if choice else None
+
+
+@dataclass(frozen=True)
 class Option:
     """A setting's values: any of `choices`, or a number of type `number` within `limits`."""
 

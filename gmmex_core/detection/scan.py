@@ -61,12 +61,6 @@ def matches_of(images: int | np.ndarray, hits: np.ndarray) -> np.ndarray:
     return matches
 
 
-def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The IoU of boxes (..., 4), pair by pair."""
-    common = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
-    return common / ((a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1) - common)
-
-
 @dataclass(frozen=True)
 class Filters:
     """Filters of one shape. A window's score is its dot product with a filter, less the offset."""
@@ -87,11 +81,20 @@ class Filters:
         return filter_bank(self.weights)
 
     def scan(
-        self, pyramid: Pyramid, finest: np.ndarray, top: int, floor: float = -math.inf, *, joint: bool = False
+        self,
+        pyramid: Pyramid,
+        finest: np.ndarray,
+        top: int,
+        floor: float = -math.inf,
+        *,
+        joint: bool = False,
+        overlap: float = OVERLAP,
+        bonus: np.ndarray | None = None,
     ) -> list[np.ndarray]:
         """Each filter's `top` hits that score at least `floor`, best first, on rungs from its `finest` up.
 
-        With `joint`, hits that cannot be among the `top` of all the filters together may be left out.
+        With `joint`, hits that cannot be among the `top` of all the filters together may be left out. `bonus` is
+        added to the scores on each level.
         """
         count, height, width, _ = self.weights.shape
         levels = pyramid.levels
@@ -108,12 +111,14 @@ class Filters:
             responses = _responses(
                 pyramid.cells, levels[:depth], starts, self.bank, first, min(group, count - first), width
             )
+            if bonus is not None:
+                responses += np.repeat(bonus[:depth].astype(np.float32), np.diff(starts[: depth + 1]))
             for index in range(first, min(count, first + group)):
                 found = np.empty(min(top, starts[depths[index]]), HIT)
                 pair = responses[index - first]
                 where = levels[: depths[index]], starts, width
                 peaks = _peaks(pair, *where, self.offsets[index] + floor)
-                found = found[: _suppress(pair, peaks, *where, height, self.extents[index], found)]
+                found = found[: _suppress(pair, peaks, *where, height, self.extents[index], overlap, found)]
                 found["score"] -= self.offsets[index]
                 hits.append(found)
                 if joint and len(found):
@@ -166,6 +171,7 @@ def _suppress(
     width: int,
     height: int,
     extent: np.ndarray,
+    overlap: float,
     out: np.ndarray,
 ) -> int:
     """Greedy suppression into `out`, with boxes placed to a fraction of a cell. Returns how many it holds."""
@@ -190,7 +196,7 @@ def _suppress(
         for kept in range(count):
             box = out[kept].box
             common = max(0.0, min(x1, box[2]) - max(x0, box[0])) * max(0.0, min(y1, box[3]) - max(y0, box[1]))
-            if common > OVERLAP * ((x1 - x0) * (y1 - y0) + (box[2] - box[0]) * (box[3] - box[1]) - common):
+            if common > overlap * ((x1 - x0) * (y1 - y0) + (box[2] - box[0]) * (box[3] - box[1]) - common):
                 break
         else:
             hit = out[count]

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmex_core.detection.scan import matches_of, overlaps
+from gmmex_core.detection.scan import matches_of
+from gmmex_core.detection.suppression import overlaps
 from gmmex_core.detection.within import PartSearch, Scope
 from gmmex_core.errors import GmmexError
 from gmmex_core.evaluation.precision import average_precision, precision_and_recall

@@ -16,3 +16,8 @@ def average_precision(precision: np.ndarray, recall: np.ndarray) -> float:
     0.3333333333333333
     """
     return float(np.maximum.accumulate(precision[::-1])[::-1] @ np.diff(recall, prepend=0))
+
+
+def eleven_point_precision(precision: np.ndarray, recall: np.ndarray) -> float:
+    """VOC 2007's rule: the mean of the best precision at a recall of at least 0, 0.1, … 1."""
+    return float(np.mean([precision[recall >= tenths / 10].max(initial=0) for tenths in range(11)]))

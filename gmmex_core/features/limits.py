@@ -1,13 +1,20 @@
-"""What exemplars must be like. This needs no kernel, so a window can ask while the user draws."""
+"""What exemplars and objects must be like. This needs no kernel, so a window can ask while the user draws."""
 
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 
 SAMPLED_CELLS = 25  # sampled exemplars have the paper's 5×5 template
 FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not worth confining a search to
+FEWEST_TO_DETECT = 5  # boxes: one for each fold
+SMALLEST_OBJECT = 8  # √area, in pixels
 FLAT_DEVIATION = 0.5  # grey levels: a patch that varies less has no edge to learn
 MAX_ASPECT = 8
 MIN_PIXELS = 8  # on the shorter side
+
+
+def parts_for_detector(objects: int) -> int:
+    """How many parts are sampled for a detector, unless the user says."""
+    return min(200, 10 * objects)
 
 
 def box_fault(box: Box) -> str | None:

@@ -43,6 +43,8 @@ class Photo:
     cache: FeatureCache
     name: str = ""  # for messages
     complete: bool = False  # every object of the category in it is known, so the rest may serve as negatives
+    difficult: tuple[Box, ...] = ()  # objects of the category that are neither positives nor negatives
+    crowds: tuple[Box, ...] = ()  # and areas that are full of them
 
     @classmethod
     def of(cls, image: np.ndarray) -> "Photo":

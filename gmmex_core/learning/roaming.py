@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gmmex_core.detection.scan import OVERLAP, Filters, features_at, finest_rung, matches_of, overlaps
+from gmmex_core.detection.scan import OVERLAP, Filters, features_at, finest_rung, matches_of
+from gmmex_core.detection.suppression import overlaps
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import cell_count, plan
 from gmmex_core.learning.seeds import Seed, Windows

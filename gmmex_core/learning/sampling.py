@@ -7,7 +7,7 @@ import numpy as np
 from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog import CELL, hog_of_packed
-from gmmex_core.features.limits import FLAT_DEVIATION, SAMPLED_CELLS
+from gmmex_core.features.limits import FLAT_DEVIATION, SAMPLED_CELLS, SMALLEST_OBJECT
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.raster import grey
@@ -69,11 +69,11 @@ def _describe(
 
 def _usable(instances: Sequence[Instance]) -> list[Instance]:
     """The objects whose patches need little enlarging, or if they are few, any that can hold one."""
-    for least in (4 * _SMALLEST, _SMALLEST):
+    for least in (4 * _SMALLEST, _SMALLEST, SMALLEST_OBJECT):
         found = [each for each in instances if boxes.size(each.box) >= least]
-        if found and (least == _SMALLEST or len(found) >= len(instances) / 3):
+        if found and (least <= _SMALLEST or len(found) >= len(instances) / 3):
             return found
-    raise GmmexError(f"Sampling parts needs object boxes of at least {_SMALLEST} pixels, and there are none.")
+    raise GmmexError(f"Sampling parts needs object boxes of at least {SMALLEST_OBJECT} pixels, and there are none.")
 
 
 def _overlaps(patch: Exemplar, others: dict[int, list[Exemplar]]) -> bool:
@@ -92,6 +92,8 @@ def sample(
     seed: int,
     progress: Progress,
     taken: Sequence[Exemplar] = (),
+    *,
+    or_fewer: bool = False,
 ) -> list[Exemplar]:
     """`at_keypoints` exemplars on each keypoint name, then `parts` from anywhere in the objects.
 
@@ -101,7 +103,10 @@ def sample(
     if at_keypoints:
         chosen += _on_keypoints(photos, instances, at_keypoints, random, progress, taken)
     if parts:
-        chosen += _in_objects(photos, _usable(instances), parts, random, progress, [*taken, *chosen])
+        found = _in_objects(photos, _usable(instances), parts, random, progress, [*taken, *chosen])
+        if len(found) < (1 if or_fewer else parts):
+            raise GmmexError(f"The object boxes hold only {len(found):,} distinct patches with detail, not {parts:,}.")
+        chosen += found
     return chosen
 
 
@@ -113,7 +118,7 @@ def _in_objects(
     progress: Progress,
     taken: Sequence[Exemplar],
 ) -> list[Exemplar]:
-    """`count` patches, those furthest from the background first, none a near-duplicate of another or of `taken`.
+    """Up to `count` patches, those furthest from the background first, none a near-duplicate of another or of `taken`.
 
     Eq. 6 as printed would put the nearest first, against its own text.
     """
@@ -141,7 +146,7 @@ def _in_objects(
             others.setdefault(chosen[-1].image, []).append(chosen[-1])
             if len(chosen) == count:
                 return chosen
-    raise GmmexError(f"The object boxes hold only {len(chosen):,} distinct patches with detail, not {count:,}.")
+    return chosen
 
 
 def _on_keypoints(

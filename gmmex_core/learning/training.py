@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
+from gmmex_core.learning.exemplar_svm import exemplar_svms
 from gmmex_core.learning.fitting import Fit, Fitter, OnStep
 from gmmex_core.learning.groups import Group, mined_groups
 from gmmex_core.learning.margin import MarginPredictor
@@ -27,6 +28,12 @@ class Watcher:
 
     on_step: OnStep = lambda index, steps: None
     on_part: Callable[[int, Part], None] = lambda index, part: None
+
+    def counting_from(self, first: int) -> "Watcher":
+        return Watcher(
+            lambda index, steps: self.on_step(first + index, steps),
+            lambda index, part: self.on_part(first + index, part),
+        )
 
 
 @dataclass
@@ -92,8 +99,6 @@ class Training:
         if trainer == "lda":  # with the boundary halfway between the means
             return (fitter.adopt(each, each.lda, float(each.lda @ mean) + each.scale / 2) for each in problems)
         if trainer == "svm":
-            from gmmex_core.learning.exemplar_svm import exemplar_svms  # scikit-learn is slow to import
-
             svms = exemplar_svms(
                 group.family, group.seeds, self.photos, self.instances, self.settings.seed, group.progress
             )

@@ -1,0 +1,134 @@
+"""The object detector: templates propose, a second stage decides, and a sigmoid makes probabilities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmmex_core.arrays import Arrays, prefixed, under
+from gmmex_core.detection.calibration import Calibration
+from gmmex_core.detection.evidence import PooledParts, context_of, features_of
+from gmmex_core.detection.hypotheses import Proposer
+from gmmex_core.detection.pooling import REGIONS
+from gmmex_core.detection.rescorer import Rescorer, moved
+from gmmex_core.detection.suppression import merged, survivors
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.pyramid import Pyramid
+from gmmex_core.settings import DETECTORS
+
+TOP = 100  # detections in an image, unless more pass the threshold
+PART_DETAIL = 0.65  # parts are sought in cells this much smaller than the templates'
+_OVERLAP, _COVER = 0.35, 0.9
+_PREFIX = "detector_"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One image's detections after a stage, best first."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    hypotheses: np.ndarray  # that each came from
+
+
+def stages_of(
+    photo: Photo, hypotheses: np.ndarray, scores: np.ndarray | None, moves: np.ndarray | None
+) -> dict[str, Stage]:
+    """From the second stage's scores and moves, if there are any."""
+
+    def suppressed(values: np.ndarray) -> Stage:
+        kept = survivors(hypotheses["box"], values, len(values), _OVERLAP, _COVER)
+        return Stage(hypotheses["box"][kept], values[kept], hypotheses[kept])
+
+    stages = {"templates": suppressed(hypotheses["logit"])}
+    if scores is not None:
+        stages["rescored"] = suppressed(scores)
+        if moves is not None:
+            boxes = moved(hypotheses["box"], moves, photo)
+            kept = survivors(boxes, scores, len(scores), _OVERLAP, _COVER)
+            boxes, scores = merged(boxes, scores, kept)
+            order = survivors(boxes, scores, len(scores), 0.5)  # votes can bring two boxes together
+            stages["refined"] = Stage(boxes[order], scores[order], hypotheses[kept[order]])
+    return stages
+
+
+def pyramid_for(proposer: Proposer, method: str, photo: Photo) -> Pyramid:
+    return photo.pyramids([(photo.box, depth_for(proposer, method, photo))])[0]
+
+
+def depth_for(proposer: Proposer, method: str, photo: Photo) -> int:
+    """The finest rung that a detector needs."""
+    return int(proposer.rungs(photo, PART_DETAIL if DETECTORS[method].evidence == "parts" else 1).min())
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    method: str
+    proposer: Proposer
+    rescorer: Rescorer | None
+    calibration: Calibration
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Detector | None":
+        """From a model's arrays, if they hold one. Raises `ValueError` or `KeyError` if they are faulty."""
+        if not (own := under(_PREFIX, arrays)):
+            return None
+        method, proposer = str(own["method"]), Proposer.read(own)
+        kind = DETECTORS[method].evidence
+        return cls(
+            method, proposer, Rescorer.read(own, kind, proposer.templates) if kind else None, Calibration.read(own)
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        own = {"method": np.array(self.method)} | self.proposer.arrays() | self.calibration.arrays()
+        return prefixed(_PREFIX, own | (self.rescorer.arrays() if self.rescorer else {}))
+
+    @property
+    def threshold(self) -> float:
+        return self.calibration.threshold
+
+    def threshold_for(self, precision: float) -> float:
+        return self.calibration.threshold_for(precision)
+
+    def expected(self, threshold: float | None = None) -> tuple[float, float]:
+        """The precision and the recall that a threshold, or the default one, gave on held-out training boxes."""
+        return self.calibration.expected(self.threshold if threshold is None else threshold)
+
+    def renumbered(self, kept: Sequence[int]) -> "Detector":
+        """For the model with only these parts. The detector has its own copy of their filters, so it loses none."""
+        if not (self.rescorer and isinstance(evidence := self.rescorer.evidence, PooledParts)):
+            return self
+        places = {old: new for new, old in enumerate(kept)}
+        evidence = replace(evidence, numbers=np.array([places.get(old, -1) for old in evidence.numbers.tolist()]))
+        return replace(self, rescorer=replace(self.rescorer, evidence=evidence))
+
+    def run(self, photo: Photo) -> tuple[np.ndarray, dict[str, Stage]]:
+        """The hypotheses, and each stage. The last stage is the answer, and its scores are probabilities."""
+        pyramid = pyramid_for(self.proposer, self.method, photo)
+        hits, hypotheses = self.proposer.propose(photo, pyramid)
+        scores = moves = None
+        if self.rescorer:
+            scores, moves = self.rescorer.rescore(photo, pyramid, hits, hypotheses)
+            moves = None if self.rescorer.moves is None else moves
+        stages = stages_of(photo, hypotheses, scores, moves)
+        name, last = stages.popitem()
+        return hypotheses, stages | {name: replace(last, scores=self.calibration.probabilities(last.scores))}
+
+    def answer(self, photo: Photo) -> Stage:
+        return self.run(photo)[1].popitem()[1]
+
+    def depth(self, photo: Photo) -> int:
+        return depth_for(self.proposer, self.method, photo)
+
+    def usual_top(self, probabilities: np.ndarray) -> int:
+        return max(TOP, int((probabilities >= self.threshold).sum()))
+
+    def contributions(self, photo: Photo, one: np.ndarray) -> dict[int, float]:
+        """What each part adds to the log-odds of one hypothesis, beyond what it adds to a usual wrong one."""
+        if not (self.rescorer and isinstance(evidence := self.rescorer.evidence, PooledParts)):
+            return {}
+        records = evidence.gather(pyramid_for(self.proposer, self.method, photo), one, one)
+        excess = features_of(evidence, records, context_of(photo, one))[0] - self.rescorer.mean
+        shares = (excess * self.rescorer.weights[:-1])[: evidence.length].reshape(REGIONS, -1).sum(axis=0)
+        pairs = zip(evidence.numbers.tolist(), (shares * self.calibration.sigmoid[0]).tolist(), strict=True)
+        return {number: share for number, share in pairs if number >= 0}

@@ -1,0 +1,107 @@
+"""Where objects might be: the best windows of whole-object templates."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from gmmex_core.arrays import Arrays, checked, prefixed, under
+from gmmex_core.detection.bank import Bank
+from gmmex_core.detection.scan import HIT, finest_rung
+from gmmex_core.detection.suppression import sizes, survivors
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.pyramid import Pyramid
+
+HYPOTHESIS = np.dtype([*HIT.descr, ("template", np.int64), ("prior", np.float64), ("logit", np.float64)])
+OCTAVES = np.linspace(2, 14, 61)  # log₂ of the sizes at which the prior is kept
+MOST = 20_000  # hypotheses in an image
+
+_FEWEST_HITS = 4  # of a template in an image
+_HIT_OVERLAP, _OVERLAP = 0.5, 0.65
+_FOR_EACH_RIGHT = 3  # hypotheses, for each that is expected to be right
+
+
+@dataclass(frozen=True, eq=False)
+class Proposer:
+    """A hit's score is its template's response plus the prior for its size. Its logit is that, calibrated."""
+
+    templates: Bank
+    cells: np.ndarray  # for each template, in pixels: it is sought down to half of this
+    sigmoids: np.ndarray  # (templates, 2): the slope and the intercept
+    size_prior: np.ndarray  # at OCTAVES, in standard deviations
+    image_size: float  # √(width · height) of a usual training image
+    count: int  # of hypotheses in such an image
+
+    @classmethod
+    def read(cls, arrays: Arrays) -> "Proposer":
+        templates = Bank.read(under("template_", arrays))
+        return cls(
+            templates,
+            checked(arrays, "template_cell", (len(templates),), 1),
+            checked(arrays, "template_sigmoid", (len(templates), 2), -1e4, 1e4),
+            checked(arrays, "size_prior", OCTAVES.shape, -1e3, 1e3),
+            float(checked(arrays, "image_size", (), 1)),
+            int(checked(arrays, "hypotheses", (), 1, MOST)),
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return prefixed("template_", self.templates.arrays() | {"cell": self.cells, "sigmoid": self.sigmoids}) | {
+            "size_prior": self.size_prior,
+            "image_size": np.array(self.image_size),
+            "hypotheses": np.array(self.count),
+        }
+
+    def rungs(self, photo: Photo, detail: float = 1.0) -> np.ndarray:
+        """How deep each template is sought. With `detail`, how deep cells that much smaller would be."""
+        return np.array([finest_rung(cell * detail, self.image_size, photo.size) for cell in self.cells.tolist()])
+
+    def _prior(self, photo: Photo, size: np.ndarray) -> np.ndarray:
+        """An image of another size may show more of the scene, or the same in other pixels. Either may hold."""
+        resized = size * self.image_size / photo.size
+        likeliest = np.maximum(*(np.interp(np.log2(each), OCTAVES, self.size_prior) for each in (size, resized)))
+        return likeliest + window_prior(size / photo.size)
+
+    def usual_count(self, photo: Photo) -> int:
+        return min(MOST, round(self.count * max(1, (photo.size / self.image_size) ** 2)))
+
+    def hits(self, photo: Photo, pyramid: Pyramid, count: int) -> np.ndarray:
+        """About twice `count` windows, shared among the templates, as HYPOTHESIS with no logit yet."""
+        rungs, each = self.rungs(photo), max(_FEWEST_HITS, math.ceil(2 * count / len(self.templates)))
+        found = []
+        for indices, filters in self.templates.groups:
+            priors = self._prior(photo, pyramid.levels["cell"] * math.sqrt(filters.extents[0].prod()))
+            scanned = filters.scan(pyramid, rungs[indices], each, overlap=_HIT_OVERLAP, bonus=priors)
+            hits = np.zeros(sum(map(len, scanned)), HYPOTHESIS)
+            hits[list(HIT.names or ())] = np.concatenate(scanned)
+            hits["template"], hits["prior"] = np.repeat(indices, list(map(len, scanned))), priors[hits["level"]]
+            found.append(hits)
+        hits = np.concatenate(found)
+        hits["box"] = np.clip(hits["box"], 0, photo.box[2:] * 2)
+        return hits[sizes(hits["box"]) > 0]
+
+    def calibrate(self, hits: np.ndarray) -> np.ndarray:
+        """Fill in the logits."""
+        slopes, intercepts = self.sigmoids[hits["template"]].T
+        hits["logit"] = slopes * hits["score"] + intercepts
+        return hits
+
+    def propose(self, photo: Photo, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
+        """The hits, and the hypotheses among them. An image that turns out to be full of objects gets more."""
+        count = self.usual_count(photo)
+        while True:
+            hits = self.calibrate(self.hits(photo, pyramid, count))
+            chosen = best_of(hits, count)
+            if count >= MOST or _FOR_EACH_RIGHT * expit(chosen["logit"]).sum() <= count:
+                return hits, chosen
+            count = min(MOST, 3 * count)
+
+
+def window_prior(share: np.ndarray) -> np.ndarray:
+    """For windows of this share of their image's size. Large ones are few, so each is likelier to hold an object."""
+    return 0.5 * np.log2(share)
+
+
+def best_of(hits: np.ndarray, count: int) -> np.ndarray:
+    """The hypotheses: the likeliest hits, without those that nearly repeat a better one."""
+    return hits[survivors(hits["box"], hits["logit"], count, _OVERLAP)]

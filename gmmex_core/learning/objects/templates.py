@@ -1,0 +1,92 @@
+"""Whole-object templates, on clusters, their medoids or single exemplars: with all the data, and without each fold."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmex_core.detection.bank import Bank
+from gmmex_core.detection.suppression import sizes
+from gmmex_core.evaluation.objects import Truth
+from gmmex_core.features.photo import Photo
+from gmmex_core.learning.hard_negatives import Sought, mined_svms
+from gmmex_core.learning.objects.folds import FOLDS, Folds, kept_by
+from gmmex_core.learning.objects.views import View
+from gmmex_core.progress import Progress
+
+EXEMPLARS = 300  # in an ensemble; of more objects, a seeded sample
+_SHARED = 20  # a cluster's mean counts that of its whole aspect as this many members
+_COARSEST = 16  # pixels: every template is sought down to half of this, if the category has objects that small
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    view: View
+    members: np.ndarray  # indices into the view's objects
+    weights: np.ndarray  # (FOLDS + 1, d); zero where a fold holds every member
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        return self.view.extent(self.members)
+
+
+def smallest_cell(view: View, members: np.ndarray, category: np.ndarray) -> float:
+    """In pixels, given the sizes of all the category's objects. Templates are sought down to half of it."""
+    small = min(np.quantile(category, 0.25), 2 * np.quantile(category, 0.03)) / math.sqrt(view.area)
+    own = np.quantile(sizes(view.objects["box"][members]), 0.25) / math.sqrt(view.area)
+    return float(max(small, min(own, _COARSEST), 1))
+
+
+def memberships(view: View, kind: str, share: float, seed: int) -> Sequence[np.ndarray]:
+    """Each template's members. `share` is that of the objects that may become exemplars."""
+    if kind == "exemplars":
+        chosen = np.random.default_rng(seed).permutation(len(view.objects))[: math.ceil(share * len(view.objects))]
+        return list(np.sort(chosen)[:, None])
+    return view.clusters if kind == "clusters" else [cluster[:1] for cluster in view.clusters]
+
+
+def closed_form(view: View, groups: Sequence[np.ndarray], folds: Folds, *, whiten: bool = True) -> list[Template]:
+    """LDA filters, or without whitening, the centred means."""
+    kept = kept_by(folds.of(view.objects)).astype(np.float32)
+    usual = kept @ view.deltas / np.maximum(kept.sum(axis=1, keepdims=True), 1)
+    deltas = np.array([kept[:, each] @ view.deltas[each] + _SHARED * (len(each) > 1) * usual for each in groups])
+    flat = deltas.reshape(-1, deltas.shape[-1])
+    weights = view.standardised(view.lda(flat) if whiten else flat).reshape(deltas.shape)
+    return [Template(view, *pair) for pair in zip(groups, weights, strict=True)]
+
+
+def svms(
+    view: View,
+    groups: Sequence[np.ndarray],
+    folds: Folds,
+    collection: tuple[Sequence[Photo], Sequence[Truth]],
+    seed: int,
+    progress: Progress,
+) -> list[Template]:
+    """Linear SVMs, with hard negatives. Those without each fold reuse the negatives."""
+    (photos, truths), kept = collection, kept_by(folds.of(view.objects))
+    avoided = [np.concatenate([truth.objects, truth.difficult, truth.crowds]) for truth in truths]
+    sought = []
+    for members in groups:
+        image = int(view.objects["image"][members[0]])
+        cell = smallest_cell(view, members, sizes(view.objects["box"]))
+        sought.append(Sought(view.deltas[members] + view.mean, view.extent(members), cell, image, avoided.__getitem__))
+    machines = mined_svms(
+        view.shape, view.mean, sought, photos, [i for i, photo in enumerate(photos) if photo.complete], seed, progress
+    )
+    return [
+        Template(view, members, view.standardised(np.array([machine.on(left[members]) for left in kept])))
+        for members, machine in zip(groups, machines, strict=True)
+    ]
+
+
+def banks_of(templates: Sequence[Template]) -> list[Bank]:
+    """Without each fold, and last, with everything. A template with no members left is zero."""
+    extents, banks = np.array([each.extent for each in templates]), []
+    for fold in range(FOLDS + 1):
+        weights = [each.weights[fold].reshape(*each.view.shape, -1) for each in templates]
+        banks.append(
+            Bank(weights, np.array([each.weights[fold] @ each.view.mean for each in templates], float), extents)
+        )
+    return banks

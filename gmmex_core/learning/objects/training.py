@@ -1,0 +1,265 @@
+"""The whole of training an object detector.
+
+Every training image is scanned with filters that were made without its fold, and its hypotheses are judged by a
+second stage that was too. So the sigmoids and the threshold are fitted on held-out boxes, and no box is lost to them.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from gmmex_core import boxes
+from gmmex_core.detection.detector import Detector, pyramid_for, stages_of
+from gmmex_core.detection.evidence import Cooccurrence, Evidence, Likeness, PooledParts, context_of
+from gmmex_core.detection.hypotheses import MOST, Proposer, best_of
+from gmmex_core.detection.pooling import Pooler
+from gmmex_core.detection.rescorer import Rescorer, moves_between
+from gmmex_core.detection.suppression import sizes
+from gmmex_core.errors import GmmexError
+from gmmex_core.evaluation.objects import ENOUGH, Judged, truths_of
+from gmmex_core.features.limits import FEWEST_TO_DETECT, SMALLEST_OBJECT
+from gmmex_core.features.photo import Photo
+from gmmex_core.labels import Instance
+from gmmex_core.learning.objects import templates
+from gmmex_core.learning.objects.clusters import aspects_of
+from gmmex_core.learning.objects.folds import FOLDS, Folds
+from gmmex_core.learning.objects.rescoring import Examples, fit_rescorers
+from gmmex_core.learning.objects.sigmoids import calibrated, fit_sigmoids, size_prior
+from gmmex_core.learning.objects.templates import Template, banks_of
+from gmmex_core.learning.objects.unseen_parts import part_banks
+from gmmex_core.learning.objects.views import View, view_of
+from gmmex_core.learning.sampling import at_most
+from gmmex_core.parallel import serial_blas, thread_map
+from gmmex_core.parts import MATCH, Matches, Part
+from gmmex_core.progress import Progress
+from gmmex_core.settings import DETECTORS
+from gmmex_core.statistics.background import Background
+
+T = TypeVar("T")
+
+_OBJECTS = 1500  # that templates are made from; of more, a seeded sample
+_IMAGES = 1250  # with objects, and as many without
+_HYPOTHESES, _FOR_EACH_OBJECT = 100, 8
+_BYTES = 1200 << 20  # of evidence
+_CLEARLY_WRONG = 0.2  # IoU
+
+
+@dataclass(frozen=True)
+class TrainedDetector:
+    detector: Detector
+    members: list[Matches]  # of each template, the most typical first
+    held_out: dict[str, float]  # all-point AP after each stage, across the folds
+
+
+def usable_objects(photos: Sequence[Photo], instances: Sequence[Instance], category: str) -> list[Instance]:
+    """The objects, cut to their images, that a detector can learn from. Raises `GmmexError` if they are too few."""
+    cut = [replace(each, box=boxes.intersection(each.box, photos[each.image].box)) for each in instances]
+    usable = [each for each in cut if boxes.size(each.box) >= SMALLEST_OBJECT]
+    if len(usable) < FEWEST_TO_DETECT:
+        sized = f" of {SMALLEST_OBJECT} pixels or more" * (len(usable) < len(cut))
+        raise GmmexError(
+            f"A detector needs at least {FEWEST_TO_DETECT} object boxes{sized}, and the training images have "
+            f"{len(usable)} of '{category}'. Draw {FEWEST_TO_DETECT - len(usable)} more."
+        )
+    return usable
+
+
+def train_detector(
+    photos: Sequence[Photo],
+    instances: Sequence[Instance],
+    parts: Sequence[Part | None],
+    method: str,
+    seed: int,
+    progress: Progress,
+) -> TrainedDetector:
+    """`instances` come from `usable_objects`. `parts` are the model's, with None for those to leave out."""
+    with serial_blas():
+        return _Training(photos, instances, method, seed).run(parts, progress)
+
+
+class _Training:
+    def __init__(self, photos: Sequence[Photo], instances: Sequence[Instance], method: str, seed: int) -> None:
+        self._photos, self._instances, self._method, self._seed = photos, instances, method, seed
+        self._kind, self._truths = DETECTORS[method], truths_of(photos, instances)
+        self._folds = Folds(len(photos), instances, seed)
+        order = np.random.default_rng(seed).permutation(len(photos)).tolist()
+        full = [image for image in order if len(self._truths[image].objects)]
+        empty = [image for image in order if photos[image].complete and not len(self._truths[image].objects)]
+        self._images = sorted(full[:_IMAGES] + empty[:_IMAGES])
+
+    def run(self, parts: Sequence[Part | None], progress: Progress) -> TrainedDetector:
+        sampled = at_most(_OBJECTS, self._instances, self._seed)
+        objects = np.array([(each.image, each.box, 0, False) for each in sampled], MATCH)
+        aspects = aspects_of(objects["box"])
+        shapes = [each.shape for each in aspects] + [part.weights.shape[:2] for part in parts if part]
+        background = Background.generic().adapted(self._photos, shapes, self._seed, progress.span(0, 0.02))
+        views = [view_of(self._photos, objects, each, background, progress.span(0.02, 0.02)) for each in aspects]
+        start = 0.6 if self._kind.trainer == "svm" else 0.03
+        made = self._templates(views, self._kind.templates, progress.span(0.02, start))
+        progress = progress.span(start, 1)
+
+        middle = 0.25 if self._kind.evidence == "parts" else 0.8
+        proposers = self._proposers(made, sizes(objects["box"]))
+        hits = list(
+            self._each(
+                lambda image: self._scan(proposers, image), "Scanning with the templates", progress.span(0, middle)
+            )
+        )
+        proposer = replace(proposers[-1], sigmoids=self._sigmoids(hits, len(made)))
+        found = [
+            best_of(proposer.calibrate(each), self._count(proposer, image))
+            for image, each in zip(self._images, hits, strict=True)
+        ]
+
+        rescorer = None
+        judged: Sequence[tuple[np.ndarray | None, np.ndarray | None]] = [(None, None)] * len(found)
+        if self._kind.evidence:
+            evidence = self._evidence(parts, views, made, background, progress.span(middle, middle + 0.02))
+            found, examples = self._examples(proposer, evidence, hits, found, progress.span(middle + 0.02, 0.9))
+            *unseen, rescorer = fit_rescorers(evidence[-1], examples, self._seed, progress.span(0.9, 1))
+            judged = _judged(unseen, examples, np.cumsum([len(each) for each in found])[:-1])
+        stages = [
+            stages_of(self._photos[image], each, *verdicts)
+            for image, each, verdicts in zip(self._images, found, judged, strict=True)
+        ]
+        truths = [self._truths[image] for image in self._images]
+        held_out = {name: Judged.of([(s[name].boxes, s[name].scores) for s in stages], truths) for name in stages[0]}
+        return TrainedDetector(
+            Detector(self._method, proposer, rescorer, calibrated([*held_out.values()][-1])),
+            [Matches(each.view.objects[each.members]) for each in made],
+            {name: each.ap for name, each in held_out.items()},
+        )
+
+    def _each(self, function: Callable[[int], T], stage: str, progress: Progress) -> Iterator[T]:
+        for done, result in enumerate(thread_map(function, self._images)):
+            progress.report(stage, done / len(self._images))
+            yield result
+
+    def _templates(self, views: Sequence[View], kind: str, progress: Progress) -> list[Template]:
+        made, share = [], templates.EXEMPLARS / sum(len(view.objects) for view in views)
+        for done, view in enumerate(views):
+            groups = templates.memberships(view, kind, share, self._seed)
+            if self._kind.trainer == "svm":
+                step = progress.span(done / len(views), (done + 1) / len(views))
+                made += templates.svms(view, groups, self._folds, (self._photos, self._truths), self._seed, step)
+            else:
+                made += templates.closed_form(view, groups, self._folds, whiten=self._kind.trainer == "lda")
+        return made
+
+    def _proposers(self, made: Sequence[Template], object_sizes: np.ndarray) -> list[Proposer]:
+        full = [image for image in self._images if len(self._truths[image].objects)]
+        crowding = np.quantile([len(self._truths[image].objects) for image in full], 0.9)
+        shared = (
+            np.array([templates.smallest_cell(each.view, each.members, object_sizes) for each in made]),
+            np.zeros((len(made), 2)),
+            size_prior(object_sizes),
+            float(np.median([self._photos[image].size for image in full])),
+            int(np.clip(_FOR_EACH_OBJECT * crowding, _HYPOTHESES, MOST)),
+        )
+        return [Proposer(bank, *shared) for bank in banks_of(made)]
+
+    def _count(self, proposer: Proposer, image: int) -> int:
+        return min(
+            MOST, max(proposer.usual_count(self._photos[image]), _FOR_EACH_OBJECT * len(self._truths[image].objects))
+        )
+
+    def _scan(self, proposers: Sequence[Proposer], image: int) -> np.ndarray:
+        photo, found = self._photos[image], []
+        pyramid = pyramid_for(proposers[-1], self._method, photo)
+        for fold in self._folds.within(image):
+            hits = proposers[fold].hits(photo, pyramid, self._count(proposers[-1], image))
+            found.append(
+                hits[(self._folds.at(image, hits["box"]) == fold) & proposers[fold].templates.live[hits["template"]]]
+            )
+        hits = np.concatenate(found)
+        return hits[~self._truths[image].crowded(hits["box"])]
+
+    def _sigmoids(self, hits: Sequence[np.ndarray], count: int) -> np.ndarray:
+        """On hits that are right, against those that are clearly wrong."""
+        nearest = [self._truths[image].nearest(each["box"]) for image, each in zip(self._images, hits, strict=True)]
+        easy = np.concatenate(
+            [which < len(self._truths[image].objects) for image, (which, _) in zip(self._images, nearest, strict=True)]
+        )
+        overlaps, every = np.concatenate([overlap for _, overlap in nearest]), np.concatenate(hits)
+        right = easy & (overlaps >= ENOUGH)
+        if not right.any():
+            raise GmmexError("No template finds a box that it was not made from: they are too unalike. Draw more.")
+        used = right | (overlaps <= _CLEARLY_WRONG)
+        return fit_sigmoids(every["score"][used], right[used], every["template"][used], count)
+
+    def _evidence(
+        self,
+        parts: Sequence[Part | None],
+        views: Sequence[View],
+        made: Sequence[Template],
+        background: Background,
+        progress: Progress,
+    ) -> Sequence[Evidence]:
+        """Without each fold, and last, with everything."""
+        kind = self._kind.evidence
+        if kind == "cooccurrence":
+            return [Cooccurrence(len(made))] * (FOLDS + 1)
+        if kind == "parts":
+            used = {number: (part, part.anchor.cell) for number, part in enumerate(parts) if part and part.anchor}
+            if not used:
+                raise GmmexError("The detector pools parts that lie inside object boxes, and the model has none.")
+            chosen, cells = zip(*used.values(), strict=True)
+            banks = part_banks(chosen, self._photos, self._folds, background, progress)
+            return [PooledParts(Pooler(bank, np.array(cells)), np.array(list(used))) for bank in banks]
+        basis = [
+            *(made if kind != "exemplars" else ()),
+            *(self._templates(views, "exemplars", progress) if kind != "clusters" else ()),
+        ]
+        return [Likeness(bank, banks_of(made)[-1]) for bank in banks_of(basis)]
+
+    def _examples(
+        self,
+        proposer: Proposer,
+        evidence: Sequence[Evidence],
+        hits: Sequence[np.ndarray],
+        found: list[np.ndarray],
+        progress: Progress,
+    ) -> tuple[list[np.ndarray], Examples]:
+        """If the evidence would not fit in memory, each image keeps only its better hypotheses."""
+        pyramid = pyramid_for(proposer, self._method, self._photos[self._images[0]])
+        empty = evidence[-1].gather(pyramid, hits[0], found[0][:0])
+        share = _BYTES / (empty.itemsize * np.prod(empty.shape[1:]) * sum(map(len, found)))
+        found = [each[: int(np.ceil(share * len(each)))] for each in found]
+        records = np.empty((sum(map(len, found)), *empty.shape[1:]), empty.dtype)
+        ends = np.cumsum([len(each) for each in found])
+        work = dict(zip(self._images, zip(hits, found, np.split(records, ends[:-1]), strict=True), strict=True))
+        firsts = np.cumsum([0] + [len(truth.objects) for truth in self._truths])
+
+        def gather(image: int) -> tuple[np.ndarray, ...]:
+            photo, truth, (all_hits, hypotheses, out) = self._photos[image], self._truths[image], work[image]
+            pyramid, folds = pyramid_for(proposer, self._method, photo), self._folds.at(image, hypotheses["box"])
+            for fold in self._folds.within(image):
+                out[folds == fold] = evidence[fold].gather(pyramid, all_hits, hypotheses[folds == fold])
+            which, overlaps = truth.nearest(hypotheses["box"])
+            easy, targets = which < len(truth.objects), hypotheses["box"].copy()
+            targets[easy] = truth.objects[which[easy]]
+            numbers = np.where(easy, firsts[image] + which, -1)
+            return context_of(photo, hypotheses), folds, numbers, overlaps, moves_between(hypotheses["box"], targets)
+
+        columns = zip(*self._each(gather, "Describing the hypotheses", progress), strict=True)
+        return found, Examples(records, *map(np.concatenate, columns))
+
+
+def _judged(
+    rescorers: Sequence[Rescorer], examples: Examples, ends: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray | None]]:
+    """Each image's scores and moves, by the rescorers that have not seen its hypotheses."""
+    scores, moves = np.zeros(len(examples.folds)), np.zeros((len(examples.folds), 4))
+
+    def judge(first: int) -> None:
+        for fold, rescorer in enumerate(rescorers):
+            rows = first + np.flatnonzero(examples.folds[first : first + 1024] == fold)
+            scores[rows], moves[rows] = rescorer.judge(examples.records[rows], examples.context[rows])
+
+    list(thread_map(judge, range(0, len(scores), 1024)))
+    return [
+        (each, None if rescorers[0].moves is None else move)
+        for each, move in zip(np.split(scores, ends), np.split(moves, ends), strict=True)
+    ]

@@ -1,0 +1,166 @@
+"""The detector's steps, each against a plain statement of it."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.linear_model import Ridge
+from sklearn.svm import LinearSVC
+
+from gmmex_core.detection.bank import Bank
+from gmmex_core.detection.calibration import Calibration
+from gmmex_core.detection.evidence import PooledParts
+from gmmex_core.detection.pooling import GRID, REGIONS, SPREAD, Pooler
+from gmmex_core.detection.rescorer import moved, moves_between
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.hog import mirror
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.pyramid import QUANTUM, rung_of
+from gmmex_core.labels import Instance
+from gmmex_core.learning.objects.clusters import aspects_of, clusters_of, facings
+from gmmex_core.learning.objects.folds import FOLDS, Folds
+from gmmex_core.learning.objects.linear import fit_linear
+from gmmex_core.learning.objects.sigmoids import fit_sigmoids
+from gmmex_core.progress import Progress
+from gmmex_core.statistics.background import Background
+from gmmex_core.statistics.whitening import neighbour_blocks, patch_views
+from tests.support import noise
+
+
+def random_pooler(shapes):
+    random = np.random.default_rng(0)
+    weights = [random.normal(0, 0.4, (*shape, 31)).astype(np.float32) for shape in shapes]
+    offsets = np.array([0.15 * each.sum() for each in weights])
+    return Pooler(Bank(weights, offsets, np.ones((len(shapes), 2))), random.uniform(0.06, 0.1, len(shapes)))
+
+
+def test_pooling_takes_the_best_window_whose_centre_is_in_each_cell():
+    pooler, photo = random_pooler([(5, 5), (3, 6), (5, 5), (4, 4)]), Photo.of(noise(230, 190))
+    boxes = np.array([(10.3, 20.1, 130.7, 110.2), (0, 0, 229.3, 188.9), (150.5, 60.5, 229, 189)])
+    (pyramid,) = photo.pyramids([(photo.box, -4)])
+    expected = np.zeros((len(boxes), GRID, GRID, 2, 4))
+    for rung, start, rows, columns, x, y, cell in pyramid.levels.tolist():
+        grid = pyramid.cells[start : start + rows * columns].reshape(rows, columns, -1) * QUANTUM
+        for (b, box), (part, weights) in ((i, j) for i in enumerate(boxes) for j in enumerate(pooler.parts.weights)):
+            sides = box[2:] - box[:2]
+            if abs(rung - rung_of(pooler.cells[part] * np.sqrt(sides.prod()))) > SPREAD:
+                continue
+            for row, column in np.ndindex(rows - len(weights) + 1, columns - weights.shape[1] + 1):
+                centre = np.array([x + (column + weights.shape[1] / 2) * cell, y + (row + len(weights) / 2) * cell])
+                i, j = np.floor((centre - box[:2]) / sides * GRID + 1e-9).astype(int)
+                if 0 <= min(i, j) <= max(i, j) < GRID:
+                    window = grid[row : row + len(weights), column : column + weights.shape[1]]
+                    scores = (
+                        np.array([(window * each).sum() for each in (weights, mirror(weights))])
+                        - pooler.parts.offsets[part]
+                    )
+                    expected[b, j, i, :, part] = np.maximum(expected[b, j, i, :, part], scores)
+    assert expected.mean() > 0.3
+    assert np.abs(pooler.pool(pyramid, boxes) - 24 * expected).max() < 0.6
+
+
+def test_mirroring_a_box_keeps_its_features_and_negates_the_sideways_ones():
+    evidence = PooledParts(random_pooler([(5, 5)] * 3), np.arange(3))
+    records = np.random.default_rng(1).integers(0, 200, (1, GRID, GRID, 2, 3), np.uint8)
+    both = np.concatenate([records, records[:, :, ::-1, ::-1]])
+    evidence.expand(both, features := np.empty((2, REGIONS * 3), np.float32))
+    sideways = evidence.sideways(both)
+    assert np.allclose(*features, atol=1e-5) and np.allclose(sideways[0], -sideways[1], atol=1e-5) and sideways.any()
+    whole, best = features[0].reshape(REGIONS, 3)[-1], records.max(axis=(0, 1, 2)).sum(axis=0)
+    assert whole / whole[0] == pytest.approx(best / best[0], rel=1e-5)
+
+
+@given(st.integers(0, 999))
+def test_a_box_moves_onto_its_target(seed):
+    random = np.random.default_rng(seed)
+    boxes = np.array([100, 100, 200, 160]) + random.uniform(-8, 8, (2, 5, 4))
+    assert moved(boxes[0], moves_between(*boxes), Photo.of(noise(300, 300))) == pytest.approx(boxes[1])
+
+
+def test_linear_models_are_those_of_scikit_learn():
+    random = np.random.default_rng(0)
+    x = random.normal(1, 1, (400, 12)).astype(np.float32)
+    y, costs = (
+        x @ random.normal(size=12) + random.normal(size=400),
+        np.stack([np.full(400, 0.05), 0.05 * (np.arange(400) < 200)]),
+    )
+    labels = np.sign(y - np.median(y))
+    svms, ridges = (
+        fit_linear(x.copy(), labels, costs, Progress(), hinge=True),
+        fit_linear(x.copy(), y, costs, Progress()),
+    )
+    for svm, ridge, count in zip(svms, ridges, (400, 200), strict=True):
+        theirs = LinearSVC(C=0.05, intercept_scaling=1000, tol=1e-9).fit(x[:count], labels[:count])
+        assert svm == pytest.approx([*theirs.coef_[0], *theirs.intercept_], abs=0.02)
+        theirs = Ridge(10).fit(x[:count], y[:count])
+        assert ridge == pytest.approx([*theirs.coef_, theirs.intercept_], abs=0.02)
+
+
+def test_normalised_cuts_find_planted_groups_and_put_the_medoid_first():
+    random = np.random.default_rng(0)
+    groups = random.permutation(np.repeat([0, 1, 2], [20, 24, 28]))
+    centres = random.normal(size=(3, 200))
+    points = centres[groups] + random.normal(size=(72, 200)) * np.where(np.arange(72) == 5, 0.01, 1)[:, None]
+    clusters = clusters_of(points)
+    assert [groups[each].tolist() for each in clusters] == [[2] * 28, [1] * 24, [0] * 20]
+    assert 5 in [each[0] for each in clusters]
+
+
+def test_boxes_are_turned_to_face_alike():
+    random = np.random.default_rng(0)
+    turned, points = np.arange(30) % 3 == 0, random.normal(size=100) + random.normal(size=(30, 100))
+    points[turned] = points[turned, ::-1]
+    assert facings(points, points[:, ::-1]).tolist() == turned.tolist()
+
+
+@given(st.integers(0, 999), st.integers(5, 200), st.floats(0, 2))
+def test_every_box_has_one_aspect_whose_grid_is_within_the_limits(seed, count, spread):
+    sides = 40 * np.exp(np.random.default_rng(seed).normal(0, spread, (count, 2)))
+    aspects = aspects_of(np.hstack([0 * sides, sides]))
+    assert sorted(np.concatenate([each.indices for each in aspects])) == list(range(count))
+    assert all(2 <= min(each.shape) <= max(each.shape) <= 12 and np.prod(each.shape) <= 100 for each in aspects)
+    assert len(aspects) == 1 or spread > 0
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=12).filter(lambda counts: sum(counts) >= FOLDS))
+def test_every_fold_has_objects_however_they_are_spread(counts):
+    instances = [
+        Instance(image, (10 * i, 0, 10 * i + 8, 8)) for image, count in enumerate(counts) for i in range(count)
+    ]
+    folds = Folds(len(counts), instances, 0)
+    sizes = np.bincount([folds.at(each.image, np.array([each.box]))[0] for each in instances], minlength=FOLDS)
+    assert 1 <= sizes.min() <= sizes.max() <= 0.3 * len(instances) + 1
+
+
+def test_sigmoids_recover_true_probabilities_and_stay_finite_when_scores_separate():
+    random = np.random.default_rng(0)
+    scores, owners = random.normal(0, 2, 40_000), np.arange(40_000) % 2
+    right = random.random(40_000) < expit(np.where(owners, 2 * scores - 1, scores + 1))
+    assert fit_sigmoids(scores, right, owners, 2) == pytest.approx(np.array([(1, 1), (2, -1)]), abs=0.1)
+    ((slope, intercept),) = fit_sigmoids(np.array([-2, -1, 1, 2.0]), np.arange(4) > 1, np.zeros(4, int), 1)
+    assert 0.3 < slope < 2 and intercept == pytest.approx(0, abs=0.01)
+
+
+def test_a_threshold_for_a_precision_is_the_lowest_that_reached_it():
+    curve = np.array([(0.9, 0.95, 0.2), (0.7, 0.8, 0.4), (0.6, 0.9, 0.6), (0.2, 0.4, 0.9)])
+    calibration = Calibration(np.array([1, 0]), curve)
+    assert (calibration.threshold_for(0.9), calibration.expected(0.5), calibration.threshold) == (0.6, (0.9, 0.6), 0.36)
+    for precision, cause in ((0.99, "best precision .* 0.95"), (90, "such as 0.9")):
+        with pytest.raises(GmmexError, match=cause):
+            calibration.threshold_for(precision)
+
+
+def test_whitening_gives_the_mahalanobis_length_and_the_precision_is_local():
+    statistics, patch = Background.generic().cells, np.random.default_rng(0).random((3, 4, 31), np.float32) / 3
+    views = patch_views(patch, statistics)
+    delta = views["centred"].ravel()
+    assert (views["whitened"] ** 2).sum() == pytest.approx(
+        delta @ np.linalg.solve(statistics.covariance((3, 4)), delta), rel=1e-3
+    )
+    assert (views["pca"] * (views["centred"] - views["pca"])).sum() == pytest.approx(0, abs=1e-3)
+    fading = {
+        name: np.abs(each[:, 3]).max() / np.abs(each[:, 1]).max() for name, each in neighbour_blocks(statistics).items()
+    }
+    assert fading["precision"] < 0.15 < fading["covariance"]
