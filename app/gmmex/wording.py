@@ -16,6 +16,7 @@ MEASURES = {
     "parts": Measure("Part localisation", "Mean part AP", 1),
     "keypoints": Measure("Keypoints", "PCK at 0.1", 1),
     "reconstruction": Measure("Reconstruction", "Mean correlation", 3),
+    "detection": Measure("Detection", "11-point AP", 1),
 }
 
 
@@ -37,3 +38,7 @@ def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.{int(seconds < 10)}f} s"
     return "{} min {} s".format(*divmod(round(seconds), 60))
+
+
+def outlook(threshold: float, precision: float, recall: float) -> str:
+    return f"At the threshold of {threshold:.2f}, expect {precision:.0%} precision and {recall:.0%} recall."

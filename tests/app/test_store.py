@@ -2,11 +2,14 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
+from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import NullPool, create_engine
 
 from gmmex.records import ExemplarBox
 from gmmex.store import labels, parts, schema
@@ -23,6 +26,26 @@ def test_the_migrations_build_the_schema(project):
         context = MigrationContext.configure(db)
         assert context.get_current_revision() == schema.REVISION
         assert compare_metadata(context, schema.metadata) == []
+
+
+def test_a_project_of_the_first_release_opens_whole(sample, tmp_path):
+    with Project(sample) as project:
+        train(project, TrainRequest("m", Settings(cells=16, n_positives=5)), Progress())
+    with create_engine(f"sqlite:///{tmp_path / 'old.gmmex'}", poolclass=NullPool).begin() as db:
+        settings = config.Config(attributes={"connection": db})
+        settings.set_main_option("script_location", str(Path(schema.__file__).with_name("migrations")))
+        db.exec_driver_sql("ATTACH ? AS new", (str(sample),))
+        command.upgrade(settings, "0001")
+        db.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+        for table in schema.metadata.tables:
+            columns = ", ".join(f'"{row[1]}"' for row in db.exec_driver_sql(f"PRAGMA main.table_info({table})"))
+            if columns:
+                db.exec_driver_sql(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
+    contents = []
+    for path in (sample, tmp_path / "old.gmmex"):
+        with Project(path) as project, project.reading() as db:
+            contents.append({name: db.execute(table.select()).all() for name, table in schema.metadata.tables.items()})
+    assert contents[0] == contents[1] and len(contents[0]["parts"]) == 3
 
 
 def test_a_copy_of_the_closed_file_holds_the_whole_model(sample, tmp_path):

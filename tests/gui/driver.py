@@ -11,6 +11,10 @@ from gmmex.store.project import Project
 LEFT = Qt.MouseButton.LeftButton
 
 
+def click_tab(tabs, index):
+    QTest.mouseClick(tabs, LEFT, pos=tabs.tabRect(index).center())
+
+
 class Driver:
     def __init__(self, window, qtbot):
         self.window, self.qtbot = window, qtbot

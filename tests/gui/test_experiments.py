@@ -11,7 +11,7 @@ from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.training import train
 from gmmex_core import Settings, boxes
 from gmmex_core.progress import Progress
-from tests.gui.driver import LEFT
+from tests.gui.driver import LEFT, click_tab
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,6 @@ def trained(ui, trained_file, tmp_path):
 def click_point(plot, x, y):
     spot = plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y)))
     QTest.mouseClick(plot.viewport(), LEFT, pos=spot)
-
-
-def click_tab(tabs, index):
-    QTest.mouseClick(tabs, LEFT, pos=tabs.tabRect(index).center())
 
 
 def test_sampled_parts_are_added_and_fill_the_margin_plot_whose_points_open_them(trained):

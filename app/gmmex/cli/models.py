@@ -1,6 +1,6 @@
 """Commands that export and apply models."""
 
-import math
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import click
 from gmmex.cli.options import PATH, chosen_model, overwrite
 from gmmex.cli.output import Result, printable, progress_bar, reports
 from gmmex.wording import counted
+from gmmex_core.errors import GmmexError
 
 
 @click.command()
@@ -19,53 +20,77 @@ from gmmex.wording import counted
 @overwrite
 @reports
 def export(project: Path, file: Path, model: str | None, overwrite: bool) -> Result:
-    """Write a model to one .npz file, which is all that `detect` needs."""
+    """Write a model, or a set of them, to one .npz file, which is all that `detect` needs."""
     from gmmex.store.project import Project
     from gmmex.workflows.exporting import export_model
 
     with Project(project) as opened:
-        count = len(export_model(opened, model, file, overwrite=overwrite).parts)
+        count = export_model(opened, model, file, overwrite=overwrite)
     return Result({"file": str(file), "parts": count}, [f"Wrote {counted(count, 'part')} to {file}."])
 
 
 @click.command()
 @click.argument("model", type=PATH)
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH)
-@click.option("--min-score", metavar="S", type=float, default=-math.inf, help="Drop what scores less than this.")
-@click.option("--top", metavar="N", type=click.IntRange(1), default=100, help="Keep N an image. Default: 100.")
+@click.option("--min-score", metavar="S", type=float, help="Drop what scores less. Default: the detector's threshold.")
+@click.option("--precision", metavar="P", type=float, help="Take the threshold that gave this precision, such as 0.9.")
+@click.option(
+    "--top", metavar="N", type=click.IntRange(1), help="Keep N an image. Default: 100, or all that pass the threshold."
+)
+@click.option("--csv", metavar="FILE", type=PATH, help="Write the detections as a table.")
+@click.option("--counts", metavar="FILE", type=PATH, help="Write how many each image has, as a table.")
+@click.option("--coco", metavar="FILE", type=PATH, help="Write the detections as COCO results.")
+@click.option("--coco-ids", metavar="FILE", type=PATH, help="A COCO label file, whose ids those results take.")
+@overwrite
 @reports
-def detect(model: Path, images: tuple[Path, ...], min_score: float, top: int) -> Result:
-    """Find an exported model's matches in images, or in folders of them."""
-    from gmmex.workflows.detecting import detect_in_files
+def detect(
+    model: Path,
+    images: tuple[Path, ...],
+    csv: Path | None,
+    counts: Path | None,
+    coco: Path | None,
+    coco_ids: Path | None,
+    overwrite: bool,
+    **limits: Any,
+) -> Result:
+    """Find an exported model's objects in images or folders; with no detector, its parts' matches."""
+    from gmmex.formats import coco_results
+    from gmmex.workflows.detecting import Findings, detect_in_files, image_files_in
+    from gmmex.workflows.targets import check_targets
     from gmmex_core.model_file import load_model
 
-    loaded, read = load_model(model), 0
-    detections: list[dict[str, Any]] = []
-    skipped = []
+    if coco_ids and not coco:
+        raise GmmexError("--coco-ids gives the ids for --coco FILE, which is missing.")
+    loaded, files = load_model(model), image_files_in(images)
+    findings = Findings.of(loaded)
+    ids = coco_results.CocoIds.counted(files, findings.keypoints)
+    ids = coco_results.CocoIds.read(coco_ids, files, findings.keypoints) if coco_ids else ids
+    check_targets([csv, counts, coco], filter(None, [model, coco_ids, *files.values()]), overwrite)
     with progress_bar() as progress:
-        for name, found in detect_in_files(loaded, images, top, min_score, progress):
-            if isinstance(found, Exception):
-                skipped.append({"file": name, "reason": str(found)})
-                continue
-            read += 1
-            detections += [
-                {
-                    "image": name,
-                    "category": loaded.category,
-                    "box": [round(value, 2) for value in each.box],
-                    "score": each.score,
-                    "part": each.part,
-                    "mirrored": each.mirrored,
-                }
-                for each in found
-            ]
+        detect_in_files(partial(loaded.detect, **limits), files, findings, progress)
+    skipped = [{"file": name, "reason": reason} for name, reason in findings.skipped.items()]
     problems = ["Skipped {file}: {reason}.".format_map(each) for each in skipped]
-    failure = None if read else problems.pop()
+    failure, detections = None if findings.by_image else problems.pop(), findings.records()
     for problem in problems:
         click.echo(printable(problem), err=True)
-    row = "{image}\t{category}\t{box[0]:.0f}\t{box[1]:.0f}\t{box[2]:.0f}\t{box[3]:.0f}\t{score:.2f}\t{part}"
-    lines = chain(["image\tcategory\tx0\ty0\tx1\ty1\tscore\tpart"] * bool(read), map(row.format_map, detections))
-    return Result({"detections": detections, "skipped": skipped}, lines, failure)
+    data = {"detections": detections, "counts": findings.counts(), "skipped": skipped}
+    if failure:
+        return Result(data, [], failure)
+    if csv:
+        findings.table().save(csv)
+    if counts:
+        findings.count_table().save(counts)
+    if coco:
+        coco_results.write(coco, detections, ids)
+    if csv or counts or coco:
+        found = f"{counted(len(detections), 'detection')} in {counted(len(findings.by_image), 'image')}"
+        return Result(data, [f"{found}. Wrote {', '.join(str(path) for path in (csv, counts, coco) if path)}."])
+    part = "\tpart" * (getattr(loaded, "detector", True) is None)
+    row = (
+        "{image}\t{category}\t{box[0]:.0f}\t{box[1]:.0f}\t{box[2]:.0f}\t{box[3]:.0f}\t{score:.2f}"
+        + "\t{part}" * bool(part)
+    )
+    return Result(data, chain([f"image\tcategory\tx0\ty0\tx1\ty1\tscore{part}"], map(row.format_map, detections)))
 
 
 @click.command()

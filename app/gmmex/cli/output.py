@@ -12,6 +12,8 @@ import click
 
 from gmmex_core.progress import COMPILING, COMPILING_STAGE, Progress
 
+LISTED = 20  # parts or rows; more are left to --json and --csv
+
 
 @dataclass(frozen=True)
 class Result:

@@ -75,8 +75,11 @@ def _describe(path: Path) -> Result:
             lines.append(f"{title}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}")
     for model in trained:
         parts = counted(model.part_count, "part")
-        lines.append(f"Model {model.name}: {parts} of {model.category.name}, by {model.settings.method}")
-    names = [model.name for model in trained]
+        lines.append(
+            f"Model {model.name}: {parts} of {model.category.name}, by {model.settings.method}"
+            + f", with a '{model.detector}' detector" * bool(model.detector)
+        )
+    names = models.names_of(trained)
     return Result({**totals, "splits": splits, "categories": categories, "models": names}, lines)
 
 

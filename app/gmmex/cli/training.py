@@ -1,19 +1,17 @@
-"""Commands that train and score models."""
+"""Commands that train and tune models."""
 
-import json
 import time
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gmmex.cli.options import PATH, chosen_model, overwrite, request_of, training_options
-from gmmex.cli.output import Result, progress_bar, reports
-from gmmex.wording import MEASURES, counted, duration
-from gmmex_core.atomic import replacing
+from gmmex.cli.options import PATH, request_of, training_options
+from gmmex.cli.output import LISTED, Result, progress_bar, reports
+from gmmex.wording import counted, duration, outlook
+from gmmex_core import settings
 from gmmex_core.errors import GmmexError
-
-_LISTED = 20  # parts or rows; more are left to --json and --csv
+from gmmex_core.settings import DETECTORS
 
 
 @click.command()
@@ -27,14 +25,23 @@ _LISTED = 20  # parts or rows; more are left to --json and --csv
     multiple=True,
     help="Train on this box. May repeat.",
 )
+@click.option("--detector", is_flag=True, help="Also train an object detector; with no --category, for every category.")
+@click.option("--detector-method", type=click.Choice(list(DETECTORS)), help="Implies --detector. Default: parts.")
 @training_options
 @reports
 def train(
-    project: Path, model: str, add: bool, exemplar: tuple[tuple[str, float, float, float, float], ...], **options: Any
+    project: Path,
+    model: str,
+    add: bool,
+    exemplar: tuple[tuple[str, float, float, float, float], ...],
+    detector: bool,
+    detector_method: str | None,
+    **options: Any,
 ) -> Result:
     """Train a part for each exemplar, and store them as a model.
 
-    The exemplars are the drawn ones, unless --exemplar, --parts or --at-keypoints chooses others.
+    The exemplars are the drawn ones, unless --exemplar, --parts or --at-keypoints chooses others. A detector
+    also gets sampled parts, unless one of those is given.
     """
     started = time.perf_counter()
     from gmmex.store import images
@@ -46,12 +53,15 @@ def train(
     if add and fixed:
         raise GmmexError(f"--add keeps the model's own settings, so leave out --{fixed[0].replace('_', '-')}.")
     boxes = tuple((image, (x0, y0, x1, y1)) for image, x0, y0, x1, y1 in exemplar)
-    request = request_of(model, options, exemplars=boxes, add=add)
+    request = request_of(
+        model, options, exemplars=boxes, add=add, detector=settings.detector_method(detector_method or detector)
+    )
     with Project(project) as opened, progress_bar() as progress:
         trained = training.train(opened, request, progress)
         with opened.reading() as db:
             names = {image.id: image.name for image in images.list_images(db)}
     assert trained.model is not None
+    name = trained.model.set_name if len(trained.built) > 1 else trained.model.name
     parts = [
         {
             "margin": part.margin,
@@ -67,19 +77,39 @@ def train(
         for part in trained.parts
     ]
     seconds = {"solve": trained.solve_seconds, "total": time.perf_counter() - started}
+    categories = ", ".join(each.model.category.name for each in trained.built)
     lines = [
-        f"Trained {counted(len(parts), 'part')} of {trained.model.category.name} for '{trained.model.name}' "
+        f"Trained {counted(len(parts), 'part')} of {categories} for '{name}' "
         f"in {duration(seconds['total'])}, of which solving took {duration(seconds['solve'])}.",
         *trained.notes,
     ]
-    for number, part in enumerate(trained.parts, trained.model.part_count - len(parts)):
-        if len(parts) <= _LISTED or part.status != "converged":
+    detectors = [
+        {
+            "model": each.model.name,
+            "category": each.model.category.name,
+            "method": made.detector.method,
+            "templates": list(map(len, made.members)),
+            "threshold": made.detector.threshold,
+            "cross_validated": made.held_out,
+        }
+        for each in trained.built
+        if (made := each.detector)
+    ]
+    lines += [
+        f"Detector of {each.model.category.name}: {outlook(made.detector.threshold, *made.detector.expected())}"
+        for each in trained.built
+        if (made := each.detector)
+    ]
+    for number, part in (
+        pair for each in trained.built for pair in enumerate(each.parts, each.model.part_count - len(each.parts))
+    ):
+        if len(parts) <= LISTED or part.status != "converged":
             facts = (
                 f"margin {part.margin:.2f}, objective {part.objective:.2f}, {counted(len(part.positives), 'positive')}"
             )
             lines.append(f"Part {number}: {facts}, {part.status}")
     errors = prediction_errors(trained.parts)
-    data = {"model": trained.model.name, "parts": parts, "seconds": seconds, "notes": trained.notes}
+    data = {"model": name, "parts": parts, "detectors": detectors, "seconds": seconds, "notes": trained.notes}
     return Result(data | {"margin_error": errors and {"predicted": errors[0], "naive": errors[1]}}, lines)
 
 
@@ -114,49 +144,4 @@ def tune(project: Path, **options: Any) -> Result:
     )
 
 
-@click.command()
-@click.argument("project", type=PATH)
-@chosen_model
-@click.option("--task", type=click.Choice(list(MEASURES)), required=True)
-@click.option("--split", metavar="NAME", help="Default: the held-out images, of test if it has any, else of val.")
-@click.option("--predictions", metavar="FILE", type=PATH, help="Write what was scored, as JSON.")
-@click.option("--csv", metavar="FILE", type=PATH, help="Write the table of results.")
-@overwrite
-@reports
-def evaluate(
-    project: Path,
-    model: str | None,
-    task: str,
-    split: str | None,
-    predictions: Path | None,
-    csv: Path | None,
-    overwrite: bool,
-) -> Result:
-    """Score a model on labelled images."""
-    from gmmex.store.project import Project
-    from gmmex.workflows import evaluating, exporting
-
-    if csv and predictions and csv.resolve() == predictions.resolve():
-        raise GmmexError("--csv and --predictions need a file each.")
-    with Project(project) as opened, progress_bar() as progress:
-        for path in filter(None, (predictions, csv)):
-            exporting.check_target(opened, path, overwrite)
-        result = evaluating.evaluate(opened, model, task, split, progress)
-    basis, table, measure = result.basis, result.table(), MEASURES[task]
-    if csv:
-        table.save(csv)
-    if predictions:
-        with replacing(predictions) as draft:
-            draft.write_text(json.dumps(list(result.predictions())))
-    data = {
-        "score": result.score,
-        "images": [image.name for image in basis.data.images],
-        "objects": len(basis.data.instances),
-        "not_held_out": basis.seen,
-        "table": table.records(),
-    }
-    lines = table.lines() if len(table.rows) <= _LISTED else []
-    return Result(data, [*lines, f"{measure.name}: {measure.format(result.score)}, on {basis.describe()}"])
-
-
-COMMANDS = (train, tune, evaluate)
+COMMANDS = (train, tune)

@@ -62,6 +62,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("zoom_out", "Zoom out", ("Ctrl+-",)),
         Command("hide", "Hide the labels", ("H",), "eye-off-outline", checkable=True),
         Command("overlay", "Show the reconstruction", ("O",), "image-filter-black-white", checkable=True),
+        Command("detections", "Show the detections", ("P",), "selection-search", checkable=True),
         None,
         Command("theme", "Light or dark", (), "theme-light-dark"),
     ],

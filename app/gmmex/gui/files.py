@@ -141,15 +141,16 @@ class Files(QObject):
     def export(self) -> None:
         session = self.session
         assert session is not None and session.model is not None
-        model = session.model
-        path = dialogs.choose_new_file(self._window, "Export the model", model.name, {".npz": "gmmex models"})
+        name = session.model.set_name or session.model.name
+        path = dialogs.choose_new_file(self._window, "Export the model", name, {".npz": "gmmex models"})
         if path is None:
             return
 
         def work(job: Job) -> str:
             from gmmex.workflows.exporting import export_model
 
-            count = len(export_model(session.project, model.name, path, overwrite=True).parts)
-            return f"Exported {counted(count, 'part')} to {path}. Apply it with: gmmex detect {path.name} IMAGE…"
+            count = export_model(session.project, name, path, overwrite=True)
+            exported = f"Exported '{name}', with {counted(count, 'part')}, to {path}."
+            return f"{exported} Apply it with: gmmex detect {path.name} IMAGE…"
 
         self._jobs.start(session, work, session.notice.emit, title="Export")

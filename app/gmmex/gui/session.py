@@ -29,6 +29,7 @@ class Session(QObject):
     part_wanted = Signal()  # the current part is to be shown to the user
     standing_changed = Signal()  # which parts are disabled, or their scores
     place_wanted = Signal(tuple)  # a box on the current image, to be shown to the user
+    detections_wanted = Signal()  # on an image that the model has not seen
     notice = Signal(str)
 
     def __init__(self, parent: QObject, project: Project, jobs: Jobs) -> None:
@@ -46,7 +47,7 @@ class Session(QObject):
         self.part_index = 0
         self.disabled: set[int] = set()
         self.part_ap: dict[int, dict[int, float]] = {}  # by model and part, once evaluated
-        self._applied: Callable[[], tuple[Model, list[int]]] | None = None
+        self._applied: dict[int, Callable[[], tuple[Model, list[int]]]] = {}
 
     @property
     def image(self) -> ImageInfo | None:
@@ -55,6 +56,16 @@ class Session(QObject):
     @property
     def part(self) -> Part | None:
         return self.parts[self.part_index] if self.parts else None
+
+    @property
+    def companions(self) -> list[ModelInfo]:
+        """The current model, with the others of its set."""
+        model = self.model
+        return [
+            each
+            for each in self.models
+            if model and (each == model or (model.set_name and each.set_name == model.set_name))
+        ]
 
     @property
     def splits(self) -> list[str]:
@@ -102,7 +113,7 @@ class Session(QObject):
 
         def take(result: tuple) -> None:
             self.models, self.model, self.parts, self.disabled = result
-            self.part_index, self._applied = max(0, min(show or 0, len(self.parts) - 1)), None
+            self.part_index, self._applied = max(0, min(show or 0, len(self.parts) - 1)), {}
             if self.model and not self.images.keys() >= set(self.model.image_ids):
                 self.reload()  # a command has added images meanwhile
             self.model_changed.emit()
@@ -129,20 +140,19 @@ class Session(QObject):
         with self.project.writing() as db:
             parts.set_enabled(db, self.model.id, indices, enabled)
         self.disabled = self.disabled - set(indices) if enabled else self.disabled | set(indices)
-        self._applied = None
+        self._applied = {}
         self.standing_changed.emit()
 
-    def applied_model(self) -> "Callable[[], tuple[Model, list[int]]]":
-        """A function for jobs to call: it gives the current model's enabled parts, with their numbers."""
-        every, numbers = tuple(self.parts), [i for i in range(len(self.parts)) if i not in self.disabled]
+    def applied_model(self, model: ModelInfo) -> "Callable[[], tuple[Model, list[int]]]":
+        """A function for jobs to call: it gives a model with its enabled parts, and their numbers."""
 
         def load() -> "tuple[Model, list[int]]":
-            from gmmex_core.model import Model
+            from gmmex.workflows.stored import stored_model
 
-            return Model(every).keeping(numbers), numbers
+            with self.project.reading() as db:
+                return stored_model(db, model)
 
-        self._applied = self._applied or cache(load)
-        return self._applied
+        return self._applied.setdefault(model.id, cache(load))
 
     def crop(self, image_id: int, box: Box, mirrored: bool = False) -> QImage | None:
         image = self.images.get(image_id)

@@ -105,3 +105,12 @@ def counts_by(db: Connection, column: str, **filters: int) -> tuple[dict[int, in
         return dict(db.execute(query).all())
 
     return count(objects), count(exemplars)
+
+
+def plain_counts(db: Connection) -> list[tuple[int, int, int]]:
+    """(image id, category id, count) of the objects that are neither difficult nor crowds."""
+    c = objects.c
+    query = select(c.image_id, c.category_id, func.count()).where(~c.difficult, ~c.crowd)
+    return [
+        (image, category, count) for image, category, count in db.execute(query.group_by(c.image_id, c.category_id))
+    ]

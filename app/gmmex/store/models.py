@@ -1,5 +1,6 @@
 """A project's models: what made each, and how many parts it has. `parts` reads and writes those."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, delete, func, insert, select, update
@@ -22,11 +23,23 @@ class ModelInfo:
     created: str = ""  # ISO 8601, in UTC
     solve_seconds: float = 0.0
     total_seconds: float = 0.0
+    detector: str | None = None  # its method, if it has one
+    set_name: str | None = None  # shared by models that were trained together, one for each category
     part_count: int = 0
     id: int = 0  # until it is stored
 
 
-_PLAIN = ("name", "split", "objects_digest", "exemplars_digest", "created", "solve_seconds", "total_seconds")
+_PLAIN = (
+    "name",
+    "split",
+    "objects_digest",
+    "exemplars_digest",
+    "created",
+    "solve_seconds",
+    "total_seconds",
+    "detector",
+    "set_name",
+)
 
 
 def list_models(db: Connection) -> list[ModelInfo]:
@@ -46,17 +59,31 @@ def list_models(db: Connection) -> list[ModelInfo]:
     ]
 
 
-def find_model(db: Connection, name: str | None) -> ModelInfo:
-    """The model of this name. With no name, the project's only one."""
-    found = {model.name: model for model in list_models(db)}
-    if name is None and len(found) == 1:
-        (name,) = found
-    if name is not None and name in found:
-        return found[name]
-    if not found:
+def find_models(db: Connection, name: str | None) -> list[ModelInfo]:
+    """The model of this name, or those of the set. With no name, the project's only model or set."""
+    listed = list_models(db)
+    names = names_of(listed)
+    name = names[0] if name is None and len(names) == 1 else name
+    if name is not None and (found := [model for model in listed if name in (model.name, model.set_name)]):
+        return found
+    if not names:
         raise GmmexError("The project has no models yet.")
     problem = "Name one with --model" if name is None else f"There is no model '{name}'"
-    raise GmmexError(f"{problem}. The project has: {', '.join(found)}.")
+    raise GmmexError(f"{problem}. The project has: {', '.join(names)}.")
+
+
+def names_of(listed: Sequence[ModelInfo]) -> list[str]:
+    """A set counts once."""
+    return list(dict.fromkeys(model.set_name or model.name for model in listed))
+
+
+def find_model(db: Connection, name: str | None) -> ModelInfo:
+    first, *others = found = find_models(db, name)
+    if others:
+        raise GmmexError(
+            f"'{first.set_name}' has a model for each category. Name one: {', '.join(each.name for each in found)}."
+        )
+    return first
 
 
 def put_model(db: Connection, model: ModelInfo) -> int:
@@ -75,4 +102,5 @@ def put_model(db: Connection, model: ModelInfo) -> int:
 
 
 def delete_model(db: Connection, name: str) -> None:
-    db.execute(delete(models).where(models.c.name == name))
+    """Or the whole set of that name."""
+    db.execute(delete(models).where((models.c.name == name) | (models.c.set_name == name)))

@@ -77,6 +77,25 @@ def set_arrays(db: Connection, model_id: int, arrays: Mapping[str, np.ndarray]) 
         db.execute(insert(model_arrays), {"model_id": model_id, "name": name, "data": file.getvalue()})
 
 
-def get_arrays(db: Connection, model_id: int) -> dict[str, np.ndarray]:
-    rows = db.execute(select(model_arrays).where(model_arrays.c.model_id == model_id))
+def get_arrays(db: Connection, model_id: int, prefix: str = "") -> dict[str, np.ndarray]:
+    """Those whose names start so."""
+    named = model_arrays.c.name.startswith(prefix, autoescape=True)
+    rows = db.execute(select(model_arrays).where(model_arrays.c.model_id == model_id, named))
     return {row.name: np.load(io.BytesIO(row.data), allow_pickle=False) for row in rows}
+
+
+def member_arrays(members: Sequence[Matches]) -> dict[str, np.ndarray]:
+    """The objects that each of a detector's templates was made from, for `set_arrays`."""
+    return {
+        "members": np.concatenate([each.array for each in members]),
+        "members_each": np.array(list(map(len, members))),
+    }
+
+
+def list_members(db: Connection, model_id: int) -> list[Matches]:
+    arrays = get_arrays(db, model_id, "members")
+    return (
+        [Matches(each) for each in np.split(arrays["members"], np.cumsum(arrays["members_each"])[:-1])]
+        if arrays
+        else []
+    )

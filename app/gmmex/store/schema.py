@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 APPLICATION_ID = 0x676D6D78  # "gmmx", in the file's header
 CORNERS = ("x0", "y0", "x1", "y1")
 
@@ -71,6 +71,8 @@ models = _table(
     Column("split", Text),
     *_required(Text, "objects_digest", "exemplars_digest", "created"),
     *_required(Float, "solve_seconds", "total_seconds"),
+    Column("detector", Text),
+    Column("set_name", Text),
 )
 parts = Table(
     "parts",

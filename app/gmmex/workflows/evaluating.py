@@ -1,6 +1,6 @@
 """Scoring a project's model on its labelled images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from gmmex.store import images, models
-from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows import selection
+from gmmex.workflows.basis import Basis
+from gmmex.workflows.scoring import DetectionResult, score_detector
 from gmmex.workflows.stored import Dataset, stored_model
 from gmmex.workflows.tables import Table
 from gmmex_core import boxes
@@ -24,29 +25,6 @@ from gmmex_core.model import Model
 from gmmex_core.parallel import thread_map
 from gmmex_core.progress import Progress
 from gmmex_core.reconstruction.query import Reconstruction
-
-
-@dataclass(frozen=True, eq=False)
-class Basis:
-    """What was scored, and on what."""
-
-    info: ModelInfo
-    numbers: list[int]  # of its parts that are enabled
-    data: Dataset
-    seen: int  # how many of the images the model was trained on
-
-    def describe(self) -> str:
-        splits = sorted({f"'{image.split}'" if image.split else "no split" for image in self.data.images})
-        scored = f"{counted(len(self.data.instances), 'object')} in {counted(len(self.data.images), 'image')}"
-        held = (
-            f"{self.seen:,} of them NOT held out: the score is too high" if self.seen else "all held out from training"
-        )
-        return f"{scored} of {' and '.join(splits)}, {held}."
-
-    def place(self, index: int) -> dict[str, Any]:
-        """One object, as predictions name it."""
-        instance = self.data.instances[index]
-        return {"image": self.data.images[instance.image].name, "box": instance.box}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,21 +96,29 @@ class ReconstructionResult:
             yield self.basis.place(index) | {"correlation": correlation}
 
 
-Result = PartResult | KeypointResult | ReconstructionResult
+Result = PartResult | KeypointResult | ReconstructionResult | DetectionResult
 
 
 def evaluate(project: Project, name: str | None, task: str, split: str | None, progress: Progress) -> Result:
-    """With no split, the images are the held-out ones. Images without the category's objects are not scored."""
+    """With no split, the images are the held-out ones.
+
+    Detection is scored on those that are labelled or reviewed, and the rest on those with the category's objects.
+    """
     with project.reading() as db:
         info, all_images = models.find_model(db, name), images.list_images(db)
         model, numbers = stored_model(db, info)
         chosen = selection.in_split(all_images, split) if split else selection.held_out(all_images, info)
         data = Dataset.read(project, db, chosen, info.category.id)
+    if task == "detection" and model.detector is None:
+        raise GmmexError(f"'{info.name}' has parts, but no object detector. Train it with one.")
     instances = [each for each in data.instances if each.keypoints or task != "keypoints"]
     if not instances:
         what = "with visible keypoints" if task == "keypoints" else "to score against"
         raise GmmexError(f"These {counted(len(chosen), 'image')} have no boxes of '{info.category.name}' {what}.")
-    used = {image: position for position, image in enumerate(dict.fromkeys(each.image for each in instances))}
+    complete = [image for image, photo in enumerate(data.photos) if photo.complete and task == "detection"]
+    used = {
+        image: position for position, image in enumerate(complete or dict.fromkeys(each.image for each in instances))
+    }
     data = Dataset(
         [data.images[image] for image in used],
         [data.photos[image] for image in used],
@@ -140,6 +126,8 @@ def evaluate(project: Project, name: str | None, task: str, split: str | None, p
     )
     trained_on = selection.digests_seen(all_images, info)
     basis = Basis(info, numbers, data, sum(image.digest in trained_on for image in data.images))
+    if task == "detection" and model.detector:
+        return score_detector(model.detector, basis, progress)
     if task == "parts":
         keypoints = [part.anchor.keypoint if part.anchor else None for part in model.parts]
         return PartResult(basis, keypoints, score_parts(model.parts, data.photos, data.instances, progress))
@@ -147,6 +135,23 @@ def evaluate(project: Project, name: str | None, task: str, split: str | None, p
         placed = [each for _, each in sorted(model.keypoints_of(data.photos, data.instances, progress))]
         return KeypointResult(basis, placed, KeypointErrors.of(placed, data.instances))
     return _reconstruct(model, basis, progress)
+
+
+def evaluate_each(
+    project: Project, names: Sequence[str], task: str, split: str | None, progress: Progress
+) -> tuple[list[Result], list[str]]:
+    """The results, and why any model could not be scored. That is an error only if none could."""
+    results, faults = [], {}
+    for done, name in enumerate(names):
+        try:
+            results.append(
+                evaluate(project, name, task, split, progress.span(done / len(names), (done + 1) / len(names)))
+            )
+        except GmmexError as error:
+            faults[name] = error
+    if not results:
+        raise faults[names[0]]
+    return results, [f"'{name}' is left out. {error}" for name, error in faults.items()]
 
 
 def _reconstruct(model: Model, basis: Basis, progress: Progress) -> ReconstructionResult:

@@ -11,7 +11,10 @@ MAX_PARTS = 20_000
 
 @dataclass(frozen=True)
 class TrainRequest:
-    """The exemplars are the category's drawn ones, unless `exemplars`, `parts` or `at_keypoints` chooses others."""
+    """The exemplars are the category's drawn ones, unless `exemplars`, `parts` or `at_keypoints` chooses others.
+
+    A detector also gets sampled parts, unless they do. With no category, it is trained for each that has enough boxes.
+    """
 
     name: str
     settings: Settings = field(default_factory=Settings)
@@ -21,6 +24,7 @@ class TrainRequest:
     parts: int = 0  # sampled from the object boxes
     at_keypoints: int = 0  # sampled on each keypoint name
     add: bool = False  # to the model of this name, under its own settings, category and split
+    detector: str | None = None  # the method of an object detector to train too
 
     def __post_init__(self) -> None:
         if not self.name.strip():
@@ -31,3 +35,7 @@ class TrainRequest:
     @property
     def drawn(self) -> bool:
         return not (self.exemplars or self.parts or self.at_keypoints)
+
+    @property
+    def for_every_category(self) -> bool:
+        return bool(self.detector and self.category is None and not (self.exemplars or self.add))

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from gmmex.records import HELD_OUT, Category, ImageInfo, ObjectBox, Shape
@@ -56,6 +57,16 @@ def find_category(categories: Sequence[Category], name: str) -> Category:
             return category
     known = ", ".join(category.name for category in categories) or "none"
     raise GmmexError(f"There is no category '{name}'. The project's categories: {known}.")
+
+
+def usable_counts(db: Connection, image_ids: Collection[int]) -> Counter[str]:
+    """How many boxes on these images each category has that a detector can learn from."""
+    names = {category.id: category.name for category in labels.list_categories(db)}
+    counts: Counter[str] = Counter()
+    for image_id, category_id, count in labels.plain_counts(db):
+        if image_id in image_ids:
+            counts[names[category_id]] += count
+    return counts
 
 
 def category_under(shapes: Sequence[Shape], box: Box) -> int | None:

@@ -8,6 +8,8 @@ from gmmex.store import labels, parts
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection, Project
 from gmmex.workflows.photos import photos_of
+from gmmex_core.boxes import Box
+from gmmex_core.detection.detector import Detector
 from gmmex_core.detection.locator import Locator
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Instance
@@ -27,10 +29,18 @@ class Dataset:
     def read(cls, project: Project, db: Connection, chosen: Sequence[ImageInfo], category_id: int) -> "Dataset":
         index = {image.id: position for position, image in enumerate(chosen)}
         objects = [each for each in labels.list_objects(db, category_id=category_id) if each.image_id in index]
-        ignored = {each.image_id for each in objects if each.crowd or each.difficult}
+        ignored: dict[tuple[int, bool], list[Box]] = {}
+        for each in objects:
+            if each.crowd or each.difficult:
+                ignored.setdefault((each.image_id, each.crowd), []).append(each.box)
         labelled = labels.counts_by(db, "image_id")[0]
         photos = [
-            replace(photo, complete=(image.reviewed or image.id in labelled) and image.id not in ignored)
+            replace(
+                photo,
+                complete=image.reviewed or image.id in labelled,
+                difficult=tuple(ignored.get((image.id, False), ())),
+                crowds=tuple(ignored.get((image.id, True), ())),
+            )
             for image, photo in zip(chosen, photos_of(project, chosen), strict=True)
         ]
         instances = [
@@ -48,11 +58,13 @@ class Dataset:
 
 def stored_model(db: Connection, info: ModelInfo) -> tuple[Model, list[int]]:
     """The model without its disabled parts, and the number that each remaining part has in the project."""
+    arrays = parts.get_arrays(db, info.id)
     whole = Model(
         tuple(parts.list_parts(db, info.id)),
         info.category.name,
         info.settings,
-        Locator.of(parts.get_arrays(db, info.id)),
+        Locator.of(arrays),
+        Detector.of(arrays),
     )
     kept = sorted(set(range(len(whole.parts))) - parts.disabled_parts(db, info.id))
     return whole.keeping(kept), kept

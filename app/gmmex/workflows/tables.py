@@ -18,6 +18,11 @@ class Table:
     def records(self) -> list[dict[str, Cell]]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
+    def turned(self, corner: str) -> "Table":
+        """With rows as columns. `corner` heads the old columns' names."""
+        titles, *rows = zip(self.columns, *self.rows, strict=True)
+        return Table((corner, *map(str, titles[1:])), rows)
+
     def lines(self) -> list[str]:
         """In aligned columns."""
         cells = [["" if cell is None else str(cell) for cell in row] for row in (self.columns, *self.rows)]

@@ -1,12 +1,17 @@
 """Loading or compiling every kernel ahead of need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 import gmmex.workflows.applying
 import gmmex.workflows.training  # noqa: F401
-from gmmex_core import Settings, train
+from gmmex_core import Part, Settings, train
+from gmmex_core.detection.bank import Bank
+from gmmex_core.detection.evidence import PooledParts
+from gmmex_core.detection.pooling import Pooler
+from gmmex_core.detection.suppression import merged, survivors
+from gmmex_core.features.photo import Photo
 
 
 def warm_up(pause: Callable[[], None]) -> None:
@@ -16,6 +21,16 @@ def warm_up(pause: Callable[[], None]) -> None:
     settings = Settings(cells=16, n_positives=4)
     model = train([image], [(0, (16, 16, 48, 48))], objects, settings, progress=lambda *_: pause())
     pause()
-    model.detect(image)
+    model.matches(image)
     pause()
     model.reconstruct(image, objects[0][1])
+    pause()
+    _warm_detection(model.parts, image)
+
+
+def _warm_detection(parts: Sequence[Part], image: np.ndarray) -> None:
+    """Training a detector, however small, would take too long for this."""
+    photo = Photo.of(image)
+    pooler, boxes, scores = Pooler(Bank.of_parts(parts), np.full(len(parts), 0.1)), np.array([photo.box]), np.zeros(1)
+    PooledParts(pooler, np.arange(len(parts))).sideways(pooler.pool(photo.pyramids([(photo.box, 0)])[0], boxes))
+    merged(boxes, scores, survivors(boxes, scores, 1, 0.5))

@@ -5,6 +5,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen
 
 from gmmex.gui import theme
 from gmmex.gui.annotate import geometry, painting
+from gmmex.gui.annotate.detections import Detections
 from gmmex.gui.annotate.geometry import Grip
 from gmmex.gui.annotate.overlay import Overlay
 from gmmex.gui.annotate.tools import Tools
@@ -32,6 +33,8 @@ class Canvas(Viewer):
         self._editor, self._tools = editor, tools
         self.overlay = Overlay(session, editor)
         self.overlay.changed.connect(self.update)
+        self.detections = Detections(session)
+        self.detections.changed.connect(self.update)
         self._hidden = False
         self._place: Box | None = None  # a match that the user came here to see
         self._pointer: QPointF | None = None
@@ -108,6 +111,8 @@ class Canvas(Viewer):
             self._tools.draw(box)
         elif self._gesture == "point" and 0 <= x <= width and 0 <= y <= height:
             self._tools.place_keypoint(x, y)
+        elif self._tools.tool == "select" and not self._moved and event.button() == Qt.MouseButton.LeftButton:
+            self.detections.select_at(x, y)
         self._abandon()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
@@ -150,6 +155,7 @@ class Canvas(Viewer):
             shapes = [moving if moving and grip and shape is grip.shape else shape for shape in editor.shapes]
             hover = Selection.of(grip.shape, grip.keypoint) if grip and not self.overlay.layers else None
             painting.paint_shapes(painter, self.view, shapes, self.session.categories, editor.selection, hover)
+        self.detections.paint(painter, self.view)
         if self._pointer is not None and not self._gesture and tool == "select":
             self.overlay.paint_explanation(painter, self.view, *self.to_image(self._pointer))
         if self._place:

@@ -58,7 +58,7 @@ class Overlay(QObject):
         if not (self.shown and model and image):
             return
         shapes = [s for s in self._editor.shapes if isinstance(s, ObjectBox) and s.category_id == model.category.id]
-        wanted, load = [shape.box for shape in shapes[-_OBJECTS:]], session.applied_model()
+        wanted, load = [shape.box for shape in shapes[-_OBJECTS:]], session.applied_model(model)
 
         def work(job: Job) -> tuple:
             from gmmex.workflows.applying import reconstruct

@@ -45,7 +45,6 @@ class SidePanel(QFrame):
         self._advice = widgets.label(role="muted", wrap=True)
         self.train = widgets.button("Train", "play", commands["train"].trigger, "primary")
         self.train.setToolTip(commands["train"].toolTip())
-        self.setProperty("role", "panel")
         self.setLayout(
             widgets.column(
                 widgets.label("Category", "heading"),

@@ -6,11 +6,12 @@ from typing import get_args
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QTabWidget
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.actions import Actions
 from gmmex.gui.annotate.canvas import Canvas
+from gmmex.gui.annotate.detection_panel import DetectionPanel
 from gmmex.gui.annotate.image_list import ImageList
 from gmmex.gui.annotate.side_panel import SidePanel
 from gmmex.gui.annotate.tools import Tool, Tools
@@ -34,11 +35,20 @@ class Annotate(QStackedWidget):
         self.canvas = Canvas(session, editor, self.tools)
         self.images = ImageList(session)
         self.side = SidePanel(session, editor, self.tools, commands, self.canvas)
+        self.detection_panel = DetectionPanel(session, self.canvas.detections)
+        self.panels = QTabWidget(tabBarAutoHide=True)
+        self.panels.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.panels.addTab(self.side, "Labels")
+        self.detection_panel.setParent(self.panels)  # so that it goes with the workspace, shown or not
+        self.detection_panel.hide()
         self._hint, self._name = widgets.ElidedLabel("muted"), widgets.ElidedLabel()
 
         beside = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
         tools = [widgets.tool_button(commands[tool], beside) for tool in get_args(Tool)]
-        others = [widgets.tool_button(commands[name]) for name in ("undo", "redo", "delete", "overlay", "hide", "fit")]
+        others = [
+            widgets.tool_button(commands[name])
+            for name in ("undo", "redo", "delete", "detections", "overlay", "hide", "fit")
+        ]
         of_image = [widgets.tool_button(commands[name]) for name in ("previous", "next", "reviewed", "held_out")]
         top = widgets.row(*tools, widgets.STRETCH, *others, margin=theme.SMALL, gap=2)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -55,9 +65,14 @@ class Annotate(QStackedWidget):
                 widgets.button("Add images or label files…", "file-import-outline", commands["add_files"].trigger),
             )
         )
-        self.addWidget(widgets.splitter({self.images: 250, widgets.frame(middle): 800, self.side: 256}))
-        for name in ("hide", "overlay"):
+        self.addWidget(
+            widgets.splitter(
+                {self.images: 250, widgets.frame(middle): 800, widgets.frame(widgets.column(self.panels), "panel"): 256}
+            )
+        )
+        for name in ("hide", "overlay", "detections"):
             commands[name].setChecked(False)
+        session.detections_wanted.connect(self._show_detections)
         session.model_changed.connect(self._refresh)
         for signal in (session.contents_changed, editor.changed, editor.selection_changed, self.tools.changed):
             signal.connect(self._refresh)
@@ -92,11 +107,29 @@ class Annotate(QStackedWidget):
             "zoom_in": partial(canvas.zoom_by, 1.25),
             "zoom_out": partial(canvas.zoom_by, 0.8),
             "overlay": self._toggle_overlay if self._session.model or canvas.overlay.shown else None,
+            "detections": self._toggle_detections if canvas.detections.models or canvas.detections.shown else None,
             "hide": lambda: canvas.set_labels_hidden(self._commands["hide"].isChecked()),
         }
 
     def _toggle_overlay(self) -> None:
         self.canvas.overlay.set_shown(self._commands["overlay"].isChecked())
+
+    def _toggle_detections(self) -> None:
+        shown = self._commands["detections"].isChecked()
+        self.canvas.detections.set_shown(shown)
+        if shown:
+            self.panels.setCurrentIndex(self.panels.addTab(self.detection_panel, "Detections"))
+        else:
+            self.panels.removeTab(1)
+        self.canvas.setFocus()
+
+    def _show_detections(self) -> None:
+        session, model = self._session, self._session.model
+        if model and session.image_id in (seen := set(model.image_ids)):
+            session.select_image(next((image for image in session.images if image not in seen), session.image_id))
+        self._commands["annotate"].trigger()
+        if not self.canvas.detections.shown:
+            self._commands["detections"].trigger()
 
     def _refresh(self) -> None:
         commands, image = self._commands, self._session.image

@@ -12,7 +12,7 @@ from gmmex.gui.session import Session
 from gmmex.workflows.tables import Table
 
 if TYPE_CHECKING:
-    from gmmex.workflows.evaluating import Basis
+    from gmmex.workflows.basis import Basis
 
 
 class Page(QWidget):

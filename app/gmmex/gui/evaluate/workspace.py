@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget, QTab
 
 from gmmex.gui import dialogs, theme, widgets
 from gmmex.gui.actions import Actions
+from gmmex.gui.evaluate.detection_page import DetectionPage
 from gmmex.gui.evaluate.keypoint_page import KeypointPage
 from gmmex.gui.evaluate.page import Page
 from gmmex.gui.evaluate.part_page import PartPage
@@ -26,6 +27,7 @@ _ADVICE = {
     "parts": "How well each part finds its own place in objects that it has not seen.",
     "keypoints": "How near every named keypoint is placed, given the object's box.",
     "reconstruction": "How well an object is rebuilt from the parts' pictures alone.",
+    "detection": "How well the object detector finds every object in whole images, by the rules of PASCAL VOC.",
 }
 
 
@@ -47,7 +49,12 @@ class Evaluate(QStackedWidget):
 
         self._starters = [self.run]
         self.tasks = QTabBar(drawBase=False, expanding=False)
-        self.pages: list[Page] = [PartPage(session), KeypointPage(session), ReconstructionPage(session)]
+        self.pages: list[Page] = [
+            PartPage(session),
+            KeypointPage(session),
+            ReconstructionPage(session),
+            DetectionPage(session),
+        ]
         self._pages, self._body = QStackedWidget(), QStackedWidget()
         for (task, measure), page in zip(MEASURES.items(), self.pages, strict=True):
             self.tasks.addTab(measure.title)
@@ -106,9 +113,11 @@ class Evaluate(QStackedWidget):
         self.models.clear()
         for model in session.models:
             item = QListWidgetItem(model.name)
-            wanted = model.name in ticked or (model.name not in listed and model == session.model)
+            wanted = model.name in ticked or (model.name not in listed and model in session.companions)
             item.setCheckState(Qt.CheckState.Checked if wanted else Qt.CheckState.Unchecked)
             self.models.addItem(item)
+        if session.model and session.model.detector and session.model.name not in listed:
+            self.tasks.setCurrentIndex(list(MEASURES).index("detection"))
         splits = [(f"Split: {split}", split) for split in session.splits]
         widgets.fill(self.split, [("Held out from training", None), *splits], self.split.currentData())
         self._drop_outdated()
@@ -136,25 +145,33 @@ class Evaluate(QStackedWidget):
     def _start(self) -> None:
         session, names, task, split = self._session, self._ticked(), self.task, self.split.currentData()
 
-        def work(job: Job) -> None:
-            from gmmex.workflows.evaluating import evaluate
+        def work(job: Job) -> tuple:
+            from gmmex.workflows.evaluating import evaluate_each
 
-            for done, name in enumerate(names):
-                step = job.progress.span(done / len(names), (done + 1) / len(names))
-                job.post(self._take, task, evaluate(session.project, name, task, split, step), done == 0)
+            return evaluate_each(session.project, names, task, split, job.progress)
 
         def mark(running: bool) -> None:
             self._running = running
             self._enable()
 
-        session.jobs.start(self, work, on_end=lambda: mark(False), title="Evaluation", cancellable=True)
+        session.jobs.start(
+            self,
+            work,
+            lambda found: self._take(task, *found),
+            on_end=lambda: mark(False),
+            title="Evaluation",
+            cancellable=True,
+        )
         mark(True)
 
-    def _take(self, task: str, result: "Result", first: bool) -> None:
-        self.results[task] = [result] if first else [*self.results[task], result]
+    def _take(self, task: str, results: "list[Result]", notes: list[str]) -> None:
+        self.results[task] = results
+        if notes:
+            self._session.notice.emit(" ".join(notes))
         if task == "parts":
-            scored = {number: ap for number, _, ap in result.table().rows if ap is not None}
-            self._session.part_ap[result.basis.info.id] = scored  # type: ignore[assignment]
+            for result in results:
+                scored = {number: ap for number, _, ap in result.table().rows if ap is not None}
+                self._session.part_ap[result.basis.info.id] = scored  # type: ignore[assignment]
             self._session.standing_changed.emit()
         self._show(0)
 
@@ -170,7 +187,7 @@ class Evaluate(QStackedWidget):
             (
                 b.info.name,
                 b.info.category.name,
-                b.info.settings.method,
+                b.info.detector if self.task == "detection" else b.info.settings.method,
                 len(b.numbers),
                 len(b.data.instances),
                 round(score, measure.digits),

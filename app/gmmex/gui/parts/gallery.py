@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QSize, Qt, Signal
@@ -15,6 +16,9 @@ from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.wording import counted
 from gmmex_core.parts import Part, Status
+
+if TYPE_CHECKING:
+    from gmmex.workflows.inspecting import Cluster
 
 _GLYPH_SIDE = 320
 _ORDERS: dict[str, Callable[[Part, float], float]] = {
@@ -37,17 +41,15 @@ def picture_of(session: Session, part: Part) -> QImage | None:
     return session.pictures.get(part, lambda: tones(part.picture))
 
 
-def glyphs_of(session: Session, part: Part, sign: int) -> QImage | None:
-    """The positive weights for sign 0, and the negative for 1."""
+def glyph_picture(weights: np.ndarray, sign: int) -> QImage:
+    """The positive weights for sign 0, and the negative for 1. For jobs to call."""
+    from gmmex_core.features.glyphs import glyphs
 
-    def make() -> QImage:
-        from gmmex_core.features.glyphs import glyphs
+    return to_qimage((255 * glyphs(weights, _GLYPH_SIDE // max(weights.shape[:2]))[sign]).astype(np.uint8))
 
-        return to_qimage(
-            (255 * glyphs(part.weights, _GLYPH_SIDE // max(part.weights.shape[:2]))[sign]).astype(np.uint8)
-        )
 
-    return session.pictures.get((part, sign), make)
+def glyphs_of(session: Session, owner: "Part | Cluster", sign: int) -> QImage | None:
+    return session.pictures.get((owner, sign), lambda: glyph_picture(owner.weights, sign))
 
 
 def part_tile(session: Session, index: int, part: Part) -> Tile:

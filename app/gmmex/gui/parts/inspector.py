@@ -1,18 +1,19 @@
 """Everything about one part."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFormLayout, QTabWidget, QWidget
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.parts.comparison import Comparison
 from gmmex.gui.parts.gallery import glyphs_of, picture_of
 from gmmex.gui.parts.matches import BestMatches, match_grid
+from gmmex.gui.picture_view import titled_picture
 from gmmex.gui.session import Session
-from gmmex.gui.tiles import draw_fitted
 from gmmex.gui.train.search_view import SearchView
 from gmmex_core.parts import Part
 
@@ -28,20 +29,6 @@ _FACTS: dict[str, Callable[[Part], str]] = {
 }
 
 
-class _Panel(QWidget):
-    def __init__(self, session: Session, picture: Callable[[Part], QImage | None]) -> None:
-        super().__init__()
-        self._session, self._picture = session, picture
-        self.setFixedSize(_SIDE, _SIDE)
-        session.pictures.arrived.connect(self.update)
-        session.part_changed.connect(self.update)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if part := self._session.part:
-            with QPainter(self) as painter:
-                draw_fitted(painter, self.rect(), self._picture(part))
-
-
 class Inspector(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -54,10 +41,9 @@ class Inspector(QWidget):
         ]
         views = widgets.row(margin=theme.MARGIN, gap=theme.GAP + theme.SMALL)
         for title, tip, picture in panels:
-            panel, caption = _Panel(session, picture), widgets.label(title, "muted")
-            panel.setToolTip(tip)
-            caption.setAlignment(Qt.AlignmentFlag.AlignCenter)
-            views.addLayout(widgets.column(panel, caption, gap=theme.SMALL))
+            views.addLayout(
+                titled_picture(session.pictures, title, QSize(_SIDE, _SIDE), partial(self._picture, picture), tip)
+            )
         self._title = widgets.label(role="heading")
         self.facts = {name: widgets.label() for name in _FACTS}
         form = QFormLayout(verticalSpacing=theme.SMALL, horizontalSpacing=theme.GAP + theme.SMALL)
@@ -78,9 +64,13 @@ class Inspector(QWidget):
         self.setLayout(widgets.column(widgets.frame(views, "card"), self.tabs, margin=theme.MARGIN, grow=self.tabs))
         session.part_changed.connect(self._show_part)
 
+    def _picture(self, make: Callable[[Part], QImage | None]) -> QImage | None:
+        return make(part) if (part := self._session.part) else None
+
     def _show_part(self) -> None:
         if (part := self._session.part) is None:
             return
+        self.update()
         self._title.setText(f"Part {self._session.part_index}")
         for name, describe in _FACTS.items():
             self.facts[name].setText(describe(part))

@@ -1,15 +1,17 @@
-"""The Parts workspace: a model's gallery, and the inspector."""
+"""The Parts workspace: a model's gallery and inspector, its clusters, and its background."""
 
 from collections.abc import Callable
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QTabBar
 
 from gmmex.gui import dialogs, theme, widgets
 from gmmex.gui.actions import Actions
 from gmmex.gui.jobs import Job
+from gmmex.gui.parts.clusters import Clusters
 from gmmex.gui.parts.gallery import Gallery
 from gmmex.gui.parts.inspector import Inspector
+from gmmex.gui.parts.whitening import Whitening
 from gmmex.gui.session import Session
 from gmmex.store import models
 from gmmex.wording import counted
@@ -28,8 +30,18 @@ class Parts(QStackedWidget):
         self.gallery, self.inspector = Gallery(session, commands), Inspector(session)
         self.gallery.selection_changed.connect(self.inspector.comparison.show_parts)
         remove = widgets.tool_button(commands["delete_model"])
-        bar = widgets.row(self.model, self._about, self.stale, remove, self.export, margin=theme.GAP, grow=self._about)
-        panes = widgets.splitter({self.gallery: 320, self.inspector: 960})
+        self.views = QTabBar(drawBase=False, expanding=False)
+        bar = widgets.row(
+            self.model, self.views, self._about, self.stale, remove, self.export, margin=theme.GAP, grow=self._about
+        )
+        self.clusters, panes = Clusters(session, commands), QStackedWidget()
+        self.whitening = Whitening(session, self.clusters)
+        parts = widgets.splitter({self.gallery: 320, self.inspector: 960})
+        for title, pane in (("Parts", parts), ("Clusters", self.clusters), ("Whitening", self.whitening)):
+            self.views.addTab(title)
+            panes.addWidget(pane)
+        self.views.currentChanged.connect(panes.setCurrentIndex)
+        session.part_wanted.connect(lambda: self.views.setCurrentIndex(0))
         go = widgets.button("Go to Train", "chart-bell-curve", commands["training"].trigger, "primary")
         advice = "Draw an exemplar and train it. What each part has learned will be shown here."
         self.addWidget(widgets.empty_state("view-grid-outline", "No parts yet", advice, go))
@@ -50,7 +62,10 @@ class Parts(QStackedWidget):
         self.stale.hide()
         if model:
             parts, images = counted(model.part_count, "part"), counted(len(model.image_ids), "image")
-            self._about.setText(f"{parts} of {model.category.name}, trained by {model.settings.method} on {images}")
+            self._about.setText(
+                f"{parts} of {model.category.name}, trained by {model.settings.method} on {images}"
+                + f", with a '{model.detector}' detector" * bool(model.detector)
+            )
             self._about.setToolTip(widgets.tooltip("\n".join(f"{k}: {v}" for k, v in vars(model.settings).items())))
             self._check_labels()
 

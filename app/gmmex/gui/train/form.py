@@ -8,15 +8,13 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QToo
 from gmmex.gui import theme, widgets
 from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
-from gmmex.records import HELD_OUT, Category
+from gmmex.records import HELD_OUT
 from gmmex.store import labels
-from gmmex.wording import counted
 from gmmex.workflows.request import MAX_PARTS, TrainRequest
-from gmmex.workflows.selection import training_images
-from gmmex_core.errors import GmmexError
-from gmmex_core.settings import METHODS, OPTIONS, Option, Settings
+from gmmex_core.settings import DETECTORS, METHODS, OPTIONS, Option, Settings
 
 _SOURCES = {"drawn": ("Drawn", 0), "parts": ("Sampled from objects", 200), "at_keypoints": ("Sampled on keypoints", 12)}
+_ALL = 0  # in place of a category's id
 _COUNT = Option("How many", "", number=int, limits=(1, MAX_PARTS))
 
 
@@ -33,6 +31,16 @@ class TrainForm(QWidget):
         self._method_note = widgets.label(role="muted", wrap=True)
         basic, advanced = QFormLayout(), QFormLayout()
         self._basic = basic
+        self.detector, self.detector_method = QCheckBox("Also train an object detector"), widgets.combo()
+        self.detector.setToolTip("Finds whole objects in new images. It learns from the object boxes.")
+        self.detector.toggled.connect(self.refill)
+        widgets.fill(self.detector_method, [(name, name) for name in DETECTORS], None)
+        self._detector_note = widgets.label(role="muted", wrap=True)
+        basic.addRow(self.detector)
+        self._add_row(
+            basic, "Detector", self.detector_method, "The others are the slides' alternatives, for comparison."
+        )
+        basic.addRow(widgets.label(), self._detector_note)
         self._add_row(basic, "Exemplars", self.source)
         self._add_row(basic, "How many", self.count, "For keypoints, this many on each keypoint name.")
         basic.addRow(self.add)
@@ -71,7 +79,9 @@ class TrainForm(QWidget):
         self.setProperty("role", "page")
         self.setLayout(widgets.column(basic, widgets.row(self.advanced, widgets.STRETCH), more, widgets.STRETCH))
         self.changed.connect(self._refresh)
-        self.category.activated.connect(lambda: editor.choose_category(self.category.currentData()))
+        self.category.activated.connect(
+            lambda: editor.choose_category(self.category.currentData() or editor.category_id)
+        )
 
     def _add_row(self, form: QFormLayout, text: str, field: QLineEdit | QComboBox, tip: str = "") -> None:
         title = widgets.label(text)
@@ -94,7 +104,11 @@ class TrainForm(QWidget):
         drawn = drawn or boxed
         chosen = self._editor.category_id
         choices = [(each.name, each.id) for each in session.categories.values()]
+        if self.detector.isChecked() and len(choices) > 1:
+            choices.append(("All categories", _ALL))
+            drawn, chosen = boxed | {_ALL: 0}, _ALL if self.category.currentData() == _ALL else chosen
         widgets.fill(self.category, choices, chosen if chosen in drawn else next(iter(drawn), chosen))
+        self.source.setItemText(0, "Drawn, and sampled" if self.detector.isChecked() else _SOURCES["drawn"][0])
         held_out = " and ".join(split for split in session.splits if split in HELD_OUT)
         usual = (
             f"All but {held_out}"
@@ -110,7 +124,11 @@ class TrainForm(QWidget):
 
     @property
     def tunable(self) -> bool:
-        return METHODS[str(self._value("method"))].trainer == "cone" and not self.add.isChecked()
+        return (
+            METHODS[str(self._value("method"))].trainer == "cone"
+            and not self.add.isChecked()
+            and bool(self._category())
+        )
 
     def take(self, settings: Settings) -> None:
         """Fill in ν, β and λ."""
@@ -119,6 +137,9 @@ class TrainForm(QWidget):
                 field.setText(str(getattr(settings, name)))
         self.advanced.setChecked(True)
         self.changed.emit()
+
+    def _category(self) -> str | None:
+        return self.category.currentText() if self.category.currentData() else None
 
     def _value(self, name: str) -> object:
         field, option = self.fields[name], OPTIONS[name]
@@ -137,11 +158,14 @@ class TrainForm(QWidget):
         for name, default in vars(Settings(method).resolved()).items():
             if isinstance(field := self.fields[name], QLineEdit):
                 field.setPlaceholderText(str(default))
+        self._detector_note.setText(DETECTORS[self.detector_method.currentData()].summary)
+        for row in (self.detector_method, self._detector_note):
+            self._basic.setRowVisible(row, self.detector.isChecked())
         self._basic.setRowVisible(self.count, source != "drawn")
         self.count.setPlaceholderText(str(_SOURCES[source][1]))
         for each in (self.name, self.category, self.split, self._method_note, *self.fields.values()):
             each.setEnabled(not self.add.isChecked())
-        taken, stem = {model.name for model in self._session.models}, self.category.currentText() or "model"
+        taken, stem = {model.set_name or model.name for model in self._session.models}, self._category() or "model"
         free = (f"{stem} {number}" for number in range(1, len(taken) + 2))
         adding = self._session.model if self.add.isChecked() else None
         self.name.setPlaceholderText(adding.name if adding else next(name for name in free if name not in taken))
@@ -151,36 +175,9 @@ class TrainForm(QWidget):
         source, model = self.source.currentData(), self._session.model
         how_many = self.count.text().strip() or str(_SOURCES[source][1])
         counts = {} if source == "drawn" else {source: _COUNT.parse(how_many, _COUNT.label)}
+        counts["detector"] = self.detector_method.currentData() if self.detector.isChecked() else None
         if model and self.add.isChecked():
             return TrainRequest(model.name, model.settings, model.category.name, model.split, add=True, **counts)
         values: dict[str, Any] = {each: self._value(each) for each in OPTIONS}
         name = self.name.text().strip() or self.name.placeholderText()
-        return TrainRequest(
-            name, Settings(**values), self.category.currentText() or None, self.split.currentData(), **counts
-        )
-
-    def describe(self) -> str:
-        """What would be trained. Raises `GmmexError` if nothing could be."""
-        session, request = self._session, self.request()
-        chosen = {image.id for image in training_images(list(session.images.values()), request.split)}
-        category = next(
-            (each for each in session.categories.values() if each.name == request.category), Category(0, "")
-        )
-        with session.project.reading() as db:
-            counts = labels.counts_by(db, "image_id", category_id=category.id)
-        objects, exemplars = (sum(count for image, count in each.items() if image in chosen) for each in counts)
-        if request.drawn and not counts[1]:
-            sampling = ", or sample them from the object boxes" * bool(objects)
-            raise GmmexError(f"Draw an exemplar first: in Annotate, press E and drag a box round a part{sampling}.")
-        if request.drawn and not exemplars:
-            raise GmmexError("The exemplars are on other images than these. Choose their split, or draw one here.")
-        if not (request.drawn or objects) or (request.at_keypoints and not category.keypoints):
-            raise GmmexError(f"These images have no {'keypoints' if objects else 'object boxes'} to sample on.")
-        exemplars = exemplars if request.drawn else request.parts + request.at_keypoints * len(category.keypoints)
-        found_in = counted(objects, "object box") if objects else "no object boxes"
-        text = f"{counted(exemplars, 'exemplar')}, {counted(len(chosen), 'image')}, {found_in}."
-        if request.drawn and (others := sum(session.exemplar_counts.values()) - exemplars) > 0:
-            text += f" Left out: {counted(others, 'exemplar')} of other categories or splits."
-        if request.add:
-            return f"{text} Those that are new are added to '{request.name}'."
-        return text + " This replaces the model of that name." * any(m.name == request.name for m in session.models)
+        return TrainRequest(name, Settings(**values), self._category(), self.split.currentData(), **counts)

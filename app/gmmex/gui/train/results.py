@@ -36,6 +36,9 @@ class TrainResults(QStackedWidget):
         self._title, self._detail = widgets.ElidedLabel("heading"), widgets.ElidedLabel("muted")
         self._bar = QProgressBar(maximum=1000, textVisible=False)
         self.inspect = widgets.button("Inspect the parts", "view-grid-outline", commands["parts"].trigger, "primary")
+        self.detect = widgets.button(
+            "See its detections", "selection-search", session.detections_wanted.emit, "primary"
+        )
         texts = widgets.column(self._title, self._detail, self._bar, gap=theme.SMALL)
         self.search, self.margins = SearchView(), MarginView()
         self.plots = QTabWidget()
@@ -45,7 +48,7 @@ class TrainResults(QStackedWidget):
         self.tiles.setFixedHeight(int(1.3 * (80 + self.fontMetrics().height())))
         self.tiles.placeholder = "Parts appear here as they are finished."
         results = widgets.column(
-            widgets.row(texts, self.inspect, grow=texts),
+            widgets.row(texts, self.inspect, self.detect, grow=texts),
             plot := widgets.frame(widgets.column(self.plots, margin=theme.GAP), "card"),
             self.tiles,
             margin=theme.MARGIN,
@@ -147,12 +150,15 @@ class TrainResults(QStackedWidget):
         self.setCurrentIndex(running or model is not None)
         self._bar.setVisible(running)
         self.inspect.setVisible(not running)
+        self.detect.setVisible(bool(model and model.detector) and not running)
         fresh, self._just_trained = self._just_trained, False
         self.tiles.set_items(list(self._finished) if running else range(len(self._session.parts)))
         self.margins.show_parts(dict(self._finished if running else enumerate(self._session.parts)))
         if model and not running:
             unsettled = sum(part.status != Status.CONVERGED for part in self._session.parts)
-            self._title.setText(f"{model.name}: {counted(model.part_count, 'part')}")
+            self._title.setText(
+                f"{model.name}: {counted(model.part_count, 'part')}" + " and an object detector" * bool(model.detector)
+            )
             self._detail.setText(
                 f"Trained in {duration(model.total_seconds)}, of which solving took {duration(model.solve_seconds)}. "
                 + (f"{counted(unsettled, 'part')} did not converge." if unsettled else "Every part converged.")

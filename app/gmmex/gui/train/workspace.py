@@ -13,6 +13,8 @@ from gmmex.gui.jobs import Job
 from gmmex.gui.session import Session
 from gmmex.gui.train.form import TrainForm
 from gmmex.gui.train.results import TrainResults
+from gmmex.gui.train.summary import describe
+from gmmex.wording import outlook
 from gmmex_core.errors import GmmexError
 from gmmex_core.parts import Part, SearchStep
 
@@ -55,7 +57,7 @@ class Train(QWidget):
 
     def _check_form(self) -> None:
         try:
-            text, ready = self.form.describe(), True
+            text, ready = describe(self._session, self.form.request()), True
         except GmmexError as error:
             text, ready = str(error), False
         self.summary.setText(text)
@@ -81,7 +83,12 @@ class Train(QWidget):
             from gmmex.workflows.training import Watcher, train
 
             trained = train(session.project, request, job.progress, Watcher(searches.__setitem__, finished.__setitem__))
-            return trained.model.name if trained.model else None, trained.notes
+            outlooks = [
+                outlook(made.detector.threshold, *made.detector.expected())
+                for each in trained.built
+                if (made := each.detector)
+            ]
+            return trained.model.name if trained.model else None, trained.notes + outlooks * (len(outlooks) == 1)
 
         def take(result: tuple[str | None, list[str]]) -> None:
             name, notes = result

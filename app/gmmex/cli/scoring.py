@@ -1,0 +1,70 @@
+"""The command that scores models."""
+
+import json
+from pathlib import Path
+
+import click
+
+from gmmex.cli.options import PATH, chosen_model, overwrite
+from gmmex.cli.output import LISTED, Result, progress_bar, reports
+from gmmex.wording import MEASURES
+from gmmex_core.atomic import replacing
+
+
+@click.command()
+@click.argument("project", type=PATH)
+@chosen_model
+@click.option("--task", type=click.Choice(list(MEASURES)), required=True)
+@click.option("--split", metavar="NAME", help="Default: the held-out images, of test if it has any, else of val.")
+@click.option("--predictions", metavar="FILE", type=PATH, help="Write what was scored, as JSON.")
+@click.option("--csv", metavar="FILE", type=PATH, help="Write the table of results.")
+@overwrite
+@reports
+def evaluate(
+    project: Path,
+    model: str | None,
+    task: str,
+    split: str | None,
+    predictions: Path | None,
+    csv: Path | None,
+    overwrite: bool,
+) -> Result:
+    """Score a model on labelled images. Detection also takes a set of models, and gives their mean."""
+    from gmmex.store import models
+    from gmmex.store.project import Project
+    from gmmex.workflows import evaluating, scoring
+    from gmmex.workflows.targets import check_targets
+
+    with Project(project) as opened, progress_bar() as progress:
+        check_targets([predictions, csv], [opened.path], overwrite)
+        with opened.reading() as db:
+            chosen = models.find_models(db, model) if task == "detection" else [models.find_model(db, model)]
+        results, notes = evaluating.evaluate_each(opened, [each.name for each in chosen], task, split, progress)
+    detected = [each for each in results if isinstance(each, scoring.DetectionResult)]
+    basis, table, measure = (
+        results[0].basis,
+        scoring.table_of(detected) if detected else results[0].table(),
+        MEASURES[task],
+    )
+    if csv:
+        table.save(csv)
+    if predictions:
+        with replacing(predictions) as draft:
+            draft.write_text(json.dumps([each for result in results for each in result.predictions()]))
+    score, objects = (
+        sum(each.score for each in results) / len(results),
+        sum(len(each.basis.data.instances) for each in results),
+    )
+    data = {
+        "score": score,
+        "images": [image.name for image in basis.data.images],
+        "objects": objects,
+        "not_held_out": basis.seen,
+        "table": table.records(),
+        "notes": notes,
+    }
+    lines = table.lines() if detected or len(table.rows) <= LISTED else []
+    return Result(data, [*lines, *notes, f"{measure.name}: {measure.format(score)}, on {basis.describe(objects)}"])
+
+
+COMMANDS = (evaluate,)

@@ -1,0 +1,129 @@
+"""Beside the canvas: the threshold, the image's detections, and the reasons for the selected one."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QSlider, QWidget
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.annotate.detections import Detections
+from gmmex.gui.picture_view import titled_picture
+from gmmex.gui.pictures import tones
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import Tile, TileView
+from gmmex.wording import counted
+from gmmex_core import boxes
+from gmmex_core.errors import GmmexError
+
+if TYPE_CHECKING:
+    from gmmex.workflows.applying import Reason
+    from gmmex_core.model import Detection
+
+_PRECISIONS = (0.8, 0.9, 0.95)
+_OWN, _BY_HAND = 0.0, -1.0
+
+
+class DetectionPanel(QWidget):
+    def __init__(self, session: Session, detections: Detections) -> None:
+        super().__init__()
+        self._session, self._detections = session, detections
+        self.aim, self._value = widgets.combo(), widgets.label()
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(1, 99)
+        self._value.setFixedWidth(self.fontMetrics().horizontalAdvance("100%"))
+        self.outlook, self.count = widgets.label(role="muted", wrap=True), widgets.label(role="heading", wrap=True)
+        self.found = TileView(session.pictures, self._describe, QSize(44, 36), beside=True)
+        self.reasons = TileView(session.pictures, self._describe_reason, QSize(96, 47))
+        self.reasons.setFixedHeight(2 * (47 + self.fontMetrics().height() + theme.MARGIN) + theme.SMALL)
+        pair = widgets.row(
+            titled_picture(session.pictures, "Detection", QSize(108, 84), self._crop),
+            titled_picture(session.pictures, "Reconstruction", QSize(108, 84), self._reconstruction),
+        )
+        self._why = widgets.frame(
+            widgets.column(pair, widgets.label("Parts that gave most", "heading"), self.reasons, gap=theme.SMALL)
+        )
+        for each in (self.aim, self.slider, self.found, self.reasons):
+            each.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the canvas keeps the keys
+        rows = self.aim, widgets.row(self.slider, self._value), self.outlook, self.count, self.found, self._why
+        self.setLayout(widgets.column(*rows, margin=theme.GAP + theme.SMALL, gap=theme.SMALL + 2, grow=self.found))
+        self._offer(_OWN)
+        self.aim.activated.connect(self._take_aim)
+        self.slider.valueChanged.connect(self._slide)
+        self.found.opened.connect(detections.select)
+        self.reasons.opened.connect(self._open_part)
+        detections.changed.connect(self._refresh)
+        self._models = detections.models
+
+    def _offer(self, current: float) -> None:
+        aims = [("Default threshold", _OWN), *((f"For {each:.0%} precision", each) for each in _PRECISIONS)]
+        widgets.fill(self.aim, aims + [("Threshold set by hand", _BY_HAND)] * (current == _BY_HAND), current)
+
+    def _slide(self, percent: int) -> None:
+        self._offer(_BY_HAND)
+        self._detections.set_thresholds(dict.fromkeys(self._detections.models, percent / 100))
+
+    def _take_aim(self) -> None:
+        if (aim := self.aim.currentData()) == _BY_HAND:
+            return
+        try:
+            thresholds = {name: each.threshold_for(aim) for name, each in self._detections.calibrations.items() if aim}
+        except GmmexError as error:
+            self._session.notice.emit(str(error))
+            aim, thresholds = _OWN, {}
+        self._offer(aim)
+        self._detections.set_thresholds(thresholds)
+
+    def _refresh(self) -> None:
+        detections, model = self._detections, self._session.model
+        if self._models is not detections.models:
+            self._models = detections.models
+            self._offer(_OWN)
+        passing, chosen = detections.passing, detections.selected
+        category = chosen.category if chosen else model.category.name if model else ""
+        calibration = detections.calibrations.get(category)
+        for each in (self.aim, self.slider):
+            each.setEnabled(calibration is not None)
+        self.outlook.clear()
+        if calibration:
+            threshold = detections.threshold(category)
+            with QSignalBlocker(self.slider):
+                self.slider.setValue(round(100 * threshold))
+            self._value.setText(f"{threshold:.0%}")
+            precision, recall = calibration.expected(threshold)
+            self.outlook.setText(f"For {category}, expect {precision:.0%} precision and {recall:.0%} recall.")
+        self.count.setText(detections.status or counted(len(passing), "detection"))
+        self.found.placeholder = "" if detections.status else "Lower the threshold to see weaker ones."
+        self.found.set_items(passing)
+        self.found.mark(chosen)
+        self._why.setVisible(chosen is not None)
+        self.reasons.set_items(list(enumerate(detections.explanation.parts, 1)) if detections.explanation else [])
+        self.reasons.placeholder = "This detector pools no parts." if detections.explanation else ""
+        self._why.update()
+
+    def _cut(self, box: boxes.Box, mirrored: bool = False) -> QImage | None:
+        return self._session.crop(self._session.image_id or 0, box, mirrored)
+
+    def _crop(self) -> QImage | None:
+        return self._cut(self._detections.selected.box) if self._detections.selected else None
+
+    def _reconstruction(self) -> QImage | None:
+        found = self._detections.explanation
+        return self._session.pictures.get(found, lambda: tones(found.picture)) if found else None
+
+    def _describe(self, detection: "Detection") -> Tile:
+        size = "{:.0f}×{:.0f}".format(*boxes.extent(detection.box))
+        return Tile(
+            [self._cut(detection.box)], detection.category, f"{detection.score:.0%}   {size}", "Click to see why"
+        )
+
+    def _describe_reason(self, item: "tuple[int, Reason]") -> Tile:
+        rank, reason = item
+        picture = self._session.pictures.get(reason.part, lambda: tones(reason.part.picture))
+        tip = f"Part {reason.number} adds {reason.share:.2f} to the log-odds."
+        tip += "\nIts best window, and its picture. Click to open it."
+        return Tile([self._cut(reason.box, reason.mirrored), picture], str(rank), f"{reason.share:+.2f}", tip)
+
+    def _open_part(self, item: "tuple[int, Reason]") -> None:
+        if chosen := self._detections.selected:
+            self._session.show_part(item[1].number, self._detections.models[chosen.category])

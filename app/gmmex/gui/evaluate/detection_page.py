@@ -1,0 +1,77 @@
+"""Detection: precision against recall, the paper's Table 2, and the errors."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QTabWidget
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.evaluate.page import Page, card, legend_name
+from gmmex.gui.plots import SERIES, Plot, pg
+from gmmex.gui.session import Session
+from gmmex.gui.table_view import TableView
+from gmmex.gui.tiles import Tile, TileView
+
+if TYPE_CHECKING:
+    from gmmex.workflows.scoring import DetectionResult, Mistake
+
+
+class DetectionPage(Page):
+    plot: Plot
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.plot = Plot("Recall (%)", "Precision (%)")
+        self.plot.legend((8, -8))
+        self.false_positives, self.misses = (
+            TileView(session.pictures, self._describe, QSize(124, 84)) for _ in range(2)
+        )
+        self.false_positives.placeholder = "No wrong detection passes the threshold."
+        self.misses.placeholder = "Every object was found."
+        self.by_category, self.figures = TableView(), TableView()
+        self.tabs = QTabWidget()
+        for each in (self.false_positives, self.misses, self.by_category, self.figures):
+            self.tabs.addTab(widgets.frame(widgets.column(theme.SMALL, each)), "")
+        self.tabs.setTabText(2, "By category")
+        self.tabs.setTabText(3, "Figures")
+        left = card(widgets.label("Dots mark the default thresholds", "muted"), self.plot)
+        right = widgets.frame(widgets.column(self.tabs, margin=theme.GAP), "card")
+        self.setLayout(layout := widgets.row(left, right))
+        layout.setStretch(0, 4)
+        layout.setStretch(1, 5)
+        left.setMinimumWidth(320)
+        right.setMinimumWidth(600)
+        for gallery in (self.false_positives, self.misses):
+            gallery.opened.connect(lambda mistake: session.show_place(mistake.image.id, mistake.box))
+
+    def show_results(self, results: Sequence["DetectionResult"], focus: "DetectionResult") -> None:
+        from gmmex.workflows import scoring  # loaded by now, with the results
+
+        self.plot.clear()
+        for result, colour in zip(results, cycle(SERIES), strict=False):
+            precision, recall, _ = result.judged.curve
+            steps = np.flatnonzero(np.diff(recall, prepend=0))
+            pen = pg.mkPen(colour, width=3 if result is focus else 1.5)
+            self.plot.plot(100 * recall[steps], 100 * precision[steps], pen=pen, name=legend_name(result.basis))
+            at = 100 * np.array([result.judged.at(result.threshold)])
+            self.plot.plot(at[:, 1], at[:, 0], pen=None, symbolBrush=colour, symbolPen=None, symbolSize=10)
+        self.plot.setRange(xRange=(0, 100), yRange=(0, 100), padding=0.02)
+        for place, (title, gallery, mistakes) in enumerate(
+            (
+                ("False positives", self.false_positives, focus.false_positives()),
+                ("Misses", self.misses, focus.misses()),
+            )
+        ):
+            gallery.set_items(mistakes)
+            self.tabs.setTabText(place, f"{title} ({len(mistakes):,})")
+        self.details = scoring.table_of([each for each in results if each.family == focus.family])
+        self.by_category.show_table(scoring.comparison(results))
+        self.figures.show_table(focus.table().turned("figure"))
+
+    def _describe(self, mistake: "Mistake") -> Tile:
+        score = f"{mistake.score:.0%}" if mistake.score >= 0 else ""
+        tip = f"{mistake.image.name}\n{mistake.cause.capitalize()}. Click to see it in its image."
+        return Tile([self.session.crop(mistake.image.id, mistake.box)], mistake.cause, score, tip)

@@ -1,0 +1,130 @@
+"""A detector's clusters: each one's members, mean image and template."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSize, Signal
+from PySide6.QtGui import QImage, QShowEvent
+from PySide6.QtWidgets import QStackedWidget
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.actions import Actions
+from gmmex.gui.jobs import Job
+from gmmex.gui.parts.gallery import glyphs_of
+from gmmex.gui.picture_view import titled_picture
+from gmmex.gui.pictures import to_qimage
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import Tile, TileView
+from gmmex.wording import counted
+from gmmex_core.parts import Match
+from gmmex_core.settings import DETECTORS
+
+if TYPE_CHECKING:
+    from gmmex.workflows.inspecting import Cluster
+
+
+class Clusters(QStackedWidget):
+    loaded = Signal()
+
+    def __init__(self, session: Session, commands: Actions) -> None:
+        super().__init__()
+        self._session = session
+        self.current: Cluster | None = None
+        self._stale = True
+        self.tiles = TileView(session.pictures, self._describe, QSize(130, 64))
+        self.members = TileView(session.pictures, self._describe_member, QSize(104, 80))
+        self._title, self._facts = widgets.label(role="heading"), widgets.label(role="muted", wrap=True)
+        side = QSize(200, 160)
+        pictures: dict[str, Callable[[Cluster], QImage | None]] = {
+            "Mean image": self._mean,
+            "Positive weights": lambda cluster: glyphs_of(session, cluster, 0),
+            "Negative weights": lambda cluster: glyphs_of(session, cluster, 1),
+        }
+        views = widgets.row(
+            *(
+                titled_picture(session.pictures, title, side, partial(self._picture, make))
+                for title, make in pictures.items()
+            ),
+            theme.SMALL,
+            about := widgets.column(self._title, self._facts, widgets.STRETCH),
+            margin=theme.MARGIN,
+            gap=theme.GAP + theme.SMALL,
+            grow=about,
+        )
+        note = widgets.label(
+            "Its members, the most typical first, turned to face alike. Click one to see it in its image.", "muted"
+        )
+        right = widgets.column(widgets.frame(views, "card"), note, self.members, margin=theme.MARGIN, grow=self.members)
+        go = widgets.button("Go to Train", "chart-bell-curve", commands["training"].trigger, "primary")
+        advice = "An object detector groups a category's boxes by how they look. Train one to see them here."
+        self.addWidget(widgets.empty_state("group", "This model has no detector", advice, go))
+        left = widgets.frame(widgets.column(self.tiles, margin=theme.GAP), "panel")
+        self.addWidget(widgets.splitter({left: 320, widgets.frame(right): 960}))
+        self.tiles.chosen.connect(self._choose)
+        self.members.opened.connect(lambda member: session.show_place(member.image, member.box))
+        session.model_changed.connect(self._forget)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.load()
+
+    def _forget(self) -> None:
+        self._stale = True
+        self._take([])
+        if self.isVisible():
+            self.load()
+
+    def load(self) -> None:
+        project, model = self._session.project, self._session.model
+        self.setCurrentIndex(bool(model and model.detector))
+        if not (self._stale and model):
+            return
+        self._stale = False
+
+        def work(job: Job) -> "list[Cluster]":
+            from gmmex.workflows.inspecting import clusters_of
+
+            return clusters_of(project, model)
+
+        self._session.jobs.start(
+            self, work, lambda found: self._take(found * (model == self._session.model)), replaces=self
+        )
+
+    def _take(self, clusters: "list[Cluster]") -> None:
+        self.tiles.set_items(clusters)
+        self._choose(clusters[0] if clusters else None)
+        self.tiles.mark(self.current)
+        self.loaded.emit()
+
+    def _choose(self, cluster: "Cluster | None") -> None:
+        self.current, model = cluster, self._session.model
+        self.members.set_items(cluster.members if cluster else [])
+        if cluster and model and model.detector:
+            self._title.setText(f"Cluster {cluster.number}")
+            shape = "{1} × {0} cells".format(*cluster.weights.shape)
+            self._facts.setText(
+                f"{counted(len(cluster.members), 'member')}\n{shape}\n\n{DETECTORS[model.detector].summary}."
+            )
+        self.update()
+
+    def _picture(self, make: "Callable[[Cluster], QImage | None]") -> QImage | None:
+        return make(self.current) if self.current else None
+
+    def _mean(self, cluster: "Cluster") -> QImage | None:
+        from gmmex.workflows.inspecting import mean_image  # loaded by now, with the clusters
+
+        session = self._session
+        return session.pictures.get(cluster, lambda: to_qimage(mean_image(session.project, cluster, session.images)))
+
+    def _describe(self, cluster: "Cluster") -> Tile:
+        pictures = [self._mean(cluster), glyphs_of(self._session, cluster, 0)]
+        return Tile(
+            pictures,
+            f"Cluster {cluster.number}",
+            f"×{len(cluster.members)}",
+            "The mean of its members, and its template",
+        )
+
+    def _describe_member(self, member: Match) -> Tile:
+        name = image.name if (image := self._session.images.get(member.image)) else ""
+        return Tile([self._session.crop(member.image, member.box, member.mirrored)], name, "⇄" * member.mirrored)

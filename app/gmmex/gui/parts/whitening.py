@@ -1,0 +1,147 @@
+"""What whitening does to a patch, and the covariance between cells that it undoes."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QImage, QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.jobs import Job
+from gmmex.gui.parts.clusters import Clusters
+from gmmex.gui.parts.gallery import glyph_picture
+from gmmex.gui.picture_view import titled_picture
+from gmmex.gui.pictures import to_qimage
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import Tile, TileView
+from gmmex_core.errors import GmmexError
+from gmmex_core.parts import Match
+from gmmex_core.progress import Progress
+
+if TYPE_CHECKING:
+    from gmmex_core.statistics.stationary import CellStatistics
+
+_VIEWS = {
+    "raw": ("HOG", "Every edge, the background's too"),
+    "centred": ("Centred", "What is left above the background's mean"),
+    "pca": ("PCA", "On the background's 30 strongest components: what any patch varies by"),
+    "whitened": ("Whitened", "With the background's correlations undone: what sets this patch apart"),
+}
+_BLOCKS = {"covariance": "Covariance", "precision": "Precision, its inverse"}
+_NEGATIVE, _ZERO, _POSITIVE = (33, 102, 172), (247, 247, 247), (214, 96, 24)
+
+
+def _heat_map(blocks: np.ndarray) -> QImage:
+    """Blocks (rows, columns, n, n) with gaps between them. The square root brings out the weak entries."""
+    strengths = np.sign(blocks) * np.sqrt(np.abs(blocks) / np.abs(blocks).max())
+    colours = [np.interp(strengths, (-1, 0, 1), shades) for shades in zip(_NEGATIVE, _ZERO, _POSITIVE, strict=True)]
+    large = np.stack(colours, axis=-1).repeat(16, axis=2).repeat(16, axis=3)
+    framed = np.pad(large, ((0, 0), (0, 0), (2, 2), (2, 2), (0, 0)), constant_values=140).swapaxes(1, 2)
+    return to_qimage(framed.reshape(len(blocks) * framed.shape[1], -1, 3).astype(np.uint8))
+
+
+class Whitening(QWidget):
+    def __init__(self, session: Session, clusters: Clusters) -> None:
+        super().__init__()
+        self._session, self._clusters = session, clusters
+        self._patch: Match | None = None
+        self._statistics: Callable[[], CellStatistics] | None = None
+        self.pictures: dict[str, QImage] = {}
+        self.patches = TileView(session.pictures, self._describe, QSize(84, 64))
+
+        def view(name: str, title: str, size: QSize, tip: str = "") -> widgets.Item:
+            return titled_picture(session.pictures, title, size, partial(self._picture, name), tip)
+
+        side, wide = QSize(164, 164), QSize(420, 168)
+        views = [view("patch", "Patch", side), *(view(name, title, side, tip) for name, (title, tip) in _VIEWS.items())]
+        explanation = (
+            "Between the nine orientations of a cell and those of itself and its next four neighbours: to the right in "
+            "the top row, and below in the bottom row. Orange is positive, and blue negative. Edges continue over many "
+            "cells, but the precision is nearly zero beyond the next."
+        )
+        cards = (
+            widgets.column(
+                widgets.label("A patch, as the detector sees it", "heading"),
+                widgets.row(*views, widgets.STRETCH),
+                margin=theme.MARGIN,
+            ),
+            widgets.column(
+                widgets.label("The background of the training images", "heading"),
+                widgets.row(
+                    *(view(name, title, wide) for name, title in _BLOCKS.items()), widgets.STRETCH, gap=theme.MARGIN
+                ),
+                widgets.label(explanation, "muted", wrap=True),
+                margin=theme.MARGIN,
+            ),
+        )
+        right = widgets.column(*(widgets.frame(each, "card") for each in cards), widgets.STRETCH, margin=theme.MARGIN)
+        left = widgets.frame(widgets.column(self.patches, margin=theme.GAP), "panel")
+        self.setLayout(widgets.row(widgets.splitter({left: 320, widgets.frame(right): 960})))
+        self.patches.chosen.connect(self._choose)
+        session.model_changed.connect(self._forget)
+        clusters.loaded.connect(self._offer)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._offer()
+
+    def _forget(self) -> None:
+        self._statistics, self._patch, self.pictures = None, None, {}
+        self._offer()
+
+    def _offer(self) -> None:
+        """Each cluster's medoid, and each part's exemplar."""
+        if not self.isVisible():
+            return
+        self._clusters.load()
+        items = [(f"Cluster {each.number}", each.members[0]) for each in self._clusters.tiles.items]
+        items += [(f"Part {index}", part.positives[0]) for index, part in enumerate(self._session.parts)]
+        if items != self.patches.items or self._patch is None:
+            self.patches.set_items(items)
+            if items:
+                self.patches.mark(items[0])
+                self._choose(items[0])
+
+    def _describe(self, item: tuple[str, Match]) -> Tile:
+        return Tile([self._session.crop(item[1].image, item[1].box)], item[0])
+
+    def _picture(self, name: str) -> QImage | None:
+        return (
+            self._session.crop(self._patch.image, self._patch.box)
+            if name == "patch" and self._patch
+            else self.pictures.get(name)
+        )
+
+    def _choose(self, item: tuple[str, Match]) -> None:
+        session, model, patch = self._session, self._session.model, item[1]
+        if model is None or (image := session.images.get(patch.image)) is None:
+            return
+
+        def measure() -> "CellStatistics":
+            from gmmex.workflows.inspecting import background_of
+
+            return background_of(session.project, model, Progress())
+
+        statistics = self._statistics = self._statistics or cache(measure)
+
+        def work(job: Job) -> dict[str, QImage]:
+            from gmmex.workflows.inspecting import views_of
+            from gmmex_core.statistics.whitening import neighbour_blocks
+
+            pictures = {name: _heat_map(blocks) for name, blocks in neighbour_blocks(statistics()).items()}
+            try:
+                views = views_of(session.project, image, patch.box, statistics())
+            except GmmexError as error:
+                job.post(session.notice.emit, f"This patch cannot be shown: {error}.")
+                return pictures
+            return pictures | {name: glyph_picture(view, 0) for name, view in views.items()}
+
+        def take(pictures: dict[str, QImage]) -> None:
+            self.pictures = pictures
+            self.update()
+
+        self._patch = patch
+        take({name: picture for name, picture in self.pictures.items() if name in _BLOCKS})
+        session.jobs.start(self, work, take, replaces=self)

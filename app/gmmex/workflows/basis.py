@@ -1,0 +1,32 @@
+"""What an evaluation scored, and on which images."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gmmex.store.models import ModelInfo
+from gmmex.wording import counted
+from gmmex.workflows.stored import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    info: ModelInfo
+    numbers: list[int]  # of its parts that are enabled
+    data: Dataset
+    seen: int  # how many of the images the model was trained on
+
+    def describe(self, objects: int | None = None) -> str:
+        """`objects` is their number, if other categories were scored too."""
+        splits = sorted({f"'{image.split}'" if image.split else "no split" for image in self.data.images})
+        scored = (
+            f"{counted(objects or len(self.data.instances), 'object')} in {counted(len(self.data.images), 'image')}"
+        )
+        held = (
+            f"{self.seen:,} of them NOT held out: the score is too high" if self.seen else "all held out from training"
+        )
+        return f"{scored} of {' and '.join(splits)}, {held}."
+
+    def place(self, index: int) -> dict[str, Any]:
+        """One object, as predictions name it."""
+        instance = self.data.instances[index]
+        return {"image": self.data.images[instance.image].name, "box": instance.box}

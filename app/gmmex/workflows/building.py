@@ -1,0 +1,141 @@
+"""Training one category's parts, keypoints and detector, without storing them."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from gmmex.records import HELD_OUT
+from gmmex.store import images, labels, models, parts
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Project
+from gmmex.wording import counted
+from gmmex.workflows import selection
+from gmmex.workflows.exemplars import category_of, drawn_exemplars, given_exemplars
+from gmmex.workflows.request import TrainRequest
+from gmmex.workflows.stored import Dataset
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.limits import FEWEST_OBJECTS, parts_for_detector
+from gmmex_core.labels import Exemplar
+from gmmex_core.learning.margin import MarginPredictor
+from gmmex_core.learning.objects.training import TrainedDetector, train_detector, usable_objects
+from gmmex_core.learning.sampling import sample
+from gmmex_core.learning.training import Training, Watcher
+from gmmex_core.learning.votes import fit_locator
+from gmmex_core.parts import Part
+from gmmex_core.progress import Progress, Stopped
+
+
+@dataclass(frozen=True)
+class Built:
+    model: ModelInfo
+    parts: list[Part]  # the new ones
+    arrays: dict[str, np.ndarray]
+    detector: TrainedDetector | None  # if it is new
+    solve_seconds: float
+    whole: bool  # nothing was cut short by a stop
+
+
+def build(
+    project: Project, request: TrainRequest, progress: Progress, watcher: Watcher, notes: list[str]
+) -> Built | None:
+    """None if it was stopped before anything was finished."""
+    started = time.perf_counter()
+    with project.reading() as db:
+        all_images = images.list_images(db)
+        given = [(selection.find_image(db, all_images, image), box) for image, box in request.exemplars]
+        if request.add:
+            base = models.find_model(db, request.name.strip())
+        else:
+            category = category_of(db, request, given)
+            base = ModelInfo(request.name.strip(), category, request.settings.resolved(), request.split)
+        data = Dataset.read(project, db, selection.training_images(all_images, base.split), base.category.id)
+        drawn = labels.list_exemplars(db, category_id=base.category.id)
+        earlier, arrays = parts.list_parts(db, base.id), parts.get_arrays(db, base.id)
+        disabled = parts.disabled_parts(db, base.id)
+
+    if base.split is None and data.images[0].split in HELD_OUT:
+        notes.append("Every image is in val or test, so all were trained on, and none is held out.")
+    usable = usable_objects(data.photos, data.instances, base.category.name) if request.detector else []
+    positions, seed = data.positions, base.settings.seed
+    taken = [Exemplar(positions.get(part.positives[0].image, -1), part.positives[0].box) for part in earlier]
+    exemplars = given_exemplars(given, data)
+    if request.drawn and (not request.detector or any(each.image_id in positions for each in drawn)):
+        exemplars = [each for each in drawn_exemplars(drawn, base.category, data, notes) if each not in taken]
+        if not (exemplars or request.detector):
+            raise GmmexError(f"'{base.name}' already has a part for every drawn exemplar.")
+    usual = parts_for_detector(len(usable)) if request.drawn and not request.add else 0
+    ids = np.array(list(positions))
+
+    def with_ids(part: Part) -> Part:
+        return replace(part, positives=part.positives.renumbered(ids))
+
+    predictor = MarginPredictor(arrays["margin_moments"]) if arrays else MarginPredictor()
+    relay = Watcher(watcher.on_step, lambda index, part: watcher.on_part(index, with_ids(part)))
+    training = Training(data.photos, data.instances, base.settings, predictor, relay)
+    first = progress.span(0, 0.15 if request.detector else 1)
+    voting = 0.85 if any(instance.keypoints for instance in data.instances) else 1.0
+    with suppress(Stopped):
+        counts = request.parts or usual, request.at_keypoints
+        exemplars += sample(
+            data.photos, data.instances, *counts, seed, first.span(0, 0.02), taken + exemplars, or_fewer=usual > 0
+        )
+        if exemplars:
+            training.run(exemplars, first.span(0.02, voting))
+    new = [with_ids(part) for part in training.parts.values()]
+    notes += _remarks(new, len(exemplars), base)
+    if new:
+        locator = fit_locator(earlier + new, data.photos, data.instances, seed, first.unstoppable().span(voting, 1))
+        arrays |= {"margin_moments": training.predictor.moments, **(locator.arrays() if locator else {})}
+    detector = None
+    if request.detector:
+        pooled = [None if i in disabled else _on(data, part) for i, part in enumerate(earlier + new)]
+        try:
+            detector = train_detector(data.photos, usable, pooled, request.detector, seed, progress.span(0.15, 1))
+        except Stopped:
+            notes.append("Stopped before the detector was finished.")
+        else:
+            arrays = {name: array for name, array in arrays.items() if not name.startswith("detector_")}
+            arrays |= detector.detector.arrays() | parts.member_arrays(
+                [each.renumbered(ids) for each in detector.members]
+            )
+    elif base.detector:
+        notes.append("The detector does not use the new parts until it is trained again.")
+    progress.unstoppable().check()
+    if not (new or detector):
+        return None
+
+    # Adding brings a model up to date with the drawn exemplars only if those that it had are unchanged.
+    kept = [each for each in drawn if Exemplar(positions.get(each.image_id, -1), each.box) in taken]
+    current = request.drawn and base.exemplars_digest in ("", selection.digest(kept, data.images))
+    model = replace(
+        base,
+        image_ids=tuple(sorted({*base.image_ids, *positions})),
+        objects_digest=base.objects_digest or selection.digest(data.objects, data.images),
+        exemplars_digest=selection.digest(drawn, data.images) if current else base.exemplars_digest,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        solve_seconds=base.solve_seconds + training.solve_seconds,
+        total_seconds=base.total_seconds + time.perf_counter() - started,
+        detector=request.detector if detector else base.detector,
+    )
+    whole = len(new) == len(exemplars) and bool(detector) == bool(request.detector)
+    return Built(model, new, arrays, detector, training.solve_seconds, whole)
+
+
+def _on(data: Dataset, part: Part) -> Part:
+    """A stored part, with its positives' images as places in this data, or -1."""
+    places = np.full(max(part.positives.array["image"].max(), *data.positions) + 1, -1)
+    places[list(data.positions)] = np.arange(len(data.images))
+    return replace(part, positives=part.positives.renumbered(places))
+
+
+def _remarks(new: Sequence[Part], wanted: int, base: ModelInfo) -> list[str]:
+    notes = [f"Stopped with {len(new):,} of {counted(wanted, 'part')} finished."] * (len(new) < wanted)
+    lone = sum(part.anchor is None and len(part.positives) == 1 for part in new)
+    if lone and base.settings.n_positives != 1:
+        advice = f"More are mined once {FEWEST_OBJECTS} or more objects have boxes, one of them round the exemplar."
+        notes.append(f"{counted(lone, 'part')} had only the exemplar to learn from. {advice}")
+    return notes

@@ -1,0 +1,70 @@
+"""What a model's clusters and background look like."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from gmmex.records import ImageInfo
+from gmmex.store import images, parts
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Project
+from gmmex.workflows.photos import photos_of
+from gmmex.workflows.pixels import pixels
+from gmmex_core import boxes
+from gmmex_core.arrays import under
+from gmmex_core.boxes import Box
+from gmmex_core.detection.bank import Bank
+from gmmex_core.features.template import MAX_CELLS, MAX_SIDE, Template
+from gmmex_core.parts import Matches
+from gmmex_core.progress import Progress
+from gmmex_core.statistics.background import Background
+from gmmex_core.statistics.stationary import CellStatistics
+from gmmex_core.statistics.whitening import patch_views
+
+_AVERAGED = 80  # members
+_MEAN_SIDE = 192
+_PATCH_CELLS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    number: int
+    weights: np.ndarray
+    extent: tuple[float, float]
+    members: Matches  # the most typical first; they name images by id
+
+
+def clusters_of(project: Project, model: ModelInfo) -> list[Cluster]:
+    """One for each of the detector's templates."""
+    with project.reading() as db:
+        arrays, members = parts.get_arrays(db, model.id, "detector_template_"), parts.list_members(db, model.id)
+    if not arrays:
+        return []
+    bank = Bank.read(under("detector_template_", arrays))
+    return [Cluster(i, bank.weights[i], tuple(bank.extents[i].tolist()), each) for i, each in enumerate(members)]
+
+
+def mean_image(project: Project, cluster: Cluster, known: dict[int, ImageInfo]) -> np.ndarray:
+    """The average of a cluster's members, turned to face alike, with its contrast stretched."""
+    width, height = (max(1, round(_MEAN_SIDE * side / max(cluster.extent))) for side in cluster.extent)
+    total, members = np.zeros((height, width, 3)), sorted(cluster.members[:_AVERAGED], key=lambda each: each.image)
+    for index, member in enumerate(members):
+        if index == 0 or member.image != members[index - 1].image:
+            picture = Image.fromarray(pixels(project, known[member.image])).convert("RGB")
+        total += np.asarray(picture.resize((width, height), box=member.box))[:, :: -1 if member.mirrored else 1]
+    return np.interp(total, np.quantile(total, [0.005, 0.995]), [0, 255]).astype(np.uint8)
+
+
+def background_of(project: Project, model: ModelInfo, progress: Progress) -> CellStatistics:
+    """The statistics of the model's training images, for templates of any shape."""
+    with project.reading() as db:
+        seen = set(model.image_ids)
+        photos = photos_of(project, [image for image in images.list_images(db) if image.id in seen])
+    shapes = [(rows, min(MAX_SIDE, MAX_CELLS // rows)) for rows in range(1, MAX_SIDE + 1)]
+    return Background.generic().adapted(photos, shapes, model.settings.seed, progress).cells
+
+
+def views_of(project: Project, image: ImageInfo, box: Box, statistics: CellStatistics) -> dict[str, np.ndarray]:
+    features, _ = Template.of(boxes.checked(box), _PATCH_CELLS).describe(photos_of(project, [image])[0].raster())
+    return patch_views(features, statistics)

@@ -1,0 +1,149 @@
+"""Scoring object detectors on a project's labelled images."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gmmex.records import ImageInfo
+from gmmex.workflows.basis import Basis
+from gmmex.workflows.tables import Table
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.detection.detector import Detector
+from gmmex_core.detection.suppression import overlaps
+from gmmex_core.evaluation.objects import ENOUGH, Judged, Truth, Verdict, truths_of
+from gmmex_core.parallel import thread_map
+from gmmex_core.progress import Progress
+
+_COLUMNS = ("category", "objects", "AP", "AP all-point", "threshold", "precision", "recall", "hypotheses' recall")
+
+
+@dataclass(frozen=True)
+class Mistake:
+    image: ImageInfo
+    box: Box
+    score: float  # for a miss, that of the right detection below the threshold, or -inf
+    cause: str
+
+
+@dataclass(frozen=True, eq=False)
+class DetectionResult:
+    basis: Basis
+    threshold: float
+    truths: list[Truth]
+    stages: dict[str, Judged]  # the last is the detector's answer
+    proposed: float  # the share of the objects that some hypothesis overlaps enough
+
+    @property
+    def judged(self) -> Judged:
+        return [*self.stages.values()][-1]
+
+    @property
+    def score(self) -> float:
+        """11-point AP."""
+        return self.judged.ap11
+
+    @property
+    def family(self) -> str:
+        """The name of the model's set, or else its own."""
+        return self.basis.info.set_name or self.basis.info.name
+
+    def false_positives(self) -> list[Mistake]:
+        """The surest first."""
+        judged, images = self.judged, self.basis.data.images
+        return [
+            Mistake(
+                images[judged.images[i]],
+                tuple(judged.boxes[i].tolist()),
+                judged.scores[i],
+                Verdict(judged.verdicts[i]).name.lower(),
+            )
+            for i in np.flatnonzero((judged.verdicts > Verdict.IGNORED) & (judged.scores >= self.threshold))
+        ]
+
+    def misses(self) -> list[Mistake]:
+        """The largest first, since small objects are missed for a plain reason."""
+        found = [
+            Mistake(image, tuple(box), score, "too weak" if score >= 0 else "not found")
+            for image, truth, scores in zip(self.basis.data.images, self.truths, self.judged.found_at, strict=True)
+            for box, score in zip(truth.objects.tolist(), scores.tolist(), strict=True)
+            if score < self.threshold
+        ]
+        return sorted(found, key=lambda each: -boxes.area(each.box))
+
+    def table(self) -> Table:
+        return table_of([self])
+
+    def predictions(self) -> Iterator[dict[str, Any]]:
+        judged, category = self.judged, self.basis.info.category.name
+        columns = (each.tolist() for each in (judged.images, judged.boxes, judged.scores, judged.verdicts))
+        for image, box, score, verdict in zip(*columns, strict=True):
+            name = self.basis.data.images[image].name
+            yield {
+                "image": name,
+                "category": category,
+                "box": box,
+                "score": score,
+                "verdict": Verdict(verdict).name.lower(),
+            }
+
+
+def table_of(results: Sequence[DetectionResult]) -> Table:
+    """A row for each category, with 11-point AP after each stage, and under them, the means."""
+    stages = list(dict.fromkeys(name for result in results for name in [*result.stages][:-1]))
+    rows: list[list[Any]] = []
+    for result in results:
+        judged, (precision, recall) = result.judged, result.judged.at(result.threshold)
+        earlier = [result.stages[name].ap11 if name in result.stages else result.score for name in stages]
+        figures = (
+            judged.ap11,
+            judged.ap,
+            result.threshold,
+            100 * precision,
+            100 * recall,
+            100 * result.proposed,
+            *earlier,
+        )
+        rows.append([result.basis.info.category.name, len(result.basis.data.instances), *figures])
+    if len(rows) > 1:
+        means = np.mean([row[2:] for row in rows], axis=0).tolist()
+        rows.append(["mean", sum(row[1] for row in rows), *means[:2], None, *means[3:]])
+    rounded = [
+        [round(cell, 2 if i == 4 else 1) if isinstance(cell, float) else cell for i, cell in enumerate(row)]
+        for row in rows
+    ]
+    return Table((*_COLUMNS, *(f"AP {name}" for name in stages)), rounded)
+
+
+def comparison(results: Sequence[DetectionResult]) -> Table:
+    """11-point AP, with a column for each model or set, and a row for each category: the paper's Table 2."""
+    scores = {(each.basis.info.category.name, each.family): each.score for each in results}
+    categories, families = (list(dict.fromkeys(key[side] for key in scores)) for side in range(2))
+    rows: list[list[Any]] = [[name, *(scores.get((name, family)) for family in families)] for name in categories]
+    if len(rows) > 1:
+        columns = ([row[place] for row in rows] for place in range(1, len(families) + 1))
+        rows.append(["mean", *(None if None in column else float(np.mean(np.array(column))) for column in columns)])
+    return Table(
+        ("category", *families), [[round(cell, 1) if isinstance(cell, float) else cell for cell in row] for row in rows]
+    )
+
+
+def score_detector(detector: Detector, basis: Basis, progress: Progress) -> DetectionResult:
+    """On what `detect --min-score 0` would give."""
+    photos, truths = basis.data.photos, truths_of(basis.data.photos, basis.data.instances)
+
+    def run(image: int) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
+        hypotheses, stages = detector.run(photos[image])
+        proposed = sum(bool((overlaps(box, hypotheses["box"]) >= ENOUGH).any()) for box in truths[image].objects)
+        top = detector.usual_top([*stages.values()][-1].scores)
+        return proposed, {name: (stage.boxes[:top], stage.scores[:top]) for name, stage in stages.items()}
+
+    proposed, found = 0, []
+    for count, stages in thread_map(run, range(len(photos))):
+        proposed += count
+        found.append(stages)
+        progress.report("Detecting", len(found) / len(photos))
+    judged = {name: Judged.of([each[name] for each in found], truths) for name in found[0]}
+    return DetectionResult(basis, detector.threshold, truths, judged, proposed / len(basis.data.instances))

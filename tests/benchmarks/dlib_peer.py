@@ -1,0 +1,96 @@
+"""dlib's HOG detector as a peer. It needs `pip install dlib`.
+
+Its window, C and enlargement are chosen for each category on the train split: two thirds train, one scores.
+"""
+
+import itertools
+import re
+import tempfile
+import time
+from pathlib import Path
+from xml.etree import ElementTree as ET
+
+import dlib
+import numpy as np
+
+from gmmex_core.detection.suppression import overlaps, sizes
+from gmmex_core.evaluation.objects import Judged
+from gmmex_core.parallel import CORES
+
+WINDOWS = (28, 40, 56, 80, 112, 160, 224)  # pixels; the search starts at 80, dlib's default
+COSTS = (0.003, 0.015, 0.075, 0.375, 1.875)  # C for each training image, since dlib averages its loss
+
+
+def _fit(boxes, shape):
+    """The IoU of each box with a window of these proportions and the same area, or of this size if that is more."""
+    windows = shape * np.maximum(sizes(boxes) / np.sqrt(shape.prod()), 1)[:, None]
+    halves = (boxes[:, 2:] - boxes[:, :2]) / 2
+    return overlaps(np.hstack([-halves, halves]), np.hstack([-windows, windows]) / 2)
+
+
+def train(files, truths, window, cost):
+    """The detector, and the seconds that it took. Boxes that dlib refuses as out of its window's reach are ignored."""
+    every = np.concatenate([truth.objects for truth in truths])
+    shape = (every[:, 2:] - every[:, :2]).mean(axis=0)
+    enlarged = int(np.median(sizes(every)) < window)
+    fits = [_fit(truth.objects, shape * window / np.sqrt(shape.prod()) / 2**enlarged) for truth in truths]
+    fits = [np.where(fit > 0.55, fit, np.inf) for fit in fits]
+    options = dlib.simple_object_detector_training_options()
+    options.C, options.detection_window_size, options.upsample_limit = cost * len(files), window**2, enlarged
+    options.add_left_right_image_flips, options.num_threads = True, CORES
+    with tempfile.TemporaryDirectory() as folder:
+        labels, saved = str(Path(folder, "labels.xml")), str(Path(folder, "detector.svm"))
+        while True:
+            images = ET.SubElement(root := ET.Element("dataset"), "images")
+            for file, truth, fit in zip(files, truths, fits, strict=True):
+                image = ET.SubElement(images, "image", file=str(file))
+                boxes = np.concatenate([truth.objects, truth.difficult]).round().astype(int).tolist()
+                for (x0, y0, x1, y1), each in itertools.zip_longest(boxes, fit, fillvalue=np.inf):
+                    facts = {"left": x0, "top": y0, "width": x1 - x0, "height": y1 - y0, "ignore": int(each > 1)}
+                    ET.SubElement(image, "box", {name: str(value) for name, value in facts.items()})
+            ET.ElementTree(root).write(labels)
+            started = time.perf_counter()
+            try:
+                dlib.train_simple_object_detector(labels, saved, options)
+                return dlib.simple_object_detector(saved), time.perf_counter() - started
+            except RuntimeError as error:
+                refused = set(re.findall(r"^  (.+)$", str(error), re.MULTILINE))
+                refused |= {str(files[int(i) % len(files)]) for i in re.findall(r"image index +(\d+)", str(error))}
+                if not refused:
+                    raise
+                for file, fit in zip(files, fits, strict=True):
+                    if str(file) in refused:
+                        fit[fit.argmin()] = np.inf
+
+
+def score(detector, files, truths, enlargements):
+    found = []
+    for file in files:
+        image = dlib.load_rgb_image(str(file))
+        boxes, scores, _ = dlib.simple_object_detector.run_multiple([detector], image, enlargements, -1.5)
+        boxes = np.array([(b.left(), b.top(), b.right() + 1, b.bottom() + 1) for b in boxes], float).reshape(-1, 4)
+        found.append((np.clip(boxes, 0, image.shape[1::-1] * 2)[:100], np.array(scores)[:100]))
+    return Judged.of(found, truths)
+
+
+def choose(files, truths, trials):
+    """(window, cost, enlargements), by climbing along the window and then along C while AP improves.
+
+    `trials` maps places in WINDOWS and COSTS to (AP, enlargements), and is filled in.
+    """
+    fitted = [i for i in range(len(files)) if i % 3 and len(truths[i].objects)]
+
+    def tried(window, cost):
+        if (window, cost) not in trials:
+            detector, _ = train([files[i] for i in fitted], [truths[i] for i in fitted], WINDOWS[window], COSTS[cost])
+            trials[window, cost] = max((score(detector, files[::3], truths[::3], n).ap, n) for n in (0, 1))
+            print(f"  window {WINDOWS[window]}, C {COSTS[cost]} an image: AP {trials[window, cost][0]:.1f}", flush=True)
+        return trials[window, cost]
+
+    best = WINDOWS.index(80), 2
+    for across, along in ((-1, 0), (1, 0), (0, -1), (0, 1)):
+        while 0 <= (window := best[0] + across) < len(WINDOWS) and 0 <= (cost := best[1] + along) < len(COSTS):
+            if tried(window, cost) <= tried(*best):
+                break
+            best = window, cost
+    return WINDOWS[best[0]], COSTS[best[1]], tried(*best)[1]

@@ -1,0 +1,121 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from gmmex.store.project import Project
+from gmmex.workflows.request import TrainRequest
+from gmmex.workflows.training import train
+from gmmex_core import ModelSet, boxes, load_model
+from gmmex_core.progress import Progress
+from tests.gui.driver import LEFT, click_tab
+
+
+@pytest.fixture(scope="module")
+def trained_file(sample_file, tmp_path_factory):
+    path = shutil.copy(sample_file, tmp_path_factory.mktemp("trained") / "trained.gmmex")
+    with Project(path) as project:
+        train(project, TrainRequest("<b>mean", category="cat", parts=1, detector="cluster-centred"), Progress())
+        train(project, TrainRequest("all", parts=12, detector="parts"), Progress())
+    return path
+
+
+@pytest.fixture
+def trained(ui, trained_file, tmp_path):
+    ui.open(shutil.copy(trained_file, tmp_path))
+    return ui
+
+
+def tick(box):
+    QTest.mouseClick(box, LEFT, pos=box.rect().topLeft() + box.rect().center() / 8)
+
+
+def test_detectors_are_trained_for_all_categories_and_shown_on_a_new_image(opened, tmp_path):
+    opened.keys("Ctrl+3")
+    view, form = opened.training, opened.training.form
+    tick(form.detector)
+    opened.pick(form.category, "All categories")
+    opened.pick(form.source, "Sampled from objects")
+    opened.type(form.count, "6")
+    assert view.summary.text().startswith("2 detectors")
+    opened.click(view.start)
+    opened.settle()
+    assert [(each.name, each.detector) for each in opened.session.models] == [
+        ("model 1/cat", "parts"),
+        ("model 1/cup", "parts"),
+    ]
+    opened.click(view.results.detect)
+    opened.settle()
+    assert opened.canvas.isVisible() and opened.session.image.split == "test"
+    found = opened.canvas.detections.passing
+    for shape in opened.stored():
+        assert max(boxes.iou(shape.box, each.box) for each in found) > 0.5
+    opened.with_files("Ctrl+E", tmp_path / "all.npz")
+    assert isinstance(load_model(tmp_path / "all.npz"), ModelSet)
+
+
+def test_the_slider_sets_the_threshold_and_a_click_explains_a_detection(trained):
+    trained.keys("P")
+    trained.settle()
+    detections, panel = trained.canvas.detections, trained.annotate.detection_panel
+    usual = detections.passing
+    QTest.keyClick(panel.slider, Qt.Key.Key_End)
+    assert (
+        detections.threshold("cat") == detections.threshold("cup") == 0.99
+        and panel.aim.currentText() == "Threshold set by hand"
+    )
+    trained.pick(panel.aim, "Default threshold")
+    assert detections.passing == usual == panel.found.items
+    trained.click_at(*boxes.centre(usual[0].box))
+    trained.settle()
+    reasons = detections.explanation.parts
+    assert detections.selected is usual[0] and len(reasons) == 4 and detections.explanation.picture.std() > 0
+    trained.click_tile(panel.reasons, 1)
+    trained.settle()
+    assert trained.parts.isVisible() and trained.session.part_index == reasons[1].number
+    assert trained.session.model.category.name == usual[0].category
+    trained.keys("Ctrl+2", "D")
+    assert detections.selected is None and detections.passing == []
+    trained.keys("P")
+    trained.settle()
+    assert detections.passing == [] and not panel.isVisible()
+
+
+def test_clusters_and_whitening_are_shown(trained):
+    trained.keys("Ctrl+4")
+    view = trained.parts
+    click_tab(view.views, 1)
+    trained.settle()
+    clusters = view.clusters.tiles.items
+    assert sum(len(each.members) for each in clusters) == 35  # cups
+    click_tab(view.views, 2)
+    trained.settle()
+    first = view.whitening.pictures
+    assert first.keys() == {"raw", "centred", "pca", "whitened", "covariance", "precision"}
+    trained.click_tile(view.whitening.patches, len(clusters))
+    trained.settle()
+    assert view.whitening.pictures["whitened"] != first["whitened"]
+    click_tab(view.views, 1)
+    trained.click_tile(view.clusters.members, 2)
+    assert trained.canvas.isVisible() and trained.session.image_id == clusters[0].members[2].image
+
+
+def test_detectors_are_compared_and_a_mistake_opens_its_image(trained):
+    trained.keys("Ctrl+5")
+    view = trained.evaluate
+    assert view.task == "detection"
+    view.models.item(0).setCheckState(Qt.CheckState.Checked)
+    trained.click(view.run)
+    trained.settle()
+    page = view.page
+    assert page.by_category.table.columns == ("category", "<b>mean", "all")
+    cat, cup, mean = page.by_category.table.rows
+    assert cat[2] > 90 and cup[1] is mean[1] is None and mean[2] == pytest.approx((cat[2] + cup[2]) / 2, abs=0.1)
+    view.results["detection"][0] = replace(view.results["detection"][0], threshold=0.999)
+    view.summary.row_clicked.emit(0)
+    click_tab(page.tabs.tabBar(), 1)
+    missed = page.misses.items[0]
+    trained.click_tile(page.misses, 0)
+    assert trained.canvas.isVisible() and missed.box in [shape.box for shape in trained.stored()]
