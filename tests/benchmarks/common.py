@@ -28,10 +28,19 @@ def project_of(*paths):
     return project
 
 
+def measured(*arguments):
+    """Runs a command in a process of its own. Returns its seconds, its peak gigabytes on Linux, and its JSON."""
+    command, started = [sys.executable, "-m", "gmmex", *map(str, arguments), "--json"], time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command, output)
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, json.loads(output)
+
+
 def gmmex(*arguments):
-    """Runs a command in a process of its own, and returns its JSON."""
-    command = [sys.executable, "-m", "gmmex", *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return measured(*arguments)[2]
 
 
 def arrays_of(project):

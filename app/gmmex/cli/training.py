@@ -60,8 +60,6 @@ def train(
         trained = training.train(opened, request, progress)
         with opened.reading() as db:
             names = {image.id: image.name for image in images.list_images(db)}
-    assert trained.model is not None
-    name = trained.model.set_name if len(trained.built) > 1 else trained.model.name
     parts = [
         {
             "margin": part.margin,
@@ -79,7 +77,7 @@ def train(
     seconds = {"solve": trained.solve_seconds, "total": time.perf_counter() - started}
     categories = ", ".join(each.model.category.name for each in trained.built)
     lines = [
-        f"Trained {counted(len(parts), 'part')} of {categories} for '{name}' "
+        f"Trained {counted(len(parts), 'part')} of {categories} for '{trained.name}' "
         f"in {duration(seconds['total'])}, of which solving took {duration(seconds['solve'])}.",
         *trained.notes,
     ]
@@ -109,7 +107,7 @@ def train(
             )
             lines.append(f"Part {number}: {facts}, {part.status}")
     errors = prediction_errors(trained.parts)
-    data = {"model": name, "parts": parts, "detectors": detectors, "seconds": seconds, "notes": trained.notes}
+    data = {"model": trained.name, "parts": parts, "detectors": detectors, "seconds": seconds, "notes": trained.notes}
     return Result(data | {"margin_error": errors and {"predicted": errors[0], "naive": errors[1]}}, lines)
 
 

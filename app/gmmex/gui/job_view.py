@@ -59,4 +59,5 @@ def describe(job: Job) -> str:
     if COMPILING.is_set() and job.cancellable:
         return COMPILING_STAGE.lower()
     left = job.seconds_left
-    return job.stage.lower() + (f", about {duration(max(10, round(left, -1)))} left" if left and left > 4 else "")
+    stage = job.stage[:1].lower() + job.stage[1:]
+    return stage + (f", about {duration(max(10, round(left, -1)))} left" if left and left > 4 else "")

@@ -26,6 +26,11 @@ class Trained:
         return self.built[0].model if self.built else None
 
     @property
+    def name(self) -> str | None:
+        """Of the model, or of the set if there are several."""
+        return self.model and (self.model.set_name if len(self.built) > 1 else self.model.name)
+
+    @property
     def parts(self) -> list[Part]:
         """The new ones. Their matches name images by id."""
         return [part for each in self.built for part in each.parts]

@@ -154,7 +154,9 @@ class Canvas(Viewer):
             moving = self._dragged()
             shapes = [moving if moving and grip and shape is grip.shape else shape for shape in editor.shapes]
             hover = Selection.of(grip.shape, grip.keypoint) if grip and not self.overlay.layers else None
+            painter.setOpacity(0.55 if self.detections.passing and tool == "select" else 1)
             painting.paint_shapes(painter, self.view, shapes, self.session.categories, editor.selection, hover)
+            painter.setOpacity(1)
         self.detections.paint(painter, self.view)
         if self._pointer is not None and not self._gesture and tool == "select":
             self.overlay.paint_explanation(painter, self.view, *self.to_image(self._pointer))

@@ -100,6 +100,7 @@ class DetectionPanel(QWidget):
         self.reasons.set_items(list(enumerate(detections.explanation.parts, 1)) if detections.explanation else [])
         self.reasons.placeholder = "This detector pools no parts." if detections.explanation else ""
         self._why.update()
+        self.found.scrollTo(self.found.currentIndex())
 
     def _cut(self, box: boxes.Box, mirrored: bool = False) -> QImage | None:
         return self._session.crop(self._session.image_id or 0, box, mirrored)

@@ -112,7 +112,8 @@ class TrainResults(QStackedWidget):
         """Show the job's progress, and move on to its newest search once the last has been seen."""
         if self.job is None:
             return
-        self._detail.setText(f"{describe(self.job).capitalize()} · {counted(len(self._finished), 'part')} finished")
+        doing = describe(self.job)
+        self._detail.setText(f"{doing[:1].upper()}{doing[1:]} · {counted(len(self._finished), 'part')} finished")
         self._bar.setValue(round(1000 * self.job.share))
         if len(self._finished) != len(self.tiles.items):
             finished = dict(self._finished)
@@ -151,6 +152,9 @@ class TrainResults(QStackedWidget):
         self._bar.setVisible(running)
         self.inspect.setVisible(not running)
         self.detect.setVisible(bool(model and model.detector) and not running)
+        self.inspect.setProperty("role", "" if model and model.detector else "primary")
+        self.inspect.style().polish(self.inspect)
+        theme.set_icon(self.inspect, "view-grid-outline")
         fresh, self._just_trained = self._just_trained, False
         self.tiles.set_items(list(self._finished) if running else range(len(self._session.parts)))
         self.margins.show_parts(dict(self._finished if running else enumerate(self._session.parts)))

@@ -88,11 +88,12 @@ class Train(QWidget):
                 for each in trained.built
                 if (made := each.detector)
             ]
-            return trained.model.name if trained.model else None, trained.notes + outlooks * (len(outlooks) == 1)
+            told = [f"Trained '{trained.name}'."] * bool(trained.built) + outlooks * (len(outlooks) == 1)
+            return trained.model.name if trained.model else None, told + trained.notes
 
         def take(result: tuple[str | None, list[str]]) -> None:
             name, notes = result
-            session.notice.emit(" ".join([*[f"Trained '{name}'."] * bool(name), *notes]))
+            session.notice.emit(" ".join(notes))
             if name:
                 self.form.name.clear()
                 self.results.await_model(name)

@@ -1,0 +1,89 @@
+"""Object detection on voc and blood-cells, through the command line, with dlib's HOG detector as the peer.
+
+python -m tests.benchmarks.detection [default] [methods] [dlib]
+
+`default` trains each category from a cold cache. `methods` takes most of an hour, and `dlib` more.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from gmmex.store import images, labels
+from gmmex.workflows.selection import find_category, in_split
+from gmmex.workflows.stored import Dataset
+from gmmex_core.evaluation.objects import truths_of
+from gmmex_core.settings import DETECTORS
+from tests.benchmarks.common import SCRATCH, gmmex, measured, project_of, timed
+
+VOC = ("bicycle", "car", "cat", "horse", "tvmonitor")
+SETS = {"voc": (VOC, "val"), "blood-cells": (("Platelets", "RBC", "WBC"), "test")}
+
+
+def train_and_score(path, category, split, *options):
+    """Seconds and gigabytes for training, the row of figures, and seconds an image for scoring."""
+    train = "train", path, "--model", "m", "--category", category, "--split", "train", "--detector", *options
+    seconds, gigabytes, _ = measured(*train)
+    scoring, result = timed(gmmex, "evaluate", path, "--model", "m", "--task", "detection", "--split", split)
+    return seconds, gigabytes, result["table"][0], scoring / len(result["images"])
+
+
+def default(projects):
+    for name, (categories, split) in SETS.items():
+        for category in categories:
+            shutil.rmtree(SCRATCH / "features", ignore_errors=True)
+            seconds, gigabytes, row, each = train_and_score(projects[name].path, category, split)
+            print(f"{row} trained in {seconds:.0f} s and {gigabytes:.2f} GB; {1000 * each:.0f} ms an image", flush=True)
+
+
+def methods(projects):
+    """An ensemble alone is the first stage of its co-occurrence method, so one run scores both."""
+    os.environ["GMMEX_CACHE_MB"] = "8192"
+    print(f"| Method | {' | '.join(VOC)} | Mean | Training |")
+    for method in [name for name in DETECTORS if name != "parts" and f"{name}-cooc" not in DETECTORS]:
+        runs = [
+            train_and_score(projects["voc"].path, each, "val", "--detector-method", method, "--parts", 1)
+            for each in VOC
+        ]
+        for name, column in {method.removesuffix("-cooc"): "AP templates", method: "AP"}.items():
+            scores = [row[column] for _, _, row, _ in runs]
+            cells = " | ".join(f"{score:.1f}" for score in (*scores, np.mean(scores)))
+            print(f"| `{name}` | {cells} | {np.mean([run[0] for run in runs]):.0f} s |", flush=True)
+
+
+def labelled(project, category, split):
+    """A split's image files, and their labels."""
+    with project.reading() as db:
+        chosen, paths = in_split(images.list_images(db), split), images.image_paths(db)
+        data = Dataset.read(project, db, chosen, find_category(labels.list_categories(db), category).id)
+    return [Path(paths[image.id]) for image in chosen], truths_of(data.photos, data.instances)
+
+
+def dlib_once(project, category, split, window, cost, enlargements):
+    from tests.benchmarks import dlib_peer
+
+    detector, seconds = dlib_peer.train(*labelled(project, category, "train"), window, cost)
+    files, truths = labelled(project, category, split)
+    scoring, judged = timed(dlib_peer.score, detector, files, truths, enlargements)
+    chosen = f"window {window}, C {cost} an image, enlarged {enlargements} times"
+    took = f"trained in {seconds:.0f} s; {1000 * scoring / len(files):.0f} ms an image"
+    print(f"dlib, {category} ({chosen}): AP {judged.ap11:.1f}, all-point {judged.ap:.1f}, {took}", flush=True)
+
+
+def dlib(projects):
+    from tests.benchmarks import dlib_peer
+
+    for name, (categories, split) in SETS.items():
+        for category in categories:
+            dlib_once(
+                projects[name], category, split, *dlib_peer.choose(*labelled(projects[name], category, "train"), {})
+            )
+
+
+if __name__ == "__main__":
+    made = {name: project_of(name) for name in SETS}
+    for table in sys.argv[1:] or ["default"]:
+        {"default": default, "methods": methods, "dlib": dlib}[table](made)
