@@ -28,7 +28,7 @@ class Trained:
     @property
     def name(self) -> str | None:
         """Of the model, or of the set if there are several."""
-        return self.model and (self.model.set_name if len(self.built) > 1 else self.model.name)
+        return (self.model.set_name if len(self.built) > 1 else self.model.name) if self.model else None
 
     @property
     def parts(self) -> list[Part]:
