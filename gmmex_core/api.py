@@ -1,5 +1,6 @@
 """Training from arrays, with no project."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,8 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.features.limits import parts_for_detector
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning.objects.training import train_detector, usable_objects
+from gmmex_core.learning.objects.training import train_detector
+from gmmex_core.learning.objects.usable import usable_objects
 from gmmex_core.learning.sampling import sample
 from gmmex_core.learning.training import Training
 from gmmex_core.learning.votes import fit_locator
@@ -65,8 +67,11 @@ def train(
         photos[image] = replace(photos[image], complete=True)
     settings, whole = (settings or Settings()).resolved(), Progress(progress) if progress else Progress()
     method = detector_method(detector)
-    usable = usable_objects(photos, instances, category) if method else []
-    usual = 0 if parts or at_keypoints else parts_for_detector(len(usable))
+    usable = None
+    if method:
+        photos = [replace(photo, digest=hashlib.sha1(photo.load().tobytes()).hexdigest()) for photo in photos]
+        usable = usable_objects(photos, instances, category)
+    usual = parts_for_detector(len(usable.instances)) if usable and not (parts or at_keypoints) else 0
     first = whole.span(0, 0.2 if method else 1)
     chosen = [Exemplar(known(image), boxes.checked(box)) for image, box in exemplars]
     chosen += sample(
@@ -74,5 +79,5 @@ def train(
     )
     trained = tuple(Training(photos, instances, settings).run(chosen, first.span(0.02, 0.9)).parts.values())
     locator = fit_locator(trained, photos, instances, settings.seed, first.span(0.9, 1))
-    made = train_detector(photos, usable, trained, method, settings.seed, whole.span(0.2, 1)) if method else None
+    made = train_detector(usable, trained, method, settings.seed, whole.span(0.2, 1)) if method and usable else None
     return Model(trained, category, settings, locator, made.detector if made else None)

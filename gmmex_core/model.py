@@ -9,7 +9,7 @@ import numpy as np
 
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
-from gmmex_core.detection.detector import TOP, Detector
+from gmmex_core.detection.detector import TOP, Detector, usual_top
 from gmmex_core.detection.locator import SCOPE, Locator, Placed
 from gmmex_core.detection.matcher import Matcher
 from gmmex_core.detection.within import PartSearch
@@ -93,20 +93,24 @@ class Model:
         """The objects in a uint8 image, best first; or with no detector, the parts' matches.
 
         Objects must score `min_score`, or the threshold for `precision`, or else the detector's own. With no `top`,
-        there are at most 100, except that none which passes the detector's own threshold is left out.
+        there are at most 100, except that none with a probability of 0.01 or more is left out.
         """
         if precision is not None and (self.detector is None or min_score is not None):
             raise GmmexError("A precision takes the place of a minimum score, and needs a model with a detector.")
         if self.detector is None:
             return self.matches(image, TOP if top is None else top, -math.inf if min_score is None else min_score)
         if min_score is None:
-            min_score = self.detector.threshold if precision is None else self.detector.threshold_for(precision)
+            min_score = (
+                self.detector.threshold
+                if precision is None
+                else self.detector.calibration.threshold_for(precision, self.category)
+            )
         _check_limits(top, min_score)
         if min_score > 1:
             raise GmmexError(f"A detector's scores run from 0 to 1, so none reaches {min_score:g}.")
         photo = _photo(image)
         found = self.detector.answer(photo)
-        count = min(top or self.detector.usual_top(found.scores), int((found.scores >= min_score).sum()))
+        count = min(top or usual_top(found.scores), int((found.scores >= min_score).sum()))
         objects = [Instance(0, tuple(box)) for box in found.boxes[:count].tolist()]
         placed = dict(self.keypoints_of([photo], objects, Progress())) if self.locator and objects else {}
         return [
@@ -191,12 +195,8 @@ class ModelSet:
     ) -> list[Detection]:
         """As `Model.detect`, where each category has its own threshold."""
         photo = _photo(image)
-        detectors = {each.category: each.detector for each in self.models if each.detector}
-        photo.pyramids([(photo.box, min(each.depth(photo) for each in detectors.values()))])  # once, for them all
+        depth = min(each.detector.depth(photo) for each in self.models if each.detector)
+        photo.pyramids([(photo.box, depth)])  # once, for them all
         found = [one for each in self.models for one in each.detect(photo, top, min_score, precision=precision)]
         found.sort(key=lambda each: -each.score)
-        return (
-            found[:top]
-            if top
-            else found[:TOP] + [each for each in found[TOP:] if each.score >= detectors[each.category].threshold]
-        )
+        return found[: top or usual_top(np.array([each.score for each in found]))]

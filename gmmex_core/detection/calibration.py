@@ -35,10 +35,11 @@ class Calibration:
         passed = self.curve[self.curve[:, 0] >= threshold]
         return (float(passed[-1, 1]), float(passed[-1, 2])) if len(passed) else (float(self.curve[0, 1]), 0.0)
 
-    def threshold_for(self, precision: float) -> float:
+    def threshold_for(self, precision: float, category: str = "") -> float:
         """The lowest threshold that reached this precision."""
         if not 0 < precision <= 1:
             raise GmmexError(f"A precision must be above 0 and at most 1, such as 0.9, not {precision:g}.")
         if not len(reached := np.flatnonzero(self.curve[:, 1] >= precision)):
-            raise GmmexError(f"The detector's best precision on held-out boxes was {self.curve[:, 1].max():.2f}.")
+            subject = f" for '{category}'" * bool(category)
+            raise GmmexError(f"The best precision{subject} on held-out boxes was {self.curve[:, 1].max():.2f}.")
         return float(self.curve[reached[-1], 0])

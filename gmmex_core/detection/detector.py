@@ -16,7 +16,7 @@ from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
 from gmmex_core.settings import DETECTORS
 
-TOP = 100  # detections in an image, unless more pass the threshold
+TOP, POSSIBLE = 100, 0.01  # detections in an image, unless more have at least this probability
 PART_DETAIL = 0.65  # parts are sought in cells this much smaller than the templates'
 _OVERLAP, _COVER = 0.35, 0.9
 _PREFIX = "detector_"
@@ -50,6 +50,10 @@ def stages_of(
             order = survivors(boxes, scores, len(scores), 0.5)  # votes can bring two boxes together
             stages["refined"] = Stage(boxes[order], scores[order], hypotheses[kept[order]])
     return stages
+
+
+def usual_top(probabilities: np.ndarray) -> int:
+    return max(TOP, int((probabilities >= POSSIBLE).sum()))
 
 
 def pyramid_for(proposer: Proposer, method: str, photo: Photo) -> Pyramid:
@@ -119,9 +123,6 @@ class Detector:
 
     def depth(self, photo: Photo) -> int:
         return depth_for(self.proposer, self.method, photo)
-
-    def usual_top(self, probabilities: np.ndarray) -> int:
-        return max(TOP, int((probabilities >= self.threshold).sum()))
 
     def contributions(self, photo: Photo, one: np.ndarray) -> dict[int, float]:
         """What each part adds to the log-odds of one hypothesis, beyond what it adds to a usual wrong one."""

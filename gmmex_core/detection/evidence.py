@@ -119,8 +119,10 @@ class Cooccurrence:
 
     def gather(self, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
         records = np.zeros((len(hypotheses), self.length), np.float32)
-        rows, near = np.nonzero(overlaps(hypotheses["box"][:, None], hits["box"]) > _SAME_PLACE)
-        np.maximum.at(records, (rows, hits["template"][near]), np.sqrt(expit(hits["logit"][near])))
+        sureness = np.sqrt(expit(hits["logit"]))
+        for first in range(0, len(hypotheses), 32):
+            rows, near = np.nonzero(overlaps(hypotheses["box"][first : first + 32, None], hits["box"]) > _SAME_PLACE)
+            np.maximum.at(records, (first + rows, hits["template"][near]), sureness[near])
         return (10 * records).astype(np.float16)
 
     def expand(self, records: np.ndarray, out: np.ndarray) -> None:

@@ -129,8 +129,13 @@ def test_a_detector_is_added_to_a_model_and_kept_when_parts_are_added(gmmex, sam
 
 def test_a_set_and_a_model_of_one_name_replace_each_other_and_a_member_stays_in_its_set(gmmex, trained):
     gmmex("train", trained, "--model", "all/cup", "--category", "cup", "--parts", 1, "--detector-method", "cluster-lda")
-    assert gmmex("info", trained)["models"] == ["all"]
-    gmmex("train", trained, "--model", "all")
+    gmmex("train", trained, "--model", "all", "--category", "cat", "--parts", 1, "--detector-method", "elda")
+    with Project(trained) as project, project.reading() as db:
+        assert [(each.name, each.detector) for each in models.find_models(db, "all")] == [
+            ("all/cup", "cluster-lda"),
+            ("all/cat", "elda"),
+        ]
+    assert gmmex("train", trained, "--model", "all")["notes"] == ["It replaces the set of that name: all/cup, all/cat."]
     with Project(trained) as project, project.reading() as db:
         assert [(each.name, each.detector) for each in models.list_models(db)] == [("all", None)]
 
@@ -159,14 +164,10 @@ def test_unlabelled_images_are_not_scored_and_reviewed_ones_are(gmmex, trained):
 def test_a_stop_during_the_detector_keeps_the_parts_and_the_old_model(trained):
     progress = Progress(lambda stage, share: stage.startswith("Scanning") and progress.stop.set())
     with Project(trained) as project:
-        result = train(project, TrainRequest("all", category="cat", parts=3, detector="parts"), progress)
+        result = train(project, TrainRequest("all", parts=3, detector="parts"), progress)
         with project.reading() as db:
             assert models.names_of(models.list_models(db)) == ["all", "all (stopped)"]
-    assert (len(result.parts), result.model.detector, result.notes) == (
-        3,
-        None,
-        ["Stopped before the detector was finished."],
-    )
+    assert (len(result.parts), result.model.detector) == (3, None) and "before the detector" in result.notes[0]
 
 
 def test_blood_cells_are_found(gmmex, data, tmp_path):

@@ -139,6 +139,15 @@ def test_too_few_boxes_are_refused_with_the_number_needed(cats):
         gm.train(cats[0], objects=[(0, (i, 0, i + 4, 4)) for i in range(9)], detector=True)
 
 
+def test_crops_with_no_background_are_refused():
+    crops = [
+        np.asarray(Image.fromarray(picture).resize((60, 60), box=box))
+        for picture, (box,) in (field(1, 40, seed) for seed in range(6))
+    ]
+    with pytest.raises(gm.GmmexError, match="fill their images"):
+        gm.train(crops, objects=[(i, (0, 0, 60, 60)) for i in range(6)], detector="who", parts=1)
+
+
 def test_images_that_nobody_labelled_are_not_background(cats, unseen):
     objects = [each[:2] for each in cats[1] if each[0] < 8]
     honest, misled = (

@@ -1,5 +1,7 @@
 """The detector's steps, each against a plain statement of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -129,9 +131,16 @@ def test_every_fold_has_objects_however_they_are_spread(counts):
     instances = [
         Instance(image, (10 * i, 0, 10 * i + 8, 8)) for image, count in enumerate(counts) for i in range(count)
     ]
-    folds = Folds(len(counts), instances, 0)
+    folds = Folds([Photo.of(noise())] * len(counts), instances, 0)
     sizes = np.bincount([folds.at(each.image, np.array([each.box]))[0] for each in instances], minlength=FOLDS)
     assert 1 <= sizes.min() <= sizes.max() <= 0.3 * len(instances) + 1
+
+
+def test_a_column_of_objects_is_divided_and_copies_of_an_image_are_not():
+    column = [(0, 10 * i, 8, 10 * i + 8) for i in range(5)]
+    photo = replace(Photo.of(noise()), digest="same")
+    folds = Folds([photo] * 2, [Instance(image, box) for image in range(2) for box in column], 0)
+    assert [folds.at(image, np.add(column, 2)).tolist() for image in range(2)] == [[0, 1, 2, 3, 4]] * 2
 
 
 def test_sigmoids_recover_true_probabilities_and_stay_finite_when_scores_separate():

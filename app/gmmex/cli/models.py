@@ -35,7 +35,7 @@ def export(project: Path, file: Path, model: str | None, overwrite: bool) -> Res
 @click.option("--min-score", metavar="S", type=float, help="Drop what scores less. Default: the detector's threshold.")
 @click.option("--precision", metavar="P", type=float, help="Take the threshold that gave this precision, such as 0.9.")
 @click.option(
-    "--top", metavar="N", type=click.IntRange(1), help="Keep N an image. Default: 100, or all that pass the threshold."
+    "--top", metavar="N", type=click.IntRange(1), help="Keep N an image. Default: 100, or all likely objects."
 )
 @click.option("--csv", metavar="FILE", type=PATH, help="Write the detections as a table.")
 @click.option("--counts", metavar="FILE", type=PATH, help="Write how many each image has, as a table.")

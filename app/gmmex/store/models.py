@@ -97,10 +97,9 @@ def put_model(db: Connection, model: ModelInfo) -> int:
     if model.id:
         db.execute(update(models).where(models.c.id == model.id), row)
         return model.id
-    delete_model(db, model.name)
+    delete_models(db, [model.name])
     return int(db.execute(insert(models).returning(models.c.id), row).scalar_one())
 
 
-def delete_model(db: Connection, name: str) -> None:
-    """Or the whole set of that name."""
-    db.execute(delete(models).where((models.c.name == name) | (models.c.set_name == name)))
+def delete_models(db: Connection, names: Sequence[str]) -> None:
+    db.execute(delete(models).where(models.c.name.in_(names)))

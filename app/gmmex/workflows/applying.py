@@ -9,6 +9,7 @@ from gmmex.records import ImageInfo
 from gmmex.store.project import Project
 from gmmex.workflows.photos import photos_of
 from gmmex_core.boxes import Box
+from gmmex_core.detection.detector import POSSIBLE
 from gmmex_core.detection.locator import Placed
 from gmmex_core.labels import Instance
 from gmmex_core.model import Detection, Model
@@ -33,7 +34,7 @@ def objects_in(project: Project, models: Sequence[Model], image: ImageInfo, prog
     (photo,), found = photos_of(project, [image]), []
     for model in models:
         progress.check()
-        found += replace(model, locator=None).detect(photo, min_score=0.01)
+        found += replace(model, locator=None).detect(photo, min_score=POSSIBLE)
     return sorted(found, key=lambda each: -each.score)
 
 

@@ -21,7 +21,8 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.features.limits import FEWEST_OBJECTS, parts_for_detector
 from gmmex_core.labels import Exemplar
 from gmmex_core.learning.margin import MarginPredictor
-from gmmex_core.learning.objects.training import TrainedDetector, train_detector, usable_objects
+from gmmex_core.learning.objects.training import TrainedDetector, train_detector
+from gmmex_core.learning.objects.usable import LIMITS, usable_objects
 from gmmex_core.learning.sampling import sample
 from gmmex_core.learning.training import Training, Watcher
 from gmmex_core.learning.votes import fit_locator
@@ -59,7 +60,9 @@ def build(
 
     if base.split is None and data.images[0].split in HELD_OUT:
         notes.append("Every image is in val or test, so all were trained on, and none is held out.")
-    usable = usable_objects(data.photos, data.instances, base.category.name) if request.detector else []
+    usable = usable_objects(data.photos, data.instances, base.category.name) if request.detector else None
+    if usable and (unusable := len(data.instances) - len(usable.instances)):
+        notes.append(f"The detector leaves out {counted(unusable, 'box')}: it needs them {LIMITS}.")
     positions, seed = data.positions, base.settings.seed
     taken = [Exemplar(positions.get(part.positives[0].image, -1), part.positives[0].box) for part in earlier]
     exemplars = given_exemplars(given, data)
@@ -67,7 +70,7 @@ def build(
         exemplars = [each for each in drawn_exemplars(drawn, base.category, data, notes) if each not in taken]
         if not (exemplars or request.detector):
             raise GmmexError(f"'{base.name}' already has a part for every drawn exemplar.")
-    usual = parts_for_detector(len(usable)) if request.drawn and not request.add else 0
+    usual = parts_for_detector(len(usable.instances)) if usable and request.drawn and not request.add else 0
     ids = np.array(list(positions))
 
     def with_ids(part: Part) -> Part:
@@ -91,10 +94,10 @@ def build(
         locator = fit_locator(earlier + new, data.photos, data.instances, seed, first.unstoppable().span(voting, 1))
         arrays |= {"margin_moments": training.predictor.moments, **(locator.arrays() if locator else {})}
     detector = None
-    if request.detector:
+    if request.detector and usable:
         pooled = [None if i in disabled else _on(data, part) for i, part in enumerate(earlier + new)]
         try:
-            detector = train_detector(data.photos, usable, pooled, request.detector, seed, progress.span(0.15, 1))
+            detector = train_detector(usable, pooled, request.detector, seed, progress.span(0.15, 1))
         except Stopped:
             notes.append("Stopped before the detector was finished.")
         else:

@@ -1,6 +1,6 @@
 """Scoring a project's model on its labelled images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -138,10 +138,19 @@ def evaluate(project: Project, name: str | None, task: str, split: str | None, p
 
 
 def evaluate_each(
-    project: Project, names: Sequence[str], task: str, split: str | None, progress: Progress
+    project: Project,
+    names: Sequence[str],
+    task: str,
+    split: str | None,
+    progress: Progress,
+    on_results: Callable[[list[Result]], object] = lambda results: None,
 ) -> tuple[list[Result], list[str]]:
-    """The results, and why any model could not be scored. That is an error only if none could."""
-    results, faults = [], {}
+    """The results, and why any model could not be scored. That is an error only if none could.
+
+    `on_results` gets those so far, after each model.
+    """
+    results: list[Result] = []
+    faults = {}
     for done, name in enumerate(names):
         try:
             results.append(
@@ -149,6 +158,8 @@ def evaluate_each(
             )
         except GmmexError as error:
             faults[name] = error
+        else:
+            on_results(list(results))
     if not results:
         raise faults[names[0]]
     return results, [f"'{name}' is left out. {error}" for name, error in faults.items()]

@@ -19,6 +19,7 @@ def photos_of(project: Project, images: Iterable[ImageInfo]) -> list[Photo]:
             partial(pixels, project, image),
             ImageCache(disk, image.digest),
             image.name,
+            image.digest,
         )
         for image in images
     ]

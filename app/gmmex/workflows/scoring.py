@@ -11,7 +11,7 @@ from gmmex.workflows.basis import Basis
 from gmmex.workflows.tables import Table
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
-from gmmex_core.detection.detector import Detector
+from gmmex_core.detection.detector import Detector, usual_top
 from gmmex_core.detection.suppression import overlaps
 from gmmex_core.evaluation.objects import ENOUGH, Judged, Truth, Verdict, truths_of
 from gmmex_core.parallel import thread_map
@@ -137,7 +137,7 @@ def score_detector(detector: Detector, basis: Basis, progress: Progress) -> Dete
     def run(image: int) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
         hypotheses, stages = detector.run(photos[image])
         proposed = sum(bool((overlaps(box, hypotheses["box"]) >= ENOUGH).any()) for box in truths[image].objects)
-        top = detector.usual_top([*stages.values()][-1].scores)
+        top = usual_top([*stages.values()][-1].scores)
         return proposed, {name: (stage.boxes[:top], stage.scores[:top]) for name, stage in stages.items()}
 
     proposed, found = 0, []

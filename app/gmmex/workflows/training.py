@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from gmmex.store import images, labels, models, parts
 from gmmex.store.models import ModelInfo
-from gmmex.store.project import Project
+from gmmex.store.project import Connection, Project
 from gmmex.workflows import selection
 from gmmex.workflows.building import Built, build
 from gmmex.workflows.request import TrainRequest
@@ -45,29 +45,32 @@ def train(project: Project, request: TrainRequest, progress: Progress, watcher: 
     notes: list[str] = []
     categories = _categories(project, request, notes) if request.for_every_category else [request.category]
     built: list[Built] = []
+    failed, several = set[str | None](), len(categories) > 1
     for done, category in enumerate(categories):
         own: list[str] = []
-        step, first = progress.span(done / len(categories), (done + 1) / len(categories)), len(Trained(built, []).parts)
-        if len(categories) > 1:
-            step = step.about(str(category))
+        step = progress.span(done / len(categories), (done + 1) / len(categories))
+        relay = (watcher or Watcher()).counting_from(sum(len(each.parts) for each in built))
         try:
             made = build(
-                project, replace(request, category=category), step, (watcher or Watcher()).counting_from(first), own
+                project, replace(request, category=category), step.about(str(category)) if several else step, relay, own
             )
         except GmmexError as error:
-            if len(categories) == 1 or (done == len(categories) - 1 and not built):
+            failed.add(category)
+            if len(failed) == len(categories):
                 raise
-            made, own = None, [f"It is left out. {error}"]
-        notes += [f"{category}: {note}" if len(categories) > 1 else note for note in own]
-        built += [made] if made and (made.model.detector or len(categories) == 1) else []
+            made, own = None, [f"It was not trained. {error}"]
+        notes += [f"{category}: {note}" if several else note for note in own]
+        built += [made] if made and (made.model.detector or not built) else []
         if progress.stop.is_set():
             break
     if not built:
         return Trained([], ["Stopped before anything was finished."])
-    if len(categories) > 1 and progress.stop.is_set():
-        notes.append(f"Stopped with {len(built)} of {len(categories)} categories finished.")
-    stopped = progress.stop.is_set() and (len(built) < len(categories) or not built[-1].whole)
-    return Trained(_store(project, built, stopped, as_set=len(categories) > 1), notes)
+    whole = sum(each.whole for each in built)
+    if (stopped := whole + len(failed) < len(categories)) and several:
+        notes.append(f"Stopped with {whole} of {len(categories)} categories finished.")
+    with project.writing() as db:
+        name, set_name = _make_room(db, built[0].model, stopped, failed if several else None, notes)
+        return Trained([_store(db, each, name, set_name) for each in built], notes)
 
 
 def _categories(project: Project, request: TrainRequest, notes: list[str]) -> Sequence[str | None]:
@@ -85,25 +88,37 @@ def _categories(project: Project, request: TrainRequest, notes: list[str]) -> Se
     return enough or [max(counts, key=counts.__getitem__)]
 
 
-def _store(project: Project, built: Sequence[Built], stopped: bool, as_set: bool) -> list[Built]:
-    with project.writing() as db:
-        listed, first, stored = models.list_models(db), built[0].model, []
-        name = first.name
-        if first.id and not any((now.id, now.part_count) == (first.id, first.part_count) for now in listed):
+def _make_room(
+    db: Connection, first: ModelInfo, stopped: bool, spared: set[str | None] | None, notes: list[str]
+) -> tuple[str, str | None]:
+    """Delete what is replaced. Returns the new name, and that of the set to join, if any.
+
+    `spared` is None unless every category was trained; then it holds those whose old models are to stay.
+    """
+    listed, name = models.list_models(db), first.name
+    if first.id:
+        if not any((now.id, now.part_count) == (first.id, first.part_count) for now in listed):
             raise GmmexError(f"'{name}' was changed or deleted while it was being added to.")
-        if not first.id:
-            while stopped and any(name in (now.name, now.set_name) for now in listed):
-                name = f"{name} (stopped)"
-            models.delete_model(db, name)
-        # A member of a set that is trained again under its own name stays in the set.
-        kept = next((now.set_name for now in listed if (now.name, now.category.id) == (name, first.category.id)), None)
-        for each in built:
-            category = labels.ensure_category(db, each.model.category.name)
-            model = replace(each.model, name=name, set_name=kept if each.model.detector else None, category=category)
-            model = replace(model, name=f"{name}/{category.name}", set_name=name) if as_set else model
-            model = replace(model, id=models.put_model(db, model), part_count=model.part_count + len(each.parts))
-            if each.parts:
-                parts.add_parts(db, model.id, each.parts)
-            parts.set_arrays(db, model.id, each.arrays)
-            stored.append(replace(each, model=model))
-    return stored
+        return name, first.set_name
+    while stopped and any(name in (now.name, now.set_name) for now in listed):
+        name = f"{name} (stopped)"
+    members = [now for now in listed if now.set_name == name]
+    if first.detector and spared is None:  # one member of a set is trained again, under either name
+        same = (now.set_name for now in listed if (now.name, now.category.id) == (name, first.category.id))
+        return name, name if members else next(same, None)
+    if members and not first.detector:
+        notes.append(f"It replaces the set of that name: {', '.join(now.name for now in members)}.")
+    models.delete_models(db, [name, *(now.name for now in members if now.category.name not in (spared or ()))])
+    return name, name if first.detector else None
+
+
+def _store(db: Connection, built: Built, name: str, set_name: str | None) -> Built:
+    category = labels.ensure_category(db, built.model.category.name)
+    model = replace(
+        built.model, name=f"{name}/{category.name}" if name == set_name else name, set_name=set_name, category=category
+    )
+    model = replace(model, id=models.put_model(db, model), part_count=model.part_count + len(built.parts))
+    if built.parts:
+        parts.add_parts(db, model.id, built.parts)
+    parts.set_arrays(db, model.id, built.arrays)
+    return replace(built, model=model)

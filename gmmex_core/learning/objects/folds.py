@@ -3,35 +3,47 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from gmmex_core import boxes
-from gmmex_core.labels import Instance, indices_by_image
+from gmmex_core.features.photo import Photo
+from gmmex_core.labels import Instance
 
 FOLDS = 5
 
 
 class Folds:
-    """Folds have about as many objects each. An image that holds more than half a fold's is cut into strips."""
+    """Folds have about as many objects each, and copies of an image share one.
 
-    def __init__(self, images: int, instances: Sequence[Instance], seed: int) -> None:
-        by_photo, done = indices_by_image(instances), 0
-        self._cuts, self._folds = [np.empty(0)] * images, [np.array([image % FOLDS]) for image in range(images)]
-        for image in np.random.default_rng(seed).permutation(list(by_photo)).tolist():
-            places = np.sort([boxes.centre(instances[index].box)[0] for index in by_photo[image]])
-            folds = (done + np.arange(len(places))) * FOLDS // len(instances)
-            changes = np.flatnonzero(np.diff(folds)) if 2 * FOLDS * len(places) > len(instances) else np.empty(0, int)
-            self._cuts[image], self._folds[image] = (
-                (places[changes] + places[changes + 1]) / 2,
-                folds[[0, *changes + 1]],
-            )
+    An image that holds more than half a fold's objects is divided along the way that they spread most. A place
+    in it has the fold of the nearest object.
+    """
+
+    def __init__(self, photos: Sequence[Photo], instances: Sequence[Instance], seed: int) -> None:
+        firsts: dict[str | int, int] = {}
+        self._originals = [firsts.setdefault(photo.digest or image, image) for image, photo in enumerate(photos)]
+        centres: dict[int, set[tuple[float, float]]] = {}
+        for each in instances:
+            centres.setdefault(self._originals[each.image], set()).add(boxes.centre(each.box))
+        total, done = sum(map(len, centres.values())), 0
+        self._folds = [np.array([image % FOLDS]) for image in range(len(photos))]
+        self._trees: dict[int, KDTree] = {}
+        for image in np.random.default_rng(seed).permutation(list(centres)).tolist():
+            places = np.array(sorted(centres[image]))
+            places = places[np.argsort(places[:, np.ptp(places, axis=0).argmax()], kind="stable")]
+            folds = (done + np.arange(len(places))) * FOLDS // total
             done += len(places)
+            self._folds[image] = folds if 2 * FOLDS * len(places) > total else folds[:1]
+            if len(self.within(image)) > 1:
+                self._trees[image] = KDTree(places)
 
     def within(self, image: int) -> list[int]:
-        return list(self._folds[image].tolist())
+        return sorted(set(self._folds[self._originals[image]].tolist()))
 
     def at(self, image: int, found: np.ndarray) -> np.ndarray:
         """The fold of each box of an image."""
-        return self._folds[image][np.searchsorted(self._cuts[image], (found[:, 0] + found[:, 2]) / 2)]
+        folds, tree = self._folds[self._originals[image]], self._trees.get(self._originals[image])
+        return folds[tree.query((found[:, :2] + found[:, 2:]) / 2)[1]] if tree else folds[:1].repeat(len(found))
 
     def of(self, matches: np.ndarray) -> np.ndarray:
         """The fold of each MATCH."""

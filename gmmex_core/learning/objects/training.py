@@ -10,7 +10,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from gmmex_core import boxes
 from gmmex_core.detection.detector import Detector, pyramid_for, stages_of
 from gmmex_core.detection.evidence import Cooccurrence, Evidence, Likeness, PooledParts, context_of
 from gmmex_core.detection.hypotheses import MOST, Proposer, best_of
@@ -19,7 +18,6 @@ from gmmex_core.detection.rescorer import Rescorer, moves_between
 from gmmex_core.detection.suppression import sizes
 from gmmex_core.errors import GmmexError
 from gmmex_core.evaluation.objects import ENOUGH, Judged, truths_of
-from gmmex_core.features.limits import FEWEST_TO_DETECT, SMALLEST_OBJECT
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Instance
 from gmmex_core.learning.objects import templates
@@ -29,6 +27,7 @@ from gmmex_core.learning.objects.rescoring import Examples, fit_rescorers
 from gmmex_core.learning.objects.sigmoids import calibrated, fit_sigmoids, size_prior
 from gmmex_core.learning.objects.templates import Template, banks_of
 from gmmex_core.learning.objects.unseen_parts import part_banks
+from gmmex_core.learning.objects.usable import Usable
 from gmmex_core.learning.objects.views import View, view_of
 from gmmex_core.learning.sampling import at_most
 from gmmex_core.parallel import serial_blas, thread_map
@@ -44,6 +43,7 @@ _IMAGES = 1250  # with objects, and as many without
 _HYPOTHESES, _FOR_EACH_OBJECT = 100, 8
 _BYTES = 1200 << 20  # of evidence
 _CLEARLY_WRONG = 0.2  # IoU
+_FEWEST_WRONG = 10
 
 
 @dataclass(frozen=True)
@@ -53,37 +53,19 @@ class TrainedDetector:
     held_out: dict[str, float]  # all-point AP after each stage, across the folds
 
 
-def usable_objects(photos: Sequence[Photo], instances: Sequence[Instance], category: str) -> list[Instance]:
-    """The objects, cut to their images, that a detector can learn from. Raises `GmmexError` if they are too few."""
-    cut = [replace(each, box=boxes.intersection(each.box, photos[each.image].box)) for each in instances]
-    usable = [each for each in cut if boxes.size(each.box) >= SMALLEST_OBJECT]
-    if len(usable) < FEWEST_TO_DETECT:
-        sized = f" of {SMALLEST_OBJECT} pixels or more" * (len(usable) < len(cut))
-        raise GmmexError(
-            f"A detector needs at least {FEWEST_TO_DETECT} object boxes{sized}, and the training images have "
-            f"{len(usable)} of '{category}'. Draw {FEWEST_TO_DETECT - len(usable)} more."
-        )
-    return usable
-
-
 def train_detector(
-    photos: Sequence[Photo],
-    instances: Sequence[Instance],
-    parts: Sequence[Part | None],
-    method: str,
-    seed: int,
-    progress: Progress,
+    objects: Usable, parts: Sequence[Part | None], method: str, seed: int, progress: Progress
 ) -> TrainedDetector:
-    """`instances` come from `usable_objects`. `parts` are the model's, with None for those to leave out."""
+    """`parts` are the model's, with None for those to leave out."""
     with serial_blas():
-        return _Training(photos, instances, method, seed).run(parts, progress)
+        return _Training(objects.photos, objects.instances, method, seed).run(parts, progress)
 
 
 class _Training:
     def __init__(self, photos: Sequence[Photo], instances: Sequence[Instance], method: str, seed: int) -> None:
         self._photos, self._instances, self._method, self._seed = photos, instances, method, seed
         self._kind, self._truths = DETECTORS[method], truths_of(photos, instances)
-        self._folds = Folds(len(photos), instances, seed)
+        self._folds = Folds(photos, instances, seed)
         order = np.random.default_rng(seed).permutation(len(photos)).tolist()
         full = [image for image in order if len(self._truths[image].objects)]
         empty = [image for image in order if photos[image].complete and not len(self._truths[image].objects)]
@@ -186,6 +168,11 @@ class _Training:
         right = easy & (overlaps >= ENOUGH)
         if not right.any():
             raise GmmexError("No template finds a box that it was not made from: they are too unalike. Draw more.")
+        if np.count_nonzero(overlaps <= _CLEARLY_WRONG / 2) < _FEWEST_WRONG:
+            raise GmmexError(
+                "The boxes fill their images, so nothing shows what is not an object. "
+                "Add whole scenes, or reviewed images that have none."
+            )
         used = right | (overlaps <= _CLEARLY_WRONG)
         return fit_sigmoids(every["score"][used], right[used], every["template"][used], count)
 

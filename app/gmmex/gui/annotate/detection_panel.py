@@ -66,11 +66,12 @@ class DetectionPanel(QWidget):
     def _take_aim(self) -> None:
         if (aim := self.aim.currentData()) == _BY_HAND:
             return
-        try:
-            thresholds = {name: each.threshold_for(aim) for name, each in self._detections.calibrations.items() if aim}
-        except GmmexError as error:
-            self._session.notice.emit(str(error))
-            aim, thresholds = _OWN, {}
+        thresholds = {}
+        for name, calibration in self._detections.calibrations.items() if aim else ():
+            try:
+                thresholds[name] = calibration.threshold_for(aim, name)
+            except GmmexError as error:
+                self._session.notice.emit(f"{error} It keeps its default threshold.")
         self._offer(aim)
         self._detections.set_thresholds(thresholds)
 

@@ -1,6 +1,7 @@
 """The Evaluate workspace: which models to score on which images, and the results."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -145,10 +146,12 @@ class Evaluate(QStackedWidget):
     def _start(self) -> None:
         session, names, task, split = self._session, self._ticked(), self.task, self.split.currentData()
 
-        def work(job: Job) -> tuple:
+        def work(job: Job) -> str:
             from gmmex.workflows.evaluating import evaluate_each
 
-            return evaluate_each(session.project, names, task, split, job.progress)
+            return " ".join(
+                evaluate_each(session.project, names, task, split, job.progress, partial(job.post, self._take, task))[1]
+            )
 
         def mark(running: bool) -> None:
             self._running = running
@@ -157,17 +160,15 @@ class Evaluate(QStackedWidget):
         session.jobs.start(
             self,
             work,
-            lambda found: self._take(task, *found),
+            session.notice.emit,
             on_end=lambda: mark(False),
             title="Evaluation",
             cancellable=True,
         )
         mark(True)
 
-    def _take(self, task: str, results: "list[Result]", notes: list[str]) -> None:
+    def _take(self, task: str, results: "list[Result]") -> None:
         self.results[task] = results
-        if notes:
-            self._session.notice.emit(" ".join(notes))
         if task == "parts":
             for result in results:
                 scored = {number: ap for number, _, ap in result.table().rows if ap is not None}

@@ -87,6 +87,6 @@ class Parts(QStackedWidget):
 
             def work(job: Job) -> None:
                 with session.project.writing() as db:
-                    models.delete_model(db, model.name)
+                    models.delete_models(db, [model.name])
 
             session.jobs.start(self, work, lambda _: session.load_model())
