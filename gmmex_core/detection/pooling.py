@@ -12,7 +12,7 @@ import numpy as np
 
 from gmmex_core.compiled import kernel
 from gmmex_core.detection.bank import Bank
-from gmmex_core.detection.correlate import correlate
+from gmmex_core.detection.correlate import Packed, correlate
 from gmmex_core.detection.scan import Filters
 from gmmex_core.detection.suppression import sizes
 from gmmex_core.features.hog import CELL
@@ -50,9 +50,7 @@ class Pooler:
             )
             best = np.zeros((*out.shape[:-1], len(indices)), np.uint8)
             group = filters.bank, filters.offsets.astype(np.float32), rungs
-            _pool(
-                pyramid.cells, pyramid.levels, group, filters.shape[1], np.ascontiguousarray(boxes), own, SPREAD, best
-            )
+            _pool(pyramid.cells, pyramid.levels, group, np.ascontiguousarray(boxes), own, SPREAD, best)
             out[..., indices] = best
         return out
 
@@ -93,15 +91,14 @@ def pooled_features(pooled: np.ndarray, sign: float, out: np.ndarray) -> None:
 def _pool(
     cells: np.ndarray,
     levels: np.ndarray,
-    filters: tuple[np.ndarray, np.ndarray, np.ndarray],
-    width: int,
+    filters: tuple[Packed, np.ndarray, np.ndarray],
     boxes: np.ndarray,
     own: np.ndarray,
     spread: float,
     out: np.ndarray,
 ) -> None:
     bank, offsets, rungs = filters
-    height, count = bank.shape[2], len(rungs)
+    height, width, count = bank.height, bank.width, len(rungs)
     # For each box on the level in hand: its parts, and the windows at which its grid's lines fall.
     chosen, lines = np.empty((len(boxes), 2), np.int64), np.empty((len(boxes), 2, GRID + 1), np.int64)
     turned, steps = np.empty((_TILE * _TILE, 2, count), np.uint8), np.empty(_TILE * _TILE, np.uint8)

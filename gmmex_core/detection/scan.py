@@ -9,13 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from gmmex_core.compiled import kernel
-from gmmex_core.detection.correlate import correlate, filter_bank, peak_position
+from gmmex_core.detection.correlate import Packed, correlate, filter_bank, peak_position
 from gmmex_core.features.hog import mirror
 from gmmex_core.features.pyramid import MARGIN, QUANTUM, RUNGS_PER_OCTAVE, Pyramid, rung_of
 from gmmex_core.features.template import Shape
 from gmmex_core.parts import MATCH
 
 OVERLAP = 0.3  # a window is dropped if its IoU with a better one is above this
+_SAMPLED = 61  # one window in this many is looked at, to guess what the best will score
+_RUN = 32  # windows that are passed over together
 _RESPONSES = 1 << 23  # floats held at once
 
 HIT = np.dtype(
@@ -77,7 +79,7 @@ class Filters:
         return Filters(self.weights[indices], self.offsets[indices], self.extents[indices])
 
     @cached_property
-    def bank(self) -> np.ndarray:
+    def bank(self) -> Packed:
         return filter_bank(self.weights)
 
     def scan(
@@ -108,17 +110,16 @@ class Filters:
         best = np.empty(0)
         for first in range(0, count, group):
             depth = depths[first : first + group].max()
-            responses = _responses(
-                pyramid.cells, levels[:depth], starts, self.bank, first, min(group, count - first), width
-            )
+            responses = _responses(pyramid.cells, levels[:depth], starts, self.bank, first, min(group, count - first))
             if bonus is not None:
                 responses += np.repeat(bonus[:depth].astype(np.float32), np.diff(starts[: depth + 1]))
             for index in range(first, min(count, first + group)):
                 found = np.empty(min(top, starts[depths[index]]), HIT)
                 pair = responses[index - first]
                 where = levels[: depths[index]], starts, width
-                peaks = _peaks(pair, *where, self.offsets[index] + floor)
-                found = found[: _suppress(pair, peaks, *where, height, self.extents[index], overlap, found)]
+                found = found[
+                    : _best(pair, *where, height, self.extents[index], (overlap, self.offsets[index] + floor), found)
+                ]
                 found["score"] -= self.offsets[index]
                 hits.append(found)
                 if joint and len(found):
@@ -129,36 +130,69 @@ class Filters:
 
 @kernel
 def _responses(
-    cells: np.ndarray, levels: np.ndarray, starts: np.ndarray, bank: np.ndarray, first: int, count: int, width: int
+    cells: np.ndarray, levels: np.ndarray, starts: np.ndarray, bank: Packed, first: int, count: int
 ) -> np.ndarray:
     out = np.empty((count, 2, starts[len(levels)]), np.float32)
     for index, level in enumerate(levels):
         if starts[index + 1] > starts[index]:
             grid = cells[level.start : level.start + level.rows * level.columns].reshape(level.rows, level.columns, -1)
-            area = 0, 0, level.rows - bank.shape[2] + 1, level.columns - width + 1
+            area = 0, 0, level.rows - bank.height + 1, level.columns - bank.width + 1
             correlate(grid, area, bank, first, out, starts[index])
     return out
+
+
+@kernel
+def _best(
+    pair: np.ndarray,
+    levels: np.ndarray,
+    starts: np.ndarray,
+    width: int,
+    height: int,
+    extent: np.ndarray,
+    limits: tuple[float, float],
+    out: np.ndarray,
+) -> int:
+    """As `_suppress` on all the peaks. Only those above a guessed level are looked at, unless they run out."""
+    overlap, floor = limits
+    sample = pair[0, : starts[len(levels)] : _SAMPLED].copy()
+    rank = len(out) // 2 + 2
+    while True:
+        guess = (
+            max(floor, np.partition(sample, len(sample) - rank)[len(sample) - rank])
+            if 2 * rank < len(sample)
+            else floor
+        )
+        count = _suppress(
+            pair, _peaks(pair, levels, starts, width, guess), levels, starts, width, height, extent, overlap, out
+        )
+        if count == len(out) or guess <= floor:
+            return count
+        rank *= 4
 
 
 @kernel
 def _peaks(pair: np.ndarray, levels: np.ndarray, starts: np.ndarray, width: int, floor: float) -> np.ndarray:
     """The windows that no neighbour on their level beats, as indices into the flattened pair."""
     found = np.empty(2 * starts[len(levels)], np.int64)
-    count = 0
+    count, least = 0, np.float32(floor)
     for side in range(2):
         for index, level in enumerate(levels):
             scores = pair[side, starts[index] : starts[index + 1]]
             columns = level.columns - width + 1
-            for i in range(len(scores)):
-                score = scores[i]
-                if score < floor or (i >= columns and scores[i - columns] >= score):
-                    continue
-                if i + columns < len(scores) and scores[i + columns] > score:
-                    continue
-                x = i % columns
-                if (x == 0 or scores[i - 1] < score) and (x == columns - 1 or scores[i + 1] <= score):
-                    found[count] = side * pair.shape[1] + starts[index] + i
-                    count += 1
+            for run in range(0, len(scores), _RUN):
+                end, reached = min(run + _RUN, len(scores)), 0
+                for i in range(np.uint64(run), np.uint64(end)):
+                    reached += scores[i] >= least
+                for i in range(run, end if reached else run):
+                    score = scores[i]
+                    if score < floor or (i >= columns and scores[i - columns] >= score):
+                        continue
+                    if i + columns < len(scores) and scores[i + columns] > score:
+                        continue
+                    x = i % columns
+                    if (x == 0 or scores[i - 1] < score) and (x == columns - 1 or scores[i + 1] <= score):
+                        found[count] = side * pair.shape[1] + starts[index] + i
+                        count += 1
     return found[:count]
 
 

@@ -14,7 +14,7 @@ from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.compiled import kernel
 from gmmex_core.detection.bank import filter_groups
-from gmmex_core.detection.correlate import correlate, peak_position
+from gmmex_core.detection.correlate import Packed, correlate, peak_position
 from gmmex_core.detection.scan import HIT, Filters
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.limits import FEWEST_OBJECTS
@@ -88,7 +88,7 @@ class ObjectSearch:
         hits, merits = np.zeros((len(which), 2), HIT), np.full((len(which), 2), -np.inf)
         _best_windows(
             (pyramid.cells, pyramid.levels),
-            (filters.bank, filters.extents, filters.weights.shape[2]),
+            (filters.bank, filters.extents),
             np.array(instance.box, float),
             (self._rungs + rung_of(boxes.size(instance.box)), self._places, keypoints, self._leads),
             (float(scope.rungs), float(scope.guided), float(scope.reach), scope.centred),
@@ -153,7 +153,7 @@ class PartSearch:
 @kernel
 def _best_windows(
     pyramid: tuple[np.ndarray, np.ndarray],
-    filters: tuple[np.ndarray, np.ndarray, int],
+    filters: tuple[Packed, np.ndarray],
     box: np.ndarray,
     expected: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     scope: tuple[float, float, float, bool],
@@ -162,10 +162,10 @@ def _best_windows(
 ) -> None:
     """`expected` holds the parts' rungs, ascending, their places, the object's keypoint for each part and side
     (NaN if it has none, infinite if none is asked for), and the leads from keypoint to centre."""
-    (cells, levels), (bank, extents, width) = pyramid, filters
+    (cells, levels), (bank, extents) = pyramid, filters
     rungs, places, keypoints, leads = expected
     spread, guidance, reach, centred = scope
-    height = bank.shape[2]
+    height, width = bank.height, bank.width
     near = max(_KEYPOINT_REACH * math.sqrt(height * width), 0.75)
     for index, level in enumerate(levels):
         first = np.searchsorted(rungs, level.rung - spread)

@@ -29,7 +29,7 @@ def _fit(boxes, shape):
 
 
 def train(files, truths, window, cost):
-    """The detector, and the seconds that it took. Boxes that dlib refuses as out of its window's reach are ignored."""
+    """The detector, and the processor seconds that it took. Boxes out of its window's reach are ignored."""
     every = np.concatenate([truth.objects for truth in truths])
     shape = (every[:, 2:] - every[:, :2]).mean(axis=0)
     enlarged = int(np.median(sizes(every)) < window)
@@ -49,10 +49,10 @@ def train(files, truths, window, cost):
                     facts = {"left": x0, "top": y0, "width": x1 - x0, "height": y1 - y0, "ignore": int(each > 1)}
                     ET.SubElement(image, "box", {name: str(value) for name, value in facts.items()})
             ET.ElementTree(root).write(labels)
-            started = time.perf_counter()
+            started = time.process_time()
             try:
                 dlib.train_simple_object_detector(labels, saved, options)
-                return dlib.simple_object_detector(saved), time.perf_counter() - started
+                return dlib.simple_object_detector(saved), time.process_time() - started
             except RuntimeError as error:
                 refused = set(re.findall(r"^  (.+)$", str(error), re.MULTILINE))
                 refused |= {str(files[int(i) % len(files)]) for i in re.findall(r"image index +(\d+)", str(error))}

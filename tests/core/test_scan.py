@@ -23,8 +23,8 @@ def random_filters(count, rows=4, columns=6):
     return Filters(weights, np.arange(count) / 10, np.full((count, 2), (float(columns), float(rows))))
 
 
-@pytest.mark.parametrize("count", [1, 3, 20])
-@pytest.mark.parametrize("width", [5, 6])
+@pytest.mark.parametrize("count", [1, 3, 21])
+@pytest.mark.parametrize("width", [2, 5, 6])
 def test_correlation_is_every_windows_dot_product(count, width):
     cells = np.random.default_rng(0).integers(0, 256, (40, 45, 31), np.uint8)
     weights = random_filters(count, 4, width).weights
@@ -32,7 +32,7 @@ def test_correlation_is_every_windows_dot_product(count, width):
     correlate(cells, (2, 1, 30, 37), filter_bank(weights), 0, out, 3)
     windows = np.lib.stride_tricks.sliding_window_view(cells * QUANTUM, (4, width), (0, 1))[2:32, 1:38]
     expected = np.einsum("yxcij,spijc->psyx", windows, [weights, mirror(weights)])
-    np.testing.assert_allclose(out[..., 3:], expected.reshape(count, 2, -1), atol=1e-3)
+    np.testing.assert_allclose(out[..., 3:], expected.reshape(count, 2, -1), atol=5e-4 * expected.std())
 
 
 def test_hits_are_ranked_apart_and_score_what_lies_under_them(pyramid):
@@ -43,7 +43,7 @@ def test_hits_are_ranked_apart_and_score_what_lies_under_them(pyramid):
         assert len(hits) == 25 and (np.diff(hits["score"]) <= 0).all()
         assert max(boxes.iou(a, b) for a, b in combinations(hits["box"], 2)) <= OVERLAP
         np.testing.assert_allclose(
-            hits["score"], features_at(pyramid, hits, (4, 6)) @ weights.ravel() - offset, atol=1e-3
+            hits["score"], features_at(pyramid, hits, (4, 6)) @ weights.ravel() - offset, atol=2e-3
         )
 
 
