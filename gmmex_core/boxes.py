@@ -36,6 +36,11 @@ def spanning(x0: float, y0: float, x1: float, y1: float) -> Box:
     return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
 
+def holding(coordinates: Sequence[float]) -> Box:
+    """The smallest box round points, given as x, y, x, y and so on."""
+    return min(coordinates[::2]), min(coordinates[1::2]), max(coordinates[::2]), max(coordinates[1::2])
+
+
 def checked(values: Sequence[float]) -> Box:
     """A box from a user's numbers."""
     if len(values) != 4 or not all(map(math.isfinite, values)):

@@ -18,6 +18,14 @@ MEASURES = {
     "reconstruction": Measure("Reconstruction", "Mean correlation", 3),
     "detection": Measure("Detection", "11-point AP", 1),
 }
+LABEL_FORMATS = {
+    "coco": "COCO",
+    "voc": "Pascal VOC",
+    "yolo": "YOLO (Ultralytics)",
+    "darknet": "YOLO (Darknet)",
+    "labelme": "LabelMe",
+    "imglab": "dlib's imglab",
+}
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,19 +29,27 @@ def project_of(*paths):
     return project
 
 
+class Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    gigabytes: float  # at the peak, on Linux
+
+
 def measured(*arguments):
-    """Runs a command in a process of its own. Returns its seconds, its peak gigabytes on Linux, and its JSON."""
+    """Runs a command in a process of its own. Returns its cost, and its JSON."""
     command, started = [sys.executable, "-m", "gmmex", *map(str, arguments), "--json"], time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command, output)
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, json.loads(output)
+    return Cost(
+        time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    ), json.loads(output)
 
 
 def gmmex(*arguments):
-    return measured(*arguments)[2]
+    return measured(*arguments)[1]
 
 
 def arrays_of(project):

@@ -24,34 +24,34 @@ SETS = {"voc": (VOC, "val"), "blood-cells": (("Platelets", "RBC", "WBC"), "test"
 
 
 def train_and_score(path, category, split, *options):
-    """Seconds and gigabytes for training, the row of figures, and seconds an image for scoring."""
+    """The cost of training, the row of figures, and seconds an image for scoring."""
     train = "train", path, "--model", "m", "--category", category, "--split", "train", "--detector", *options
-    seconds, gigabytes, _ = measured(*train)
+    cost, _ = measured(*train)
     scoring, result = timed(gmmex, "evaluate", path, "--model", "m", "--task", "detection", "--split", split)
-    return seconds, gigabytes, result["table"][0], scoring / len(result["images"])
+    return cost, result["table"][0], scoring / len(result["images"])
 
 
 def default(projects):
     for name, (categories, split) in SETS.items():
         for category in categories:
             shutil.rmtree(SCRATCH / "features", ignore_errors=True)
-            seconds, gigabytes, row, each = train_and_score(projects[name].path, category, split)
-            print(f"{row} trained in {seconds:.0f} s and {gigabytes:.2f} GB; {1000 * each:.0f} ms an image", flush=True)
+            cost, row, each = train_and_score(projects[name].path, category, split)
+            print(f"{row} {cost}; {1000 * each:.0f} ms an image", flush=True)
 
 
 def methods(projects):
     """An ensemble alone is the first stage of its co-occurrence method, so one run scores both."""
     os.environ["GMMEX_CACHE_MB"] = "8192"
-    print(f"| Method | {' | '.join(VOC)} | Mean | Training |")
+    print(f"| Method | {' | '.join(VOC)} | Mean | Training, processor time |")
     for method in [name for name in DETECTORS if name != "parts" and f"{name}-cooc" not in DETECTORS]:
         runs = [
             train_and_score(projects["voc"].path, each, "val", "--detector-method", method, "--parts", 1)
             for each in VOC
         ]
         for name, column in {method.removesuffix("-cooc"): "AP templates", method: "AP"}.items():
-            scores = [row[column] for _, _, row, _ in runs]
+            scores = [row[column] for _, row, _ in runs]
             cells = " | ".join(f"{score:.1f}" for score in (*scores, np.mean(scores)))
-            print(f"| `{name}` | {cells} | {np.mean([run[0] for run in runs]):.0f} s |", flush=True)
+            print(f"| `{name}` | {cells} | {np.mean([run[0].processor_seconds for run in runs]):.0f} s |", flush=True)
 
 
 def labelled(project, category, split):
@@ -67,9 +67,9 @@ def dlib_once(project, category, split, window, cost, enlargements):
 
     detector, seconds = dlib_peer.train(*labelled(project, category, "train"), window, cost)
     files, truths = labelled(project, category, split)
-    scoring, judged = timed(dlib_peer.score, detector, files, truths, enlargements)
+    judged = dlib_peer.score(detector, files, truths, enlargements)
     chosen = f"window {window}, C {cost} an image, enlarged {enlargements} times"
-    took = f"trained in {seconds:.0f} s; {1000 * scoring / len(files):.0f} ms an image"
+    took = f"trained in {seconds:.0f} processor seconds"
     print(f"dlib, {category} ({chosen}): AP {judged.ap11:.1f}, all-point {judged.ap:.1f}, {took}", flush=True)
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from gmmex.cli.options import PATH
+from gmmex.cli.options import PATH, overwrite
 from gmmex.cli.output import Result, progress_bar, reports
-from gmmex.wording import counted
+from gmmex.wording import LABEL_FORMATS, counted
 
 
 @click.command()
@@ -30,7 +30,7 @@ def sample(project: Path) -> Result:
 @click.option("--images", metavar="DIR", type=PATH, help="Where the images are, if not beside their labels.")
 @reports
 def import_(project: Path, paths: tuple[Path, ...], split: str | None, images: Path | None) -> Result:
-    """Add images, and Pascal VOC or COCO labels. Creates the project if need be."""
+    """Add images, and VOC, COCO, YOLO, LabelMe, CVAT or imglab labels. Creates the project if need be."""
     from gmmex.formats.collection import gather
     from gmmex.store.project import Project
     from gmmex.workflows.importing import import_collection
@@ -51,6 +51,28 @@ def import_(project: Path, paths: tuple[Path, ...], split: str | None, images: P
     }
     failure = report.nothing_imported()
     return Result(data, report.summary()[1:] * (len(report.skipped) > 1) if failure else report.summary(), failure)
+
+
+@click.command("export-labels")
+@click.argument("project", type=PATH)
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--format", "kind", type=click.Choice(list(LABEL_FORMATS)), required=True)
+@click.option("--split", metavar="NAME", help="Only this split's images. Default: all.")
+@click.option("--keypoints/--no-keypoints", default=True, help="Without them, YOLO is for detection and not pose.")
+@overwrite
+@reports
+def export_labels(
+    project: Path, folder: Path, kind: str, split: str | None, keypoints: bool, overwrite: bool
+) -> Result:
+    """Write the labels and their images into a folder."""
+    from gmmex.store.project import Project
+    from gmmex.workflows import label_export
+
+    with Project(project) as opened, progress_bar() as progress:
+        done = label_export.export_labels(
+            opened, folder, kind, progress, split=split, keypoints=keypoints, overwrite=overwrite
+        )
+    return Result(vars(done), done.summary(folder))
 
 
 @click.command()
@@ -83,4 +105,4 @@ def _describe(path: Path) -> Result:
     return Result({**totals, "splits": splits, "categories": categories, "models": names}, lines)
 
 
-COMMANDS = (sample, import_, info)
+COMMANDS = (sample, import_, export_labels, info)

@@ -1,23 +1,22 @@
 """COCO: one JSON file for many images, with boxes as x, y, width, height, and keypoints."""
 
-import re
+import json
 from pathlib import Path
 from typing import Any
 
-from gmmex.formats.reading import Label, Reading, Sheet, clean_name, number, recorded_size
+from gmmex.formats.reading import Label, Reading, Sheet, clean_name, entries, is_set, number, recorded_size, split_in
 from gmmex.formats.report import Report
+from gmmex.formats.writing import Bundle, Files, plain
 from gmmex.records import Keypoint
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 
-_SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
-
 
 def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
-    reading, split = Reading(), _split_in(path.stem) or _split_in(path.parent.name, whole=True)
+    reading, split = Reading(), split_in(path.stem) or split_in(path.parent.name, whole=True)
     categories: dict[str, tuple[str, tuple[str, ...]]] = {}
-    for entry in _entries(document, "categories"):
+    for entry in entries(document, "categories"):
         points = entry.get("keypoints") or ()
         if not isinstance(points, list | tuple):
             raise GmmexError("a category's 'keypoints' is not a list of names")
@@ -28,14 +27,21 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
         reading.keypoint_names[name] = names
 
     sheets: dict[str, Sheet] = {}
-    for entry in _entries(document, "images"):
+    for entry in entries(document, "images"):
         if not isinstance(file := entry.get("file_name"), str):
             report.skip(path, f"image {entry.get('id')} has no file_name")
             continue
         size = recorded_size(entry.get("width"), entry.get("height"))
-        sheets[_id(entry.get("id"), sheets, "images")] = Sheet(path, [file], size=size, split=split)
+        own = clean_name(entry.get("split") or "") or None if "split" in entry else split
+        sheets[_id(entry.get("id"), sheets, "images")] = Sheet(
+            path,
+            [file],
+            size=size,
+            split=own and (split_in(own, whole=True) or own),
+            reviewed=is_set(entry.get("reviewed")),
+        )
 
-    for entry in _entries(document, "annotations"):
+    for entry in entries(document, "annotations"):
         try:
             sheet, category = (
                 sheets.get(_id(entry.get("image_id"))),
@@ -45,7 +51,9 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
                 key = "image_id" if sheet is None else "category_id"
                 raise GmmexError(f"its {key} {entry.get(key)!r} is not listed")
             box, points = _box(entry, report), _keypoints(entry, category[1])
-            sheet.labels.append(Label(category[0], box, points, _flag(entry, "difficult"), _flag(entry, "iscrowd")))
+            sheet.labels.append(
+                Label(category[0], box, points, is_set(entry.get("difficult")), is_set(entry.get("iscrowd")))
+            )
         except GmmexError as error:
             if sheet:
                 sheet.partial = True
@@ -54,29 +62,12 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
     return reading
 
 
-def _split_in(name: str, *, whole: bool = False) -> str | None:
-    """The split that a name such as `instances_val2017` speaks of, if it is just one."""
-    found = {match[1] for match in _SPLIT.finditer(name.lower()) if not whole or match[0] == name.lower()}
-    return found.pop() if len(found) == 1 else None
-
-
-def _entries(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    entries = document.get(key) or []
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise GmmexError(f"'{key}' is not a list of objects")
-    return entries
-
-
 def _id(value: object, taken: dict[str, Any] | None = None, what: str = "") -> str:
     """Ids are opaque, except that 7, 7.0 and "7" are one id."""
     key = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
     if taken and key in taken:
         raise GmmexError(f"two {what} have the id {key}")
     return key
-
-
-def _flag(entry: dict[str, Any], key: str) -> bool:
-    return entry.get(key) in (1, "1", "true")
 
 
 def _numbers(values: object, what: str) -> list[float]:
@@ -91,7 +82,7 @@ def _box(entry: dict[str, Any], report: Report) -> Box:
         points = [value for polygon in polygons for value in _numbers(polygon, "segmentation")]
         if len(points) >= 4:
             report.repaired["boxes were taken from polygons"] += 1
-            return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
+            return boxes.holding(points)
     values = _numbers(entry.get("bbox"), "bbox")
     if len(values) != 4:
         raise GmmexError("bbox is not four numbers")
@@ -109,3 +100,36 @@ def _keypoints(entry: dict[str, Any], names: tuple[str, ...]) -> tuple[Keypoint,
         raise GmmexError(f"it has {len(values)} keypoint values, and its category has {len(names)} keypoints")
     triples = zip(names, values[::3], values[1::3], values[2::3], strict=False)
     return tuple(Keypoint(name, x, y, state >= 2) for name, x, y, state in triples if state > 0)
+
+
+def write(bundle: Bundle) -> Files:
+    """One file for all the splits. `split`, `reviewed` and `difficult` are gmmex's own keys."""
+    ids = {name: index for index, name in enumerate(bundle.categories, 1)}
+    categories = [
+        {"id": ids[name], "name": name, "supercategory": ""} | ({"keypoints": points, "skeleton": []} if points else {})
+        for name, points in bundle.categories.items()
+    ]
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for item in bundle.items:
+        yield f"images/{item.name}", item
+        if item.labelled:
+            facts = {"file_name": item.name, "width": item.size[0], "height": item.size[1]}
+            images.append({"id": len(images) + 1, **facts, "split": item.split, "reviewed": item.reviewed})
+        for each in item.labels:
+            annotation = {
+                "id": len(annotations) + 1,
+                "image_id": len(images),
+                "category_id": ids[each.category],
+                "bbox": [plain(value) for value in (*each.box[:2], *boxes.extent(each.box))],
+                "area": plain(boxes.area(each.box)),
+                "iscrowd": int(each.crowd),
+                "segmentation": [],
+            } | ({"difficult": 1} if each.difficult else {})
+            if names := bundle.categories[each.category]:
+                placed = {p.name: (plain(p.x), plain(p.y), 1 + p.visible) for p in each.keypoints}
+                annotation["keypoints"] = [value for name in names for value in placed.get(name, (0, 0, 0))]
+                annotation["num_keypoints"] = len(placed)
+            annotations.append(annotation)
+    document = {"info": {}, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
+    yield "annotations.json", json.dumps(document)

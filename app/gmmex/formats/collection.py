@@ -1,13 +1,13 @@
 """From the files and folders that a user names to a list of images, each with its labels."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-from gmmex.formats import images, labels
+from gmmex.formats import images, labels, yolo_sets
 from gmmex.formats.locating import ImageLocator, files_under
-from gmmex.formats.reading import NotLabels, Sheet
+from gmmex.formats.reading import NotLabels, Reading, Sheet
 from gmmex.formats.report import Report
 from gmmex.formats.voc import ImageSets
 from gmmex_core.errors import GmmexError
@@ -19,6 +19,10 @@ class Entry:
     path: Path
     sheets: list[Sheet] = field(default_factory=list)
     split: str | None = None
+    embedded: Callable[[], bytes] | None = None  # if the image is inside a label file, and not at `path`
+
+    def read(self) -> bytes:
+        return self.embedded() if self.embedded else images.read_bytes(self.path)
 
 
 @dataclass
@@ -41,8 +45,15 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
         if not path.exists():
             raise GmmexError(f"{path} does not exist.")
     collection, locator = Collection(), ImageLocator(image_folder and image_folder.resolve())
+    descriptions = yolo_sets.Descriptions()
     for path in paths:
         path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        if path.is_file() and (path.suffix.lower() in yolo_sets.SUFFIXES or path.name in yolo_sets.NAME_LISTS):
+            try:
+                path = descriptions.name(path)
+            except GmmexError as error:
+                collection.report.skip(path, error)
+                continue
         files = list(files_under(path, images.SUFFIXES | labels.SUFFIXES)) if path.is_dir() else [path]
         for done, file in enumerate(files):
             progress.report("Reading labels", done / len(files))
@@ -50,7 +61,8 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
                 collection.entry(file)
                 continue
             try:
-                _add_labels(collection, file, path if path.is_dir() else path.parent, locator)
+                reading = labels.read_labels(file, descriptions, collection.report)
+                _add_labels(collection, reading, path if path.is_dir() else path.parent, locator)
             except GmmexError as error:
                 if file is path or not isinstance(error, NotLabels):
                     collection.report.skip(file, error)
@@ -69,18 +81,29 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
     return collection
 
 
-def _add_labels(collection: Collection, file: Path, imported: Path, locator: ImageLocator) -> None:
-    reading = labels.read_labels(file, collection.report)
+def _add_labels(collection: Collection, reading: Reading, imported: Path, locator: ImageLocator) -> None:
     collection.keypoint_names |= reading.keypoint_names
     located = []
     for sheet in reading.sheets:
         try:
-            located.append((sheet, *locator.locate(sheet, imported)))
+            path, exact = locator.locate(sheet, imported)
+            if sheet.embedded and not exact and sheet.embedded() != images.read_bytes(path):
+                raise GmmexError("another image has the same name")
+            located += [(sheet, path, exact)] * (exact or not sheet.optional)
         except GmmexError as error:
-            collection.report.skip(file, error)
+            if sheet.embedded:
+                entry = collection.entry(sheet.source.with_suffix(_suffix_of(sheet.names[-1])))
+                entry.embedded = sheet.embedded
+                entry.sheets.append(sheet)
+            elif not sheet.optional:
+                collection.report.skip(sheet.source, error)
     claims = Counter(path for _, path in {(sheet.names[0], path) for sheet, path, _ in located})
     for sheet, path, exact in located:
         if exact or claims[path] == 1:
             collection.entry(path).sheets.append(sheet)
         else:
-            collection.report.skip(file, f"the image {sheet.names[0]} was not found; {path} may be another's")
+            collection.report.skip(sheet.source, f"the image {sheet.names[0]} was not found; {path} may be another's")
+
+
+def _suffix_of(name: str) -> str:
+    return suffix if (suffix := PureWindowsPath(name).suffix).lower() in images.SUFFIXES else ".png"

@@ -24,6 +24,8 @@ def fitted(sheet: Sheet, contents: ImageFileContents, report: Report) -> Iterato
         report.repaired["images had their labels turned upright"] += 1
 
     def upright(x: float, y: float) -> tuple[float, float]:
+        if sheet.relative:
+            return round(x * size[0], 3), round(y * size[1], 3)
         return image_files.turn_upright(x, y, turn, size)
 
     for label in sheet.labels:

@@ -65,16 +65,23 @@ def decode(data: bytes) -> np.ndarray:
         return np.asarray(_upright_rgb(image, data))
 
 
+def upright_bytes(data: bytes) -> bytes:
+    """The file as it is, or if EXIF turns it, encoded again with its pixels upright: many programs ignore EXIF."""
+    with _opened(data) as image:
+        if image.getexif().get(ExifTags.Base.Orientation, 1) not in range(2, 9):
+            return data
+        lossy = {"quality": 95, "subsampling": 0} if image.format in ("JPEG", "MPO") else {}
+        kind, upright = "JPEG" if lossy else image.format, _upright_rgb(image, data)
+    Image.fromarray(np.asarray(upright)).save(file := io.BytesIO(), kind, lossless=True, **lossy)
+    return file.getvalue()
+
+
 def turn_upright(x: float, y: float, orientation: int, size: tuple[int, int]) -> tuple[float, float]:
     """Where a point of the stored pixels lies in the upright image, whose size is given."""
     if orientation >= 5:
         x, y = y, x
-    return size[0] - x if orientation in (2, 3, 6, 7) else x, size[1] - y if orientation in (
-        3,
-        4,
-        7,
-        8,
-    ) else y
+    across, down = orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
+    return size[0] - x if across else x, size[1] - y if down else y
 
 
 @contextmanager

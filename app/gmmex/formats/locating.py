@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
@@ -14,7 +14,7 @@ from gmmex_core.errors import GmmexError
 _IMAGE_FOLDERS = ("JPEGImages", "images", "Images")
 
 
-def files_under(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
+def files_under(folder: Path, suffixes: Collection[str], *, deep: bool = True) -> Iterator[Path]:
     """In a fixed order, without hidden files and what macOS leaves in archives. Links are followed once."""
     seen = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
@@ -22,7 +22,7 @@ def files_under(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        folders[:] = sorted(name for name in folders if deep and not name.startswith((".", "__MACOSX")))
         for name in sorted(files):
             if not name.startswith(".") and name[name.rfind(".") :].lower() in suffixes:
                 yield Path(parent, name)
@@ -42,15 +42,22 @@ class ImageLocator:
         """`folder` is where the user said the images are, if they did."""
         self._folder = folder
         self._index = cache(self._by_stem)
+        self._beside = cache(partial(self._by_stem, deep=False))
         self._roots = cache(self._folders_to_search)
 
     def locate(self, sheet: Sheet, imported: Path) -> tuple[Path, bool]:
         """The image, and whether it is exactly where the sheet says. `imported` is the folder being read."""
-        for name in sheet.names:
-            wanted = PurePosixPath(name.strip().replace("\\", "/"))
+        candidates = [PurePosixPath(name.strip().replace("\\", "/")) for name in sheet.names]
+        for wanted in candidates:
             direct = (self._folder or sheet.source.parent) / wanted
             if os.path.isfile(direct):  # noqa: PTH113 (unlike Path's, it takes any text)
                 return direct, True
+            if (
+                wanted.suffix == ".*"
+                and not self._folder
+                and len(beside := self._beside(direct.parent).get(_folded(wanted.stem), [])) == 1
+            ):
+                return beside[0], True
             roots = self._roots(imported, sheet.source.parent, sheet.split)
             stems = {_folded(wanted.stem), _folded(wanted.name)}
             found = {path for root in roots for stem in stems for path in self._index(root).get(stem, ())}
@@ -81,8 +88,8 @@ class ImageLocator:
         ]
 
     @staticmethod
-    def _by_stem(folder: Path) -> dict[str, list[Path]]:
+    def _by_stem(folder: Path, deep: bool = True) -> dict[str, list[Path]]:
         index: dict[str, list[Path]] = {}
-        for path in files_under(folder, images.SUFFIXES):
+        for path in files_under(folder, images.SUFFIXES, deep=deep):
             index.setdefault(_folded(path.stem), []).append(path)
         return index

@@ -1,15 +1,19 @@
 """What a label reader returns, whatever the format."""
 
 import math
+import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from gmmex.records import Keypoint
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 
 MAX_LABEL_BYTES = 1 << 30
+_SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class Sheet:
     size: tuple[int, int] | None = None  # as recorded
     split: str | None = None
     partial: bool = False  # some of its labels could not be read
+    reviewed: bool = False
+    relative: bool = False  # coordinates are shares of the upright image
+    optional: bool = False  # if it has no image, it was no label file after all
+    embedded: Callable[[], bytes] | None = None  # the image, if the file holds it
 
 
 @dataclass
@@ -49,6 +57,30 @@ def label_bytes(path: Path) -> bytes:
     if path.stat().st_size > MAX_LABEL_BYTES:
         raise GmmexError("the file is over the limit of 1 GiB")
     return path.read_bytes()
+
+
+def label_text(path: Path) -> str:
+    try:
+        return label_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise GmmexError(f"the text cannot be decoded ({error}); save it as UTF-8") from None
+
+
+def split_in(name: str, *, whole: bool = False) -> str | None:
+    """The split that a name such as `instances_val2017` speaks of, if it is just one."""
+    found = {match[1] for match in _SPLIT.finditer(name.lower()) if not whole or match[0] == name.lower()}
+    return found.pop() if len(found) == 1 else None
+
+
+def entries(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    found = document.get(key) or []
+    if not isinstance(found, list) or not all(isinstance(entry, dict) for entry in found):
+        raise GmmexError(f"'{key}' is not a list of objects")
+    return found
+
+
+def is_set(flag: object) -> bool:
+    return str(flag).strip().lower() in ("1", "1.0", "true")
 
 
 def number(value: object, what: str) -> float:

@@ -2,10 +2,11 @@
 
 from functools import cache
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
-from gmmex.formats.reading import Label, Reading, Sheet, clean_name, number, recorded_size
+from gmmex.formats.reading import Label, Reading, Sheet, clean_name, is_set, number, recorded_size
 from gmmex.formats.report import Report
+from gmmex.formats.writing import Bundle, Files, add_texts, plain, xml_text
 from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 
@@ -34,8 +35,35 @@ def _label(element: Element, report: Report) -> Label:
         raise GmmexError("the box has no area")
     if corners != given:
         report.repaired["boxes had their corners swapped"] += 1
-    difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
-    return Label(name, (x0 - 1, y0 - 1, x1, y1), difficult=difficult)
+    return Label(name, (x0 - 1, y0 - 1, x1, y1), difficult=is_set(element.findtext("difficult")))
+
+
+def write(bundle: Bundle) -> Files:
+    """A crowd becomes a difficult object."""
+    lists: dict[str, list[str]] = {}
+    for item in bundle.items:
+        yield f"JPEGImages/{item.name}", item
+        if not item.labelled:
+            continue
+        root = add_texts(Element("annotation"), folder="JPEGImages", filename=item.name)
+        add_texts(SubElement(root, "size"), width=item.size[0], height=item.size[1], depth=3)
+        for each in item.labels:
+            facts = {
+                "name": each.category,
+                "pose": "Unspecified",
+                "truncated": 0,
+                "difficult": int(each.difficult or each.crowd),
+            }
+            x0, y0, x1, y1 = each.box
+            corners = {"xmin": plain(x0 + 1), "ymin": plain(y0 + 1), "xmax": plain(x1), "ymax": plain(y1)}
+            add_texts(SubElement(add_texts(SubElement(root, "object"), **facts), "bndbox"), **corners)
+            bundle.lost.update({"keypoints": len(each.keypoints), "crowd flags": int(each.crowd)})
+        yield f"Annotations/{item.stem}.xml", xml_text(root)
+        if item.split in SPLITS:
+            lists.setdefault(item.split, []).append(f"{item.stem}\n")
+        bundle.lost["splits other than train, val and test"] += item.split not in (None, *SPLITS)
+    for split, stems in lists.items():
+        yield f"ImageSets/Main/{split}.txt", "".join(stems)
 
 
 class ImageSets:

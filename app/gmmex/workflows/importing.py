@@ -41,7 +41,7 @@ def import_collection(project: Project, collection: Collection, progress: Progre
 def _batches(entries: list[Entry], report: Report) -> Iterator[tuple[int, list[tuple[Entry, ImageFileContents]]]]:
     def inspect(entry: Entry) -> ImageFileContents | GmmexError:
         try:
-            return image_files.inspect(image_files.read_bytes(entry.path))
+            return image_files.inspect(entry.read())
         except GmmexError as error:
             return error
 
@@ -82,7 +82,7 @@ def _add(
         except GmmexError as error:
             report.skip(sheet.source, f"the labels of {entry.path.name}: {error}")
             continue
-        if not (sheet.labels or sheet.partial):
+        if sheet.reviewed or not (sheet.labels or sheet.partial):
             images.update_image(db, image_id, reviewed=True)
         unmatched, new = list(present), []
         for label in found:

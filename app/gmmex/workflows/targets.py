@@ -1,6 +1,9 @@
-"""Seeing that files may be written, before any work is done for them."""
+"""Where outputs go: nothing is replaced unasked, and that is checked before any work is done."""
 
-from collections.abc import Iterable
+import secrets
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gmmex_core.errors import GmmexError
@@ -18,3 +21,38 @@ def check_targets(targets: Iterable[Path | None], sources: Iterable[Path], overw
             raise GmmexError(f"{path} is a folder, the project itself or an input. Choose another name.")
         if path.exists() and not overwrite:
             raise GmmexError(f"{path} exists. Choose another name, or give --overwrite.")
+
+
+@contextmanager
+def filling(folder: Path, names: Collection[str], overwrite: bool) -> Iterator[Callable[[str, bytes], None]]:
+    """A function that writes these files into a folder. They appear only once all are written."""
+    folder = folder.resolve()
+    if not folder.parent.is_dir():
+        raise GmmexError(f"The folder {folder.parent} does not exist.")
+    for path in {folder, *(parent for name in names for parent in (folder / name).parents)}:
+        if path.exists() and not path.is_dir():
+            raise GmmexError(f"{path} is a file, where a folder is needed.")
+    for name in names:
+        if (folder / name).is_dir() or ((folder / name).exists() and not overwrite):
+            raise GmmexError(f"{folder / name} exists. Choose another folder, or give --overwrite.")
+    draft = (folder if folder.exists() else folder.parent) / f".{secrets.token_hex(6)}.partial"
+
+    def write(name: str, data: bytes) -> None:
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).write_bytes(data)
+
+    try:
+        draft.mkdir()
+        yield write
+        _merge(draft, folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _merge(source: Path, target: Path) -> None:
+    """Folders go first, so that labels never name images that are not there yet."""
+    if not target.is_dir():
+        source.replace(target)
+        return
+    for child in sorted(source.iterdir(), key=Path.is_file):
+        _merge(child, target / child.name)

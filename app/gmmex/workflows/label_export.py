@@ -1,0 +1,82 @@
+"""Writing a project's labels, with their images, for other programs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from gmmex.formats import images as image_files
+from gmmex.formats.labels import WRITERS
+from gmmex.formats.reading import Label
+from gmmex.formats.writing import Bundle, Item, safe_name
+from gmmex.records import ImageInfo
+from gmmex.store import images, labels
+from gmmex.store.project import Project
+from gmmex.wording import counted
+from gmmex.workflows import selection
+from gmmex.workflows.targets import filling
+from gmmex_core.errors import GmmexError
+from gmmex_core.progress import Progress
+
+
+@dataclass(frozen=True)
+class Exported:
+    images: int
+    objects: int
+    lost: dict[str, int]  # what the format cannot hold
+
+    def summary(self, folder: Path) -> list[str]:
+        lost = ", ".join(f"{what} ({count:,})" for what, count in self.lost.items())
+        wrote = f"Wrote {counted(self.images, 'image')} and {counted(self.objects, 'object')} to {folder}."
+        return [wrote] + [f"The format cannot hold: {lost}."] * bool(lost)
+
+
+def file_names(chosen: Sequence[ImageInfo]) -> list[str]:
+    """Names that any system accepts, with no stem twice, whatever its case."""
+    names, taken = [], {"classes"}  # which YOLO's tools would take for the list of classes
+    for image in chosen:
+        path = PurePosixPath(image.name.rpartition(" (")[0] if image.name.endswith(")") else image.name)
+        known = path.suffix.lower() in image_files.SUFFIXES
+        stem = first = safe_name(str(path.with_suffix("")) if known else image.name)
+        while stem.casefold() in taken:
+            stem = f"{first}-{len(taken)}" if stem == first else f"{stem}-"
+        taken.add(stem.casefold())
+        names.append(stem + (path.suffix if known else ".png"))
+    return names
+
+
+def export_labels(
+    project: Project,
+    folder: Path,
+    kind: str,
+    progress: Progress,
+    *,
+    split: str | None = None,
+    keypoints: bool = True,
+    overwrite: bool = False,
+) -> Exported:
+    with project.reading() as db:
+        chosen = selection.in_split(images.list_images(db), split) if split else images.list_images(db)
+        categories, objects = {each.id: each for each in labels.list_categories(db)}, labels.list_objects(db)
+    if not chosen:
+        raise GmmexError("The project has no images yet.")
+    items = {
+        image.id: Item(name, (image.width, image.height), image.split, image.reviewed, [])
+        for image, name in zip(chosen, file_names(chosen), strict=True)
+    }
+    for each in objects:
+        if item := items.get(each.image_id):
+            points = each.keypoints if keypoints else ()
+            item.labels.append(Label(categories[each.category_id].name, each.box, points, each.difficult, each.crowd))
+    bundle = Bundle(
+        list(items.values()), {each.name: each.keypoints if keypoints else () for each in categories.values()}
+    )
+    files, digests = dict(WRITERS[kind](bundle)), {items[image.id]: image.digest for image in chosen}
+    with filling(folder, files, overwrite) as write:
+        for done, (name, content) in enumerate(files.items()):
+            progress.report("Writing the files", done / len(files))
+            if isinstance(content, str):
+                write(name, content.encode())
+            else:
+                with project.reading() as db:
+                    write(name, image_files.upright_bytes(images.image_bytes(db, digests[content])))
+    return Exported(len(items), sum(len(item.labels) for item in items.values()), dict(+bundle.lost))
