@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gmmex_core.api import train
+    from gmmex_core.api import Found, find, train
     from gmmex_core.errors import GmmexError
     from gmmex_core.features.hog import hog
     from gmmex_core.model import Detection, Model, ModelSet
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Detection",
+    "Found",
     "GmmexError",
     "Model",
     "ModelSet",
     "Part",
     "Settings",
+    "find",
     "hog",
     "load_model",
     "save_model",
@@ -30,11 +32,13 @@ __all__ = [
 
 _HOMES = {
     "Detection": "model",
+    "Found": "api",
     "GmmexError": "errors",
     "Model": "model",
     "ModelSet": "model",
     "Part": "parts",
     "Settings": "settings",
+    "find": "api",
     "hog": "features.hog",
     "load_model": "model_file",
     "save_model": "model_file",

@@ -1,8 +1,8 @@
-"""Training from arrays, with no project."""
+"""Training and searching from arrays, with no project."""
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.examples import Example
 from gmmex_core.features.limits import parts_for_detector
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
+from gmmex_core.learning.finding import Search
 from gmmex_core.learning.objects.training import train_detector
 from gmmex_core.learning.objects.usable import usable_objects
 from gmmex_core.learning.sampling import sample
@@ -20,6 +22,7 @@ from gmmex_core.learning.training import Training
 from gmmex_core.learning.votes import fit_locator
 from gmmex_core.model import Model
 from gmmex_core.progress import Progress
+from gmmex_core.reach import Reach
 from gmmex_core.settings import Settings, detector_method
 
 
@@ -57,13 +60,8 @@ def train(
         raise GmmexError("There are no exemplars to train.")
     photos = [Photo.of(np.asarray(image)) for image in images]
 
-    def known(image: int) -> int:
-        if not 0 <= image < len(photos):
-            raise GmmexError(f"A label is on image {image}, but there are {len(photos)} images.")
-        return int(image)
-
-    instances = [Instance(known(image), boxes.checked(box), *keypoints) for image, box, *keypoints in objects]
-    for image in {*map(known, reviewed), *(instance.image for instance in instances)}:
+    instances = [Instance(_known(image, photos), boxes.checked(box), *keypoints) for image, box, *keypoints in objects]
+    for image in {*(_known(image, photos) for image in reviewed), *(instance.image for instance in instances)}:
         photos[image] = replace(photos[image], complete=True)
     settings, whole = (settings or Settings()).resolved(), Progress(progress) if progress else Progress()
     method = detector_method(detector)
@@ -73,7 +71,7 @@ def train(
         usable = usable_objects(photos, instances, category)
     usual = parts_for_detector(len(usable.instances)) if usable and not (parts or at_keypoints) else 0
     first = whole.span(0, 0.2 if method else 1)
-    chosen = [Exemplar(known(image), boxes.checked(box)) for image, box in exemplars]
+    chosen = [Exemplar(_known(image, photos), boxes.checked(box)) for image, box in exemplars]
     chosen += sample(
         photos, instances, parts or usual, at_keypoints, settings.seed, first.span(0, 0.02), chosen, or_fewer=usual > 0
     )
@@ -81,3 +79,56 @@ def train(
     locator = fit_locator(trained, photos, instances, settings.seed, first.span(0.9, 1))
     made = train_detector(usable, trained, method, settings.seed, whole.span(0.2, 1)) if method and usable else None
     return Model(trained, category, settings, locator, made.detector if made else None)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A window that is like the exemplar, once that is turned anticlockwise by `angle` degrees and perhaps mirrored."""
+
+    image: int
+    box: Box
+    score: float
+    mirrored: bool
+    angle: float
+
+
+def find(
+    images: Sequence[np.ndarray],
+    exemplar: tuple[int, Box],
+    top: int = 100,
+    *,
+    accept: Sequence[tuple[int, Box]] = (),
+    reject: Sequence[tuple[int, Box]] = (),
+    refine: bool = True,
+    **reach: Any,
+) -> list[Found]:
+    """The windows of all the images that are most like one box, best first.
+
+    `accept` and `reject` are matches known to be right and wrong. `reach` is any of rotations, mirrored, min_size
+    and max_size.
+
+    >>> from skimage import data
+    >>> best = find([data.astronaut(), data.astronaut()[:, ::-1]], (0, (170, 70, 280, 180)), 2)
+    >>> sorted((each.image, each.mirrored) for each in best)
+    [(0, False), (1, True)]
+    """
+    if top < 1:
+        raise GmmexError("top must be at least 1.")
+    photos, progress = [Photo.of(np.asarray(image)) for image in images], Progress()
+    (first,), accepted, rejected = (
+        [Example(_known(image, photos), boxes.checked(box)) for image, box in each]
+        for each in ([exemplar], accept, reject)
+    )
+    search = Search(dict(enumerate(photos)), first, Reach(**reach))
+    decided = (search.facing(each, progress) for each in (accepted, rejected))
+    found = search.best(range(len(photos)), next(decided), next(decided), {}, top, None, progress, refine=refine)
+    return [
+        Found(each.image, boxes.intersection(each.box, photos[each.image].box), score, each.mirrored, each.angle)
+        for each, score in zip(map(Example.of, found), found["score"].tolist(), strict=True)
+    ]
+
+
+def _known(image: int, photos: Sequence[Photo]) -> int:
+    if not 0 <= image < len(photos):
+        raise GmmexError(f"A label is on image {image}, but there are {len(photos)} images.")
+    return int(image)

@@ -50,6 +50,11 @@ def checked(values: Sequence[float]) -> Box:
     return box
 
 
+def rounded(box: Box) -> Box:
+    """On whole pixels."""
+    return float(round(box[0])), float(round(box[1])), float(round(box[2])), float(round(box[3]))
+
+
 def grown(box: Box, margin: float) -> Box:
     return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
 

@@ -4,8 +4,12 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from gmmex_core.boxes import Box
+
+if TYPE_CHECKING:
+    from gmmex_core.examples import Example
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def keypoint_names(instances: Iterable[Instance]) -> tuple[str, ...]:
     return tuple(sorted({name for instance in instances for name in instance.keypoints}))
 
 
-def indices_by_image(labels: Iterable[Exemplar | Instance]) -> dict[int, list[int]]:
+def indices_by_image(labels: Iterable["Exemplar | Instance | Example"]) -> dict[int, list[int]]:
     """Which labels each image has, so that it need be decoded only once."""
     indices: dict[int, list[int]] = {}
     for index, label in enumerate(labels):

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from gmmex_core.boxes import Box
+from gmmex_core.reach import Reach
 
 HELD_OUT = ("val", "test")  # splits that training leaves alone unless it is asked for them
 DEFAULT_CATEGORY = "object"
@@ -27,6 +28,8 @@ class Category:
     id: int
     name: str
     keypoints: tuple[str, ...] = ()
+    colour: str | None = None  # as #rrggbb; None for the palette's own
+    reach: Reach = field(default_factory=Reach)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +62,33 @@ class ExemplarBox:
     box: Box
 
 
-Shape = ObjectBox | ExemplarBox
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A model's box. It is no label: nothing is trained on it, scored against it or exported from it."""
+
+    id: int | None
+    image_id: int
+    category_id: int
+    box: Box
+    score: float
+    keypoints: tuple[Keypoint, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """A user's verdict on one of an exemplar's matches."""
+
+    id: int | None
+    image_id: int
+    exemplar_id: int
+    box: Box
+    accepted: bool
+    mirrored: bool = False
+    angle: float = 0.0
+
+
+Shape = ObjectBox | ExemplarBox | Proposal
+Record = Shape | Decision
 
 
 def short_names(paths: Sequence[str]) -> list[str]:

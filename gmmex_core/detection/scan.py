@@ -92,6 +92,7 @@ class Filters:
         joint: bool = False,
         overlap: float = OVERLAP,
         bonus: np.ndarray | None = None,
+        mirrored: bool = True,
     ) -> list[np.ndarray]:
         """Each filter's `top` hits that score at least `floor`, best first, on rungs from its `finest` up.
 
@@ -111,6 +112,8 @@ class Filters:
         for first in range(0, count, group):
             depth = depths[first : first + group].max()
             responses = _responses(pyramid.cells, levels[:depth], starts, self.bank, first, min(group, count - first))
+            if not mirrored:
+                responses[:, 1] = -np.inf
             if bonus is not None:
                 responses += np.repeat(bonus[:depth].astype(np.float32), np.diff(starts[: depth + 1]))
             for index in range(first, min(count, first + group)):
@@ -118,7 +121,14 @@ class Filters:
                 pair = responses[index - first]
                 where = levels[: depths[index]], starts, width
                 found = found[
-                    : _best(pair, *where, height, self.extents[index], (overlap, self.offsets[index] + floor), found)
+                    : _best(
+                        pair,
+                        *where,
+                        height,
+                        self.extents[index],
+                        (overlap, max(self.offsets[index] + floor, -1e30)),
+                        found,
+                    )
                 ]
                 found["score"] -= self.offsets[index]
                 hits.append(found)

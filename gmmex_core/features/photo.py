@@ -1,8 +1,7 @@
 """A photograph whose pixels are decoded only when its features are not at hand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +11,7 @@ from gmmex_core.boxes import Box
 from gmmex_core.features.hog import CHANNELS
 from gmmex_core.features.pyramid import Pyramid, cell_count, plan
 from gmmex_core.features.raster import Raster, check_image
+from gmmex_core.features.tiles import Tile, tiles_of
 
 
 class FeatureCache(Protocol):
@@ -65,13 +65,20 @@ class Photo:
 
     def pyramids(self, requests: Sequence[tuple[Box, int]]) -> list[Pyramid]:
         """The pyramid for each (region, finest rung). The pixels are decoded once at most."""
-        raster = cache(self.raster)
-        pyramids = []
+        return list(self._each_pyramid(requests))
+
+    def tiles(self, finest: int) -> Iterator[tuple[Tile, Pyramid]]:
+        """The whole image down to a rung, a piece at a time."""
+        tiles = list(tiles_of(self.width, self.height, finest))
+        return zip(tiles, self._each_pyramid([(tile.region, tile.finest) for tile in tiles]), strict=True)
+
+    def _each_pyramid(self, requests: Sequence[tuple[Box, int]]) -> Iterator[Pyramid]:
+        raster = None
         for region, finest in requests:
             levels = plan(region, finest)
             data = self.cache.read(region, cell_count(levels) * CHANNELS)
             if data is None:
-                data = Pyramid.build(raster(), levels).cells.reshape(-1)
+                raster = raster or self.raster()
+                data = Pyramid.build(raster, levels).cells.reshape(-1)
                 self.cache.write(region, data)
-            pyramids.append(Pyramid(levels, data.reshape(-1, CHANNELS)))
-        return pyramids
+            yield Pyramid(levels, data.reshape(-1, CHANNELS))

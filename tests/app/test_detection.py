@@ -170,6 +170,20 @@ def test_a_stop_during_the_detector_keeps_the_parts_and_the_old_model(trained):
     assert (len(result.parts), result.model.detector) == (3, None) and "before the detector" in result.notes[0]
 
 
+def test_proposals_are_stored_apart_from_labels(gmmex, trained, tmp_path):
+    assert "reviewed" in gmmex("propose", trained, fails=True)
+    with Project(trained) as project, project.writing() as db:
+        gone = labels.list_objects(db, image_id=60)
+        labels.remove_shapes(db, gone)
+        images.set_field(db, "reviewed", {59: False, 60: False})
+    before = gmmex("info", trained)["objects"]
+    for _ in range(2):
+        assert gmmex("propose", trained) == {"proposals": len(gone), "images": 2}
+    with Project(trained) as project, project.reading() as db:
+        assert len(labels.list_proposals(db)) == len(gone)
+    assert gmmex("export-labels", trained, tmp_path / "out", "--format", "coco")["objects"] == before
+
+
 def test_blood_cells_are_found(gmmex, data, tmp_path):
     gmmex("import", project := tmp_path / "blood.gmmex", data / "blood-cells")
     gmmex("train", project, "--model", "m", "--detector", "--category", "WBC", "--split", "val", "--parts", 50)

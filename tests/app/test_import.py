@@ -9,6 +9,7 @@ from PIL import Image
 from gmmex.formats import reading
 from gmmex.records import Keypoint
 from gmmex.store import images, labels
+from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
 from gmmex.workflows.pixels import pixels
 from gmmex_core.progress import Progress
@@ -125,7 +126,7 @@ def test_encodings_give_the_same_labels(project, folder, prefix, encoding):
     write(folder / "a.xml", (prefix + voc(voc_object((1, 1, 9, 9), " café\r\n"))).encode(encoding))
     bring_in(project, folder)
     with project.reading() as db:
-        assert [category.name for category in labels.list_categories(db)] == ["café"]
+        assert [category.name for category in list_categories(db)] == ["café"]
 
 
 @pytest.mark.parametrize(

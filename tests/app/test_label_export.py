@@ -14,6 +14,7 @@ from pycocotools.coco import COCO
 from gmmex.formats.images import inspect
 from gmmex.records import Keypoint, ObjectBox
 from gmmex.store import images, labels
+from gmmex.store.categories import ensure_category, list_categories
 from gmmex.store.project import Project
 from gmmex.wording import LABEL_FORMATS
 from gmmex.workflows.label_export import export_labels
@@ -33,14 +34,14 @@ def fill(project, pictures):
             image = images.add_image(db, path, file.digest, data, file.thumbnail, file.size)
             images.update_image(db, image, split=split, reviewed=reviewed)
             for name, box, points, *flags in objects:
-                category = labels.ensure_category(db, name, [point.name for point in points])
+                category = ensure_category(db, name, [point.name for point in points])
                 labels.add_shapes(db, [ObjectBox(None, image, category.id, box, tuple(points), *flags)])
 
 
 def held(project):
     """By digest: each image's split, whether it is known to be empty, and its objects with their categories' names."""
     with project.reading() as db:
-        names, found = {each.id: each.name for each in labels.list_categories(db)}, {}
+        names, found = {each.id: each.name for each in list_categories(db)}, {}
         for image in images.list_images(db):
             objects = [
                 (

@@ -7,6 +7,7 @@ import pytest
 
 from gmmex.records import Keypoint
 from gmmex.store import images, labels
+from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
 from gmmex.workflows.pixels import pixels
 from tests.support import boxes_in, bring_in, contents, encoded, noise, write, write_image
@@ -15,7 +16,7 @@ from tests.support import boxes_in, bring_in, contents, encoded, noise, write, w
 def state(project):
     """Each image's split, whether it is reviewed, and its objects' categories."""
     with project.reading() as db:
-        names = {each.id: each.name for each in labels.list_categories(db)}
+        names = {each.id: each.name for each in list_categories(db)}
         return {
             image.name: (
                 image.split,

@@ -13,6 +13,7 @@ from sqlalchemy import NullPool, create_engine
 
 from gmmex.records import ExemplarBox
 from gmmex.store import labels, parts, schema
+from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
 from gmmex.workflows.cache import DiskCache
 from gmmex.workflows.request import TrainRequest
@@ -44,7 +45,8 @@ def test_a_project_of_the_first_release_opens_whole(sample, tmp_path):
     contents = []
     for path in (sample, tmp_path / "old.gmmex"):
         with Project(path) as project, project.reading() as db:
-            contents.append({name: db.execute(table.select()).all() for name, table in schema.metadata.tables.items()})
+            rows = {name: db.execute(table.select()).all() for name, table in schema.metadata.tables.items()}
+            contents.append(rows | {"categories": list_categories(db)})
     assert contents[0] == contents[1] and len(contents[0]["parts"]) == 3
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gmmex.store import images, labels
+from gmmex.store import images
+from gmmex.store.categories import list_categories
 from gmmex.workflows.selection import find_category, in_split
 from gmmex.workflows.stored import Dataset
 from gmmex_core.evaluation.objects import truths_of
@@ -58,7 +59,7 @@ def labelled(project, category, split):
     """A split's image files, and their labels."""
     with project.reading() as db:
         chosen, paths = in_split(images.list_images(db), split), images.image_paths(db)
-        data = Dataset.read(project, db, chosen, find_category(labels.list_categories(db), category).id)
+        data = Dataset.read(project, db, chosen, find_category(list_categories(db), category).id)
     return [Path(paths[image.id]) for image in chosen], truths_of(data.photos, data.instances)
 
 
@@ -78,9 +79,7 @@ def dlib(projects):
 
     for name, (categories, split) in SETS.items():
         for category in categories:
-            dlib_once(
-                projects[name], category, split, *dlib_peer.choose(*labelled(projects[name], category, "train"), {})
-            )
+            dlib_once(projects[name], category, split, *dlib_peer.choose(*labelled(projects[name], category, "train")))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def _fit(boxes, shape):
     return overlaps(np.hstack([-halves, halves]), np.hstack([-windows, windows]) / 2)
 
 
-def train(files, truths, window, cost):
+def train(files, truths, window, cost, epsilon=0.01):
     """The detector, and the processor seconds that it took. Boxes out of its window's reach are ignored."""
     every = np.concatenate([truth.objects for truth in truths])
     shape = (every[:, 2:] - every[:, :2]).mean(axis=0)
@@ -37,7 +37,7 @@ def train(files, truths, window, cost):
     fits = [np.where(fit > 0.55, fit, np.inf) for fit in fits]
     options = dlib.simple_object_detector_training_options()
     options.C, options.detection_window_size, options.upsample_limit = cost * len(files), window**2, enlarged
-    options.add_left_right_image_flips, options.num_threads = True, CORES
+    options.add_left_right_image_flips, options.num_threads, options.epsilon = True, CORES, epsilon
     with tempfile.TemporaryDirectory() as folder:
         labels, saved = str(Path(folder, "labels.xml")), str(Path(folder, "detector.svm"))
         while True:
@@ -73,16 +73,20 @@ def score(detector, files, truths, enlargements):
     return Judged.of(found, truths)
 
 
-def choose(files, truths, trials):
+def choose(files, truths):
     """(window, cost, enlargements), by climbing along the window and then along C while AP improves.
 
-    `trials` maps places in WINDOWS and COSTS to (AP, enlargements), and is filled in.
+    These trials stop at a looser tolerance than dlib's default, which the detector that is scored has.
     """
     fitted = [i for i in range(len(files)) if i % 3 and len(truths[i].objects)]
 
+    trials = {}
+
     def tried(window, cost):
         if (window, cost) not in trials:
-            detector, _ = train([files[i] for i in fitted], [truths[i] for i in fitted], WINDOWS[window], COSTS[cost])
+            detector, _ = train(
+                [files[i] for i in fitted], [truths[i] for i in fitted], WINDOWS[window], COSTS[cost], 0.05
+            )
             trials[window, cost] = max((score(detector, files[::3], truths[::3], n).ap, n) for n in (0, 1))
             print(f"  window {WINDOWS[window]}, C {COSTS[cost]} an image: AP {trials[window, cost][0]:.1f}", flush=True)
         return trials[window, cost]

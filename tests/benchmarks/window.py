@@ -53,9 +53,11 @@ def main():
 
     press("Ctrl+L")()
     assert window.workspaces["training"].results.job
-    work = [*map(press, ["Ctrl+2", "D", "D", "R"]), draw, *map(press, ["D", "Ctrl+3", "F5", "F5"])]
+    work = [*map(press, ["Ctrl+2", "D", "D", "R"]), draw, *map(press, ["D", "Ctrl+4", "F5", "F5"])]
     result = stalls_while(work, lambda _: session.parts)
-    print(f"Training {len(session.parts)} parts, with {len(annotate.editor.done)} boxes drawn meanwhile: {result}")
+    print(
+        f"Training {len(session.parts)} parts, with {len(annotate.editor.history.done)} boxes drawn meanwhile: {result}"
+    )
 
     def choose(combo):
         def step():
@@ -66,7 +68,7 @@ def main():
 
     gmmex("train", project.path, "--model", "many", "--parts", 5000, "--method", "elda")
     session.load_model("many")
-    print("Loading 5,000 parts:", stalls_while([press("Ctrl+4")], lambda _: len(session.parts) == 5000))
+    print("Loading 5,000 parts:", stalls_while([press("Ctrl+5")], lambda _: len(session.parts) == 5000))
     browsing = [
         *[press("PgDown")] * 6,
         press("End"),

@@ -6,6 +6,7 @@ from PySide6.QtCore import QSettings
 
 from gmmex.gui import application
 from tests.gui.driver import Driver
+from tests.support import write_image
 
 
 @pytest.fixture
@@ -26,4 +27,13 @@ def ui(qapp, qtbot, tmp_path):
 @pytest.fixture
 def opened(ui, sample):
     ui.open(sample)
+    return ui
+
+
+@pytest.fixture
+def blank(ui, tmp_path):
+    """Two unlabelled images, which the canvas shows enlarged."""
+    for name in "ab":
+        write_image(tmp_path / f"set/{name}.jpg", 200, 150)
+    ui.with_files("Ctrl+U", tmp_path / "set", tmp_path / "p")
     return ui

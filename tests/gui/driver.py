@@ -9,10 +9,19 @@ from gmmex.store import labels
 from gmmex.store.project import Project
 
 LEFT = Qt.MouseButton.LeftButton
+PLAIN, SHIFT, CONTROL = (
+    Qt.KeyboardModifier.NoModifier,
+    Qt.KeyboardModifier.ShiftModifier,
+    Qt.KeyboardModifier.ControlModifier,
+)
 
 
 def click_tab(tabs, index):
     QTest.mouseClick(tabs, LEFT, pos=tabs.tabRect(index).center())
+
+
+def tick(box):
+    QTest.mouseClick(box, LEFT, pos=box.rect().topLeft() + box.rect().center() / 8)
 
 
 class Driver:
@@ -55,7 +64,8 @@ class Driver:
 
     def type(self, field, text):
         self.click(field)
-        self.keys("Ctrl+A", "Del")
+        field.selectAll()
+        QTest.keyClick(field, Qt.Key.Key_Delete)
         QTest.keyClicks(field, text)
 
     def click(self, widget):
@@ -69,22 +79,23 @@ class Driver:
         view.setCurrentIndex(combo.model().index(combo.findText(text), 0))
         QTest.keyClick(view, Qt.Key.Key_Return)
         assert combo.currentText() == text
-        self.activate()
+        if not QApplication.activeModalWidget():
+            self.activate()
 
-    def click_tile(self, tiles, position):
+    def click_tile(self, tiles, position, keys=PLAIN):
         middle = tiles.visualRect(tiles.model().index(position)).center()
-        QTest.mouseClick(tiles.viewport(), LEFT, pos=middle)
+        QTest.mouseClick(tiles.viewport(), LEFT, keys, middle)
         QApplication.processEvents()
 
     def _on_canvas(self, x, y):
         return self.canvas.view.map(QPointF(x, y)).toPoint()
 
-    def click_at(self, x, y):
+    def click_at(self, x, y, keys=PLAIN):
         """In the image's pixels."""
-        QTest.mouseClick(self.canvas, LEFT, pos=self._on_canvas(x, y))
+        QTest.mouseClick(self.canvas, LEFT, keys, self._on_canvas(x, y))
 
-    def drag(self, x0, y0, x1, y1, release=True):
-        QTest.mousePress(self.canvas, LEFT, pos=self._on_canvas(x0, y0))
+    def drag(self, x0, y0, x1, y1, release=True, keys=PLAIN):
+        QTest.mousePress(self.canvas, LEFT, keys, self._on_canvas(x0, y0))
         QTest.mouseMove(self.canvas, self._on_canvas((x0 + x1) / 2, (y0 + y1) / 2))
         if release:
             QTest.mouseRelease(self.canvas, LEFT, pos=self._on_canvas(x1, y1))
@@ -114,6 +125,15 @@ class Driver:
         self.settle()
         if not QApplication.activeModalWidget():
             self.activate()
+
+    def dialog(self):
+        self.until(QApplication.activeModalWidget)
+        return QApplication.activeModalWidget()
+
+    def confirm(self, dialog):
+        self.click(dialog.ok)
+        self.activate()
+        self.settle()
 
     def message(self):
         """The text of the message that is showing, which is then closed."""

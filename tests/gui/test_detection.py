@@ -5,12 +5,13 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from gmmex.records import ObjectBox, Proposal
 from gmmex.store.project import Project
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.training import train
 from gmmex_core import ModelSet, boxes, load_model
 from gmmex_core.progress import Progress
-from tests.gui.driver import LEFT, click_tab
+from tests.gui.driver import click_tab, tick
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +29,8 @@ def trained(ui, trained_file, tmp_path):
     return ui
 
 
-def tick(box):
-    QTest.mouseClick(box, LEFT, pos=box.rect().topLeft() + box.rect().center() / 8)
-
-
 def test_detectors_are_trained_for_all_categories_and_shown_on_a_new_image(opened, tmp_path):
-    opened.keys("Ctrl+3")
+    opened.keys("Ctrl+4")
     view, form = opened.training, opened.training.form
     tick(form.detector)
     opened.pick(form.category, "All categories")
@@ -84,7 +81,7 @@ def test_the_slider_sets_the_threshold_and_a_click_explains_a_detection(trained)
 
 
 def test_clusters_and_whitening_are_shown(trained):
-    trained.keys("Ctrl+4")
+    trained.keys("Ctrl+5")
     view = trained.parts
     click_tab(view.views, 1)
     trained.settle()
@@ -103,7 +100,7 @@ def test_clusters_and_whitening_are_shown(trained):
 
 
 def test_detectors_are_compared_and_a_mistake_opens_its_image(trained):
-    trained.keys("Ctrl+5")
+    trained.keys("Ctrl+6")
     view = trained.evaluate
     assert view.task == "detection"
     view.models.item(0).setCheckState(Qt.CheckState.Checked)
@@ -119,3 +116,42 @@ def test_detectors_are_compared_and_a_mistake_opens_its_image(trained):
     missed = page.misses.items[0]
     trained.click_tile(page.misses, 0)
     assert trained.canvas.isVisible() and missed.box in [shape.box for shape in trained.stored()]
+
+
+def test_proposals_are_not_labels_until_they_are_accepted(trained):
+    trained.keys("Ctrl+A", "Del", "G")
+    trained.settle()
+    editor = trained.annotate.editor
+    first, second = editor.shapes
+    assert type(first) is type(second) is Proposal and trained.stored() == []
+    trained.click_at(*boxes.centre(second.box))
+    trained.keys("N")
+    assert editor.shapes == [first]
+    trained.keys("Ctrl+Z", "Shift+Y")
+    assert [(type(each), each.box, each.keypoints) for each in trained.stored()] == [
+        (ObjectBox, each.box, each.keypoints) for each in (first, second)
+    ]
+    trained.keys("G")
+    trained.settle()
+    assert "Proposed 0 new boxes" in trained.window.notice.text()
+
+
+def test_proposing_everywhere_passes_over_reviewed_images(trained):
+    for _ in range(2):
+        trained.keys("D", "Ctrl+A", "Del")
+    trained.keys("Space", "Shift+G")
+    trained.settle()
+    trained.pick(trained.annotate.images.state, "With proposals")
+    assert trained.annotate.images.tiles.items == [3]
+
+
+def test_a_box_just_drawn_is_offered_keypoints(trained):
+    cat = next(each for each in trained.stored() if len(getattr(each, "keypoints", ())) > 3 and each.category_id == 1)
+    trained.keys("Ctrl+A", "Del", "1", "R")
+    trained.drag(*cat.box)
+    trained.settle()
+    assert trained.stored()[0].keypoints == () and "Y accepts the keypoints" in trained.annotate._hint.text()
+    trained.keys("Y")
+    placed = {point.name: point for point in trained.stored()[0].keypoints}
+    nose = next(point for point in cat.keypoints if point.name == "nose")
+    assert abs(placed["nose"].x - nose.x) + abs(placed["nose"].y - nose.y) < 0.15 * boxes.size(cat.box)

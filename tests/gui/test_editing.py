@@ -5,16 +5,6 @@ from PySide6.QtTest import QTest
 from gmmex.gui.annotate import geometry
 from gmmex.records import ExemplarBox, ObjectBox
 from gmmex.store.project import Project
-from tests.support import write_image
-
-
-@pytest.fixture
-def blank(ui, tmp_path):
-    """Two unlabelled images, which the canvas shows enlarged."""
-    for name in "ab":
-        write_image(tmp_path / f"set/{name}.jpg", 200, 150)
-    ui.with_files("Ctrl+U", tmp_path / "set", tmp_path / "p")
-    return ui
 
 
 def drawn(ui):
@@ -128,13 +118,13 @@ def test_drawing_is_exact_when_zoomed(blank):
 def test_editing_keys_do_nothing_in_other_workspaces(opened):
     before = opened.stored()
     opened.click_at(*(sum(before[0].box[i::2]) / 2 for i in (0, 1)))
-    opened.keys("Ctrl+4", "Del", "D")
+    opened.keys("Ctrl+5", "Del", "D")
     assert opened.stored() == before
 
 
 def test_the_image_list_filters_and_steps(opened):
     images = opened.annotate.images
-    opened.pick(images.kind, "Split: test")
+    opened.pick(images.split, "test")
     opened.type(images.search, "5")
     opened.keys("Return", "D", "D")
     assert len(images.tiles.items) == 11 and opened.session.image.name == "composite-50.jpg"
@@ -171,7 +161,7 @@ def test_an_object_drawn_round_an_exemplar_takes_it_in(blank):
 def test_an_image_is_held_out_by_a_key(blank):
     blank.keys("E")
     blank.drag(40, 40, 80, 80)
-    blank.keys("D", "T", "Ctrl+3")
+    blank.keys("D", "T", "Ctrl+4")
     assert "1 exemplar, 1 image," in blank.training.summary.text()
-    blank.keys("Ctrl+2", "Ctrl+Z", "Ctrl+3")
+    blank.keys("Ctrl+2", "Ctrl+Z", "Ctrl+4")
     assert "1 exemplar, 2 images," in blank.training.summary.text()

@@ -35,7 +35,7 @@ def click_point(plot, x, y):
 
 
 def test_sampled_parts_are_added_and_fill_the_margin_plot_whose_points_open_them(trained):
-    trained.keys("Ctrl+3")
+    trained.keys("Ctrl+4")
     view, form = trained.training, trained.training.form
     trained.pick(form.source, "Sampled from objects")
     trained.type(form.count, "5")
@@ -57,7 +57,7 @@ def test_sampled_parts_are_added_and_fill_the_margin_plot_whose_points_open_them
 def test_tuning_fills_in_the_form(opened, monkeypatch):
     for name, values in (("_NU", (0.6,)), ("_BETA", (0.5,)), ("_SPARSITY", (0.002,))):
         monkeypatch.setattr(f"gmmex_core.learning.tuning.{name}", values)
-    opened.keys("Ctrl+3")
+    opened.keys("Ctrl+4")
     opened.pick(opened.training.form.source, "Sampled on keypoints")
     opened.type(opened.training.form.count, "1")
     opened.click(opened.training.tune)
@@ -67,7 +67,7 @@ def test_tuning_fills_in_the_form(opened, monkeypatch):
 
 
 def test_two_models_are_compared_on_every_task_and_the_results_exported(trained, tmp_path):
-    trained.keys("Ctrl+5")
+    trained.keys("Ctrl+6")
     view = trained.evaluate
     box = view.models.visualItemRect(view.models.item(0))
     QTest.mouseClick(view.models.viewport(), LEFT, pos=(QPointF(box.left() + 14, box.center().y())).toPoint())
@@ -99,19 +99,19 @@ def test_two_models_are_compared_on_every_task_and_the_results_exported(trained,
     ap = [table.table.rows[index][2] for index in trained.parts.gallery.tiles.items]
     assert ap == sorted(ap)
 
-    trained.keys("Ctrl+5")
+    trained.keys("Ctrl+6")
     click_tab(view.tasks, 1)
     errors = [error for _, error in view.page.gallery.items]
     assert errors == sorted(errors, reverse=True)
     trained.click_tile(view.page.gallery, 0)
     assert trained.annotate.isVisible() and trained.session.image.split == "test"
 
-    trained.keys("Ctrl+4", "X", "Ctrl+5")
+    trained.keys("Ctrl+5", "X", "Ctrl+6")
     assert [row[0] for row in view.summary.table.rows] == ["ours"]  # the other's score no longer holds
 
 
 def test_parts_are_filtered_disabled_and_compared(trained):
-    trained.keys("Ctrl+4")
+    trained.keys("Ctrl+5")
     gallery, inspector = trained.parts.gallery, trained.parts.inspector
     trained.pick(gallery.filter, "On nose")
     assert gallery.tiles.items == [6, 7, 8]

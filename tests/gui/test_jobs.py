@@ -26,7 +26,7 @@ def midway(ui, sample, monkeypatch):
 
     monkeypatch.setattr(training.Training, "_train", held)
     ui.open(sample)
-    ui.keys("Ctrl+3")
+    ui.keys("Ctrl+4")
     ui.click(ui.training.form.advanced)
     ui.type(ui.training.form.fields["cells"], "16")
     ui.click(ui.training.start)
@@ -56,10 +56,10 @@ def test_editing_goes_on_and_the_model_says_that_labels_changed(midway):
     midway.keys("Del", "D")
     midway.release.set()
     midway.settle()
-    midway.keys("Ctrl+4")
+    midway.keys("Ctrl+5")
     midway.settle()
     assert len(midway.session.parts) == 43 and midway.parts.stale.isVisible()
-    midway.keys("Ctrl+2", "Ctrl+Z", "Ctrl+4")
+    midway.keys("Ctrl+2", "Ctrl+Z", "Ctrl+5")
     midway.settle()
     assert not midway.parts.stale.isVisible()
 
@@ -74,7 +74,7 @@ def test_closing_the_project_asks_and_leaves_no_stale_result(midway, sample):
 
 
 def test_a_bad_setting_is_named_before_training(opened):
-    opened.keys("Ctrl+3")
+    opened.keys("Ctrl+4")
     opened.type(opened.training.form.fields["n_positives"], "many")
     assert "Positives must be a whole number" in opened.training.summary.text()
     assert not opened.training.start.isEnabled()

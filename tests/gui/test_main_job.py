@@ -51,7 +51,7 @@ def test_one_picture_and_one_box(ui, tmp_path):
     ui.drag(200, 100, 260, 250)
     ui.keys("Ctrl+L")
     ui.settle()
-    ui.keys("Ctrl+4")
+    ui.keys("Ctrl+5")
     ui.settle()
     assert ui.session.part.weights.shape[:2] == (9, 4)
     assert boxes.iou(ui.parts.inspector.matches.grid.items[0].box, (200, 100, 260, 250)) > 0.8
@@ -65,7 +65,7 @@ def test_the_sample_opens_from_welcome_and_trains_untouched(ui, tmp_path, monkey
     ui.keys("Ctrl+L")
     ui.settle()
     ui.click_tile(ui.training.results.tiles, 2)
-    ui.keys("Ctrl+4")
+    ui.keys("Ctrl+5")
     assert ui.parts.gallery.tiles.currentIndex().row() == 2
     ui.settle()
     assert {ui.session.images[match.image].split for match in ui.parts.inspector.matches.grid.items} == {"test"}

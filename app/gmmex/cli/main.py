@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from gmmex.cli import models, projects, scoring, training
+from gmmex.cli import finding, models, projects, scoring, training
 from gmmex.cli.output import printable
 from gmmex_core.errors import GmmexError
 
@@ -43,7 +43,7 @@ def open_window(project: Path | None, sample: bool) -> None:
     sys.exit(launch(project, sample))
 
 
-for command in (*projects.COMMANDS, *training.COMMANDS, *scoring.COMMANDS, *models.COMMANDS):
+for command in (*projects.COMMANDS, *finding.COMMANDS, *training.COMMANDS, *scoring.COMMANDS, *models.COMMANDS):
     gmmex.add_command(command)
 
 

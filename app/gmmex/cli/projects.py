@@ -7,6 +7,7 @@ import click
 from gmmex.cli.options import PATH, overwrite
 from gmmex.cli.output import Result, progress_bar, reports
 from gmmex.wording import LABEL_FORMATS, counted
+from gmmex_core.errors import GmmexError
 
 
 @click.command()
@@ -77,6 +78,25 @@ def export_labels(
 
 @click.command()
 @click.argument("project", type=PATH)
+@click.option("--val", metavar="PERCENT", type=float, default=0, help="Default: 0.")
+@click.option("--test", metavar="PERCENT", type=float, default=20, help="Default: 20.")
+@click.option("--seed", metavar="N", type=int, default=0)
+@reports
+def split(project: Path, val: float, test: float, seed: int) -> Result:
+    """Put the images that have no split into train, val and test, at random."""
+    from gmmex.store import images
+    from gmmex.store.project import Project
+    from gmmex.workflows.splitting import random_splits
+
+    with Project(project) as opened, opened.writing() as db:
+        if not (chosen := [image for image in images.list_images(db) if image.split is None]):
+            raise GmmexError("Every image has a split already. The window can change them.")
+        images.set_field(db, "split", random_splits(chosen, val, test, seed))
+    return _describe(project)
+
+
+@click.command()
+@click.argument("project", type=PATH)
 @reports
 def info(project: Path) -> Result:
     """Count a project's images and labels, and list its models."""
@@ -85,12 +105,13 @@ def info(project: Path) -> Result:
 
 def _describe(path: Path) -> Result:
     from gmmex.store import images, labels, models
+    from gmmex.store.categories import list_categories
     from gmmex.store.project import Project
 
     with Project(path) as project, project.reading() as db:
         totals, trained, splits = labels.totals(db), models.list_models(db), images.split_counts(db)
         objects = labels.counts_by(db, "category_id")[0]
-        categories = {category.name: objects.get(category.id, 0) for category in labels.list_categories(db)}
+        categories = {category.name: objects.get(category.id, 0) for category in list_categories(db)}
     lines = [", ".join(counted(count, name[:-1]) for name, count in totals.items())]
     for title, counts in (("Splits", splits), ("Categories", categories)):
         if counts:
@@ -105,4 +126,4 @@ def _describe(path: Path) -> Result:
     return Result({**totals, "splits": splits, "categories": categories, "models": names}, lines)
 
 
-COMMANDS = (sample, import_, export_labels, info)
+COMMANDS = (sample, import_, export_labels, split, info)

@@ -7,6 +7,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QDialog, QFormLayout, QMainWindow, QMenu, QWidget
 
 from gmmex.gui import theme, widgets
+from gmmex.gui.history import History
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ MENUS: dict[str, list[Command | None]] = {
         None,
         Command("add_folder", "Add a folder…", ("Ctrl+U",), "folder-plus-outline"),
         Command("add_files", "Add images or label files…", ("Ctrl+I",), "file-import-outline"),
+        Command("export_labels", "Export the labels…", ("Ctrl+Shift+E",), "folder-arrow-right-outline"),
         Command("export", "Export the model…", ("Ctrl+E",), "export-variant"),
         None,
         Command("quit", "Quit", ("Ctrl+Q",)),
@@ -42,17 +44,30 @@ MENUS: dict[str, list[Command | None]] = {
         Command("exemplar", "Exemplar", ("E",), "star-box-outline", "tool"),
         None,
         Command("delete", "Delete", ("Del", "Backspace"), "trash-can-outline"),
+        Command("select_all", "Select all", ("Ctrl+A",)),
+        Command("copy", "Copy", ("Ctrl+C",)),
+        Command("paste", "Paste", ("Ctrl+V",)),
         Command("duplicate", "Duplicate", ("Ctrl+D",), "content-copy"),
         Command("occluded", "Keypoint is occluded or visible", ("Q",)),
+        Command("skip", "Skip this keypoint", ("S",)),
+        Command("difficult", "Object is difficult or not", ("Shift+D",)),
+        None,
+        Command("accept", "Accept", ("Y",), "check"),
+        Command("reject", "Reject", ("N",), "close"),
+        Command("accept_all", "Accept all: in the image, or up to this match", ("Shift+Y",), "check-all"),
+        None,
+        Command("category", "Edit the category…", (), "pencil-outline"),
+        Command("splits", "Assign splits…", (), "call-split"),
         Command("reviewed", "Image is reviewed", ("Space",), "check-circle-outline", checkable=True),
         Command("held_out", "Image is held out for testing", ("T",), "flask-outline", checkable=True),
     ],
     "&View": [
         Command("welcome", "Welcome", ("Ctrl+1",), "home-outline", "workspace"),
         Command("annotate", "Annotate", ("Ctrl+2",), "vector-square-edit", "workspace"),
-        Command("training", "Train", ("Ctrl+3",), "chart-bell-curve", "workspace"),
-        Command("parts", "Parts", ("Ctrl+4",), "view-grid-outline", "workspace"),
-        Command("evaluate", "Evaluate", ("Ctrl+5",), "chart-box-outline", "workspace"),
+        Command("find", "Find", ("Ctrl+3", "F"), "image-search-outline", "workspace"),
+        Command("training", "Train", ("Ctrl+4",), "chart-bell-curve", "workspace"),
+        Command("parts", "Parts", ("Ctrl+5",), "view-grid-outline", "workspace"),
+        Command("evaluate", "Evaluate", ("Ctrl+6",), "chart-box-outline", "workspace"),
         None,
         Command("previous", "Previous image", ("A",), "chevron-left"),
         Command("next", "Next image", ("D",), "chevron-right"),
@@ -68,6 +83,8 @@ MENUS: dict[str, list[Command | None]] = {
     ],
     "&Model": [
         Command("train", "Train now", ("Ctrl+L",), "play"),
+        Command("propose", "Propose boxes in this image", ("G",), "auto-fix"),
+        Command("propose_all", "Propose boxes in all unreviewed images", ("Shift+G",)),
         Command("disable", "Disable or enable the selected parts", ("X",), "eye-off-outline"),
         Command("delete_model", "Delete the model…", (), "trash-can-outline"),
     ],
@@ -77,6 +94,7 @@ MENUS: dict[str, list[Command | None]] = {
 _ON_THE_CANVAS = {
     "1 to 9": "Choose a category",
     "Arrows": "Nudge; with Shift, by ten",
+    "Shift+click, Shift+drag": "Select several",
     "Wheel": "Zoom",
     "Middle or right drag": "Pan",
 }
@@ -124,6 +142,12 @@ class Actions:
             else:
                 self._handlers.pop(name, None)
 
+    def history_handlers(self, history: History) -> dict[str, Callable[[], object] | None]:
+        """For undo and redo, whose names are brought up to date."""
+        for name, edits in (("undo", history.done), ("redo", history.undone)):
+            self[name].setText(f"{name.title()} {edits[-1].text if edits else ''}".strip())
+        return {"undo": history.undo if history.done else None, "redo": history.redo if history.undone else None}
+
     def unbind_all(self) -> None:
         self.bind(dict.fromkeys(self._actions))
 
@@ -139,7 +163,7 @@ def keys_dialog(parent: QWidget) -> QDialog:
         section(title[1:], {" or ".join(c.keys): c.text.rstrip("…") for c in commands if c and c.keys})
         for title, commands in MENUS.items()
     )
-    columns = [*file, *model, *help_], [*edit, *section("On the canvas", _ON_THE_CANVAS)], view
+    columns = [*file, *model, *help_], edit, [*view, *section("On the canvas", _ON_THE_CANVAS)]
     dialog = QDialog(parent)
     dialog.setWindowTitle("Keys")
     layouts = (widgets.column(*items, widgets.STRETCH) for items in columns)

@@ -1,9 +1,14 @@
 """Messages and questions. Their text is always plain."""
 
+from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QMessageBox, QWidget
+
+from gmmex.formats.writing import safe_name
+from gmmex.gui import theme, widgets
 
 
 def _message(parent: QWidget | None, heading: str, text: str) -> QMessageBox:
@@ -28,6 +33,42 @@ def confirm(parent: QWidget, heading: str, text: str, verb: str) -> bool:
     box.button(QMessageBox.StandardButton.No).setText("Go back")
     box.setDefaultButton(QMessageBox.StandardButton.No)
     return box.exec() == QMessageBox.StandardButton.Yes
+
+
+class FormDialog(QDialog):
+    """Rows of fields, a note that says what will happen, and two buttons. A subclass acts in `accept`."""
+
+    def __init__(self, parent: QWidget, title: str, verb: str = "OK") -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(400)
+        self.form, self.note = QFormLayout(), widgets.label(role="muted", wrap=True)
+        self.note.setMinimumHeight(2 * self.fontMetrics().height())
+        self.ok, cancel = widgets.button(verb, "", self.accept, "primary"), widgets.button("Cancel", "", self.reject)
+        self.setLayout(
+            widgets.column(self.form, self.note, widgets.row(widgets.STRETCH, cancel, self.ok), margin=theme.MARGIN)
+        )
+        self.ok.setDefault(True)
+        self.finished.connect(self.deleteLater)
+
+    def add_rows(self, rows: Mapping[str, QWidget]) -> None:
+        for title, field in rows.items():
+            self.form.addRow(widgets.label(title), field)
+        next(iter(rows.values())).setFocus()
+
+    def say(self, text: str, *, ready: bool = True) -> None:
+        self.note.setText(text)
+        self.ok.setEnabled(ready)
+
+
+def choose_new_folder(parent: QWidget, title: str, name: str) -> Path | None:
+    """The chosen folder if it is empty, and otherwise a new one inside it, named after `name`."""
+    for folder in choose_folder(parent, title):
+        names = (safe_name(name) + f" {number}" * (number > 1) for number in count(1))
+        return (
+            next(folder / each for each in names if not (folder / each).exists()) if any(folder.iterdir()) else folder
+        )
+    return None
 
 
 def _choose(dialog: QFileDialog, name: str = "") -> list[Path]:
@@ -63,5 +104,4 @@ def choose_new_file(
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(next(iter(kinds)))
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not may_replace)
-    safe = "".join(c if c.isalnum() or c in " -_()" else "_" for c in name)
-    return next(iter(_choose(dialog, safe + next(iter(kinds)))), None)
+    return next(iter(_choose(dialog, safe_name(name) + next(iter(kinds)))), None)

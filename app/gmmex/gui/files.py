@@ -7,7 +7,7 @@ import platformdirs
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QWidget
 
-from gmmex.formats import images, labels
+from gmmex.formats import images, labels, yolo_sets
 from gmmex.formats.collection import gather
 from gmmex.formats.report import Report
 from gmmex.gui import dialogs
@@ -107,8 +107,8 @@ class Files(QObject):
         self.bring_in(dialogs.choose_folder(self._window, "Add a folder of images, with any labels in it"))
 
     def choose_files(self) -> None:
-        patterns = " ".join(f"*{suffix}" for suffix in sorted(images.SUFFIXES | labels.SUFFIXES))
-        kinds = f"Images, COCO and VOC ({patterns});;All files (*)"
+        patterns = " ".join(f"*{suffix}" for suffix in sorted(images.SUFFIXES | labels.SUFFIXES | yolo_sets.SUFFIXES))
+        kinds = f"Images and labels ({patterns});;All files (*)"
         self.bring_in(dialogs.choose_files(self._window, "Add images or label files", kinds, several=True))
 
     def bring_in(self, paths: Sequence[Path]) -> None:

@@ -59,10 +59,13 @@ class Pictures(QObject):
     def crop(self, image: ImageInfo, box: Box, mirrored: bool = False) -> QImage | None:
         return self.get((image.digest, box, mirrored), lambda: self.cut(image, box, mirrored))
 
-    def cut(self, image: ImageInfo, box: Box, mirrored: bool = False, side: int = _CROP_SIDE) -> QImage:
+    def cut(
+        self, image: ImageInfo, box: Box, mirrored: bool = False, side: int = _CROP_SIDE, enlarge: bool = False
+    ) -> QImage:
         """A crop, made now: for use inside `get`."""
         x0, y0, x1, y1 = map(round, box)
         cut = self._decoded(image).crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)))
+        cut = ImageOps.contain(cut, (side, side)) if enlarge and max(cut.size) < side else cut
         cut.thumbnail((side, side))
         return to_qimage(np.asarray(ImageOps.mirror(cut) if mirrored else cut))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import count
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
@@ -9,8 +10,9 @@ from PySide6.QtGui import QImage
 
 from gmmex.gui.jobs import Job, Jobs
 from gmmex.gui.pictures import Pictures
-from gmmex.records import Category, ImageInfo
+from gmmex.records import Category, ExemplarBox, ImageInfo, ObjectBox, Proposal, Record
 from gmmex.store import images, labels, models, parts
+from gmmex.store.categories import list_categories
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.selection import training_images
@@ -38,8 +40,7 @@ class Session(QObject):
         self.pictures = Pictures(self, project, jobs)
         self.images: dict[int, ImageInfo] = {}
         self.categories: dict[int, Category] = {}
-        self.object_counts: dict[int, int] = {}  # by image
-        self.exemplar_counts: dict[int, int] = {}
+        self.counts: dict[type, dict[int, int]] = {ObjectBox: {}, ExemplarBox: {}, Proposal: {}}  # by image
         self.image_id: int | None = None
         self.models: list[ModelInfo] = []
         self.model: ModelInfo | None = None
@@ -76,10 +77,10 @@ class Session(QObject):
 
         def read(job: Job) -> tuple:
             with self.project.reading() as db:
-                return images.list_images(db), labels.counts_by(db, "image_id")
+                return images.list_images(db), {kind: labels.count_of(db, kind, "image_id") for kind in self.counts}
 
         def take(result: tuple) -> None:
-            listed, (self.object_counts, self.exemplar_counts) = result
+            listed, self.counts = result
             self.images = {image.id: image for image in listed}
             self.reload_categories()
             if self.image_id is None and listed:
@@ -89,8 +90,19 @@ class Session(QObject):
 
     def reload_categories(self) -> None:
         with self.project.reading() as db:
-            self.categories = {category.id: category for category in labels.list_categories(db)}
+            self.categories = {category.id: category for category in list_categories(db)}
         self.contents_changed.emit()
+
+    def count(self, added: Sequence[Record], removed: Sequence[Record]) -> None:
+        for change, records in ((1, added), (-1, removed)):
+            for each in records:
+                if (counts := self.counts.get(type(each))) is not None:
+                    counts[each.image_id] = counts.get(each.image_id, 0) + change
+
+    def free_name(self, stem: str) -> str:
+        """For a new model."""
+        taken = {name for model in self.models for name in (model.name, model.set_name)}
+        return next(name for number in count(1) if (name := f"{stem} {number}") not in taken)
 
     def select_image(self, image_id: int) -> None:
         if image_id != self.image_id and image_id in self.images:

@@ -9,11 +9,20 @@ from PySide6.QtGui import QAction, QColor, QIcon, QPalette
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
 import gmmex_resources
+from gmmex.records import Category
 
 SMALL, GAP, MARGIN, LARGE = 4, 8, 16, 24
 
 # Okabe and Ito's palette, which people with any colour vision can tell apart. Its yellow is for exemplars.
-_CATEGORIES = ("#56b4e9", "#e69f00", "#2fc49b", "#cc79a7", "#f0692b", "#6f8fff", "#dddddd")
+CATEGORY_COLOURS = {
+    "Sky": "#56b4e9",
+    "Orange": "#e69f00",
+    "Green": "#2fc49b",
+    "Rose": "#cc79a7",
+    "Vermilion": "#f0692b",
+    "Blue": "#6f8fff",
+    "Silver": "#dddddd",
+}
 EXEMPLAR = "#f0e442"
 
 
@@ -68,8 +77,9 @@ DARK = Colours(
 colours = LIGHT
 
 
-def category_colour(category_id: int) -> QColor:
-    return QColor(_CATEGORIES[(category_id - 1) % len(_CATEGORIES)])
+def category_colour(category: Category | None) -> QColor:
+    palette = list(CATEGORY_COLOURS.values())
+    return QColor((category.colour or palette[(category.id - 1) % len(palette)]) if category else palette[0])
 
 
 def icon(name: str, colour: str | QColor | None = None) -> QIcon:

@@ -4,9 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtCore import (
+    QEvent,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRect,
+    QRectF,
+    QSize,
+    QStringListModel,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.pictures import Pictures
@@ -40,21 +51,6 @@ class Tile:
     notes: Sequence[str] = ()  # one under each picture, in place of the caption
     places: int = 0  # for pictures, if there should be room for more
     faded: bool = False
-
-
-class _Rows(QAbstractListModel):
-    def __init__(self, view: "TileView") -> None:
-        super().__init__(view)
-        self._view = view
-
-    def rowCount(self, parent: Index | None = None) -> int:
-        return len(self._view.items)
-
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
-        if role not in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleTextRole):
-            return None
-        tile = self._view.describe(self._view.items[index.row()])
-        return widgets.tooltip(tile.tip or tile.caption) if role == Qt.ItemDataRole.ToolTipRole else tile.caption
 
 
 class _Painter(QStyledItemDelegate):
@@ -115,11 +111,14 @@ class TileView(QListView):
         self.describe = describe
         self.placeholder = ""
         self._quiet = False
-        self._rows = _Rows(self)
+        self._rows = QStringListModel(
+            self
+        )  # of blanks: a model in Python would be asked about every row at each layout
         self.setModel(self._rows)
         self._painter = _Painter(self, size, beside)
         self.setItemDelegate(self._painter)
         self.setProperty("role", "flat")
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setMouseTracking(True)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -139,30 +138,49 @@ class TileView(QListView):
         self.reset()
 
     @property
-    def selected(self) -> list[Any]:
+    def selected_rows(self) -> list[int]:
         ranges = self.selectionModel().selection()
-        return [
-            self.items[row]
-            for i in range(ranges.count())
-            for row in range(ranges.at(i).top(), ranges.at(i).bottom() + 1)
-        ]
+        return sorted(
+            {row for i in range(ranges.count()) for row in range(ranges.at(i).top(), ranges.at(i).bottom() + 1)}
+        )
+
+    @property
+    def selected(self) -> list[Any]:
+        return [self.items[row] for row in self.selected_rows]
 
     def set_items(self, items: Sequence[Any]) -> None:
-        if len(items) == len(self.items):
-            self.items = items
-        else:
-            self._rows.beginResetModel()
-            self.items = items
-            self._rows.endResetModel()
+        """The selection and the scroll stay on their rows, as far as those remain."""
+        rows, self._quiet = self._rows.rowCount(), True
+        if len(items) < rows:
+            if self.currentIndex().row() >= len(items):
+                self.setCurrentIndex(QModelIndex())
+            self._rows.removeRows(len(items), rows - len(items))
+        self.items = items
+        if len(items) > rows:
+            self._rows.insertRows(rows, len(items) - rows)
+        self._quiet = False
         self.repaint_tiles()
+
+    def move_to(self, row: int) -> None:
+        """Select one row, or with -1 none, without a signal."""
+        self._quiet = True
+        self.selectionModel().setCurrentIndex(self._rows.index(row), QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        self._quiet = False
 
     def mark(self, item: object) -> None:
         """Show an item as the current one, without a signal."""
-        if self.currentIndex().isValid() and self.items[self.currentIndex().row()] == item:
-            return
-        self._quiet = True
-        self.setCurrentIndex(self._rows.index(self.items.index(item)) if item in self.items else QModelIndex())
-        self._quiet = False
+        current = self.currentIndex()
+        if not (current.isValid() and self.items[current.row()] == item and self.selectionModel().hasSelection()):
+            self.move_to(self.items.index(item) if item in self.items else -1)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and (index := self.indexAt(event.pos())).isValid():
+            tile = self.describe(self.items[index.row()])
+            QToolTip.showText(
+                event.globalPos(), widgets.tooltip(tile.tip or tile.caption), self.viewport(), self.visualRect(index)
+            )
+            return True
+        return super().viewportEvent(event)
 
     def currentChanged(self, current: Index, previous: Index) -> None:
         super().currentChanged(current, previous)

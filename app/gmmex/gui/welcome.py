@@ -17,7 +17,7 @@ class Welcome(QWidget):
         super().__init__()
         logo = label()
         logo.setPixmap(QIcon(str(gmmex_resources.ICON)).pixmap(64))
-        motto = label("Draw a box round a part, train a detector for it, and see what it learned.", "muted")
+        motto = label("Draw one box, find the rest, train a detector, and see what it learned.", "muted")
         self.sample = button("Open the sample project", "cat", files.open_sample, "primary")
         starts = row(
             self.sample,
@@ -28,7 +28,7 @@ class Welcome(QWidget):
         drop = empty_state(
             "tray-arrow-down",
             "Drop a folder of pictures here",
-            "Pascal VOC and COCO labels come in with them.",
+            "Labels come in with them: VOC, COCO, YOLO, LabelMe, CVAT or imglab.",
             button("Choose a folder…", "folder-plus-outline", files.choose_folder),
             button("Choose files…", "file-import-outline", files.choose_files),
         )

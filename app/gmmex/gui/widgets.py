@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable, Iterable
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtCore import QByteArray, QSettings, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
 
 from gmmex.gui import theme
 
+ICON = QSize(20, 20)
 STRETCH = None
 Item = QWidget | QLayout | int | None  # a number is a gap, and STRETCH takes up what room is left
 
@@ -61,7 +62,7 @@ def button(text: str, icon: str, on_click: Callable[[], object], role: str = "")
 
 def tool_button(action: QAction, style: Qt.ToolButtonStyle = Qt.ToolButtonStyle.ToolButtonIconOnly) -> QToolButton:
     made = QToolButton(toolButtonStyle=style)
-    made.setIconSize(QSize(20, 20))
+    made.setIconSize(ICON)
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     made.setDefaultAction(action)
     return made
@@ -113,13 +114,16 @@ def frame(layout: QLayout, role: str = "") -> QFrame:
     return made
 
 
-def splitter(panes: dict[QWidget, int]) -> QSplitter:
-    """Panes side by side, with their first widths. The widest takes up any change."""
+def splitter(panes: dict[QWidget, int], name: str) -> QSplitter:
+    """Panes side by side, with their first widths. The widest takes up any change. They are remembered by `name`."""
     made = QSplitter(handleWidth=1, childrenCollapsible=False)
     for index, (pane, width) in enumerate(panes.items()):
         made.addWidget(pane)
         made.setStretchFactor(index, width == max(panes.values()))
     made.setSizes(list(panes.values()))
+    if isinstance(state := QSettings().value(f"panes/{name}"), QByteArray):
+        made.restoreState(state)
+    made.splitterMoved.connect(lambda: QSettings().setValue(f"panes/{name}", made.saveState()))
     return made
 
 

@@ -13,15 +13,19 @@ from gmmex.gui.actions import Actions, keys_dialog
 from gmmex.gui.annotate.workspace import Annotate
 from gmmex.gui.editor import Editor
 from gmmex.gui.evaluate.workspace import Evaluate
+from gmmex.gui.export_dialog import ExportDialog
 from gmmex.gui.files import Files
+from gmmex.gui.find.review import Review
+from gmmex.gui.find.workspace import Find
 from gmmex.gui.job_view import JobView
 from gmmex.gui.jobs import Job, Jobs
 from gmmex.gui.parts.workspace import Parts
 from gmmex.gui.session import Session
 from gmmex.gui.train.workspace import Train
 from gmmex.gui.welcome import Welcome
+from gmmex.workflows.edits import Edit
 
-_WORKSPACES = ("welcome", "annotate", "training", "parts", "evaluate")
+_WORKSPACES = ("welcome", "annotate", "find", "training", "parts", "evaluate")
 
 
 class MainWindow(QMainWindow):
@@ -105,6 +109,7 @@ class MainWindow(QMainWindow):
                 "close": files.ask_to_close if session else None,
                 "add_folder": files.choose_folder,
                 "add_files": files.choose_files,
+                "export_labels": (lambda: ExportDialog(self, session).open()) if session else None,
                 "quit": self.close,
                 "theme": theme.toggle,
                 "keys": lambda: keys_dialog(self).show(),
@@ -117,8 +122,10 @@ class MainWindow(QMainWindow):
 
     def _add_workspaces(self, session: Session) -> None:
         editor = Editor(session)
+        review = Review(session, editor.history)
         made = {
-            "annotate": Annotate(session, editor, self.commands),
+            "annotate": Annotate(session, editor, review, self.commands),
+            "find": Find(session, editor.history, review, self.commands),
             "training": Train(session, editor, self.commands),
             "parts": Parts(session, self.commands, self.files.export),
             "evaluate": Evaluate(session, self.commands),
@@ -126,13 +133,18 @@ class MainWindow(QMainWindow):
         for workspace in made.values():
             self._stack.addWidget(workspace)
         self.workspaces |= made
-        editor.failed.connect(partial(dialogs.tell, self))
+        editor.history.failed.connect(partial(dialogs.tell, self))
         session.notice.connect(self._say)
         session.place_wanted.connect(lambda box: self.show_workspace("annotate"))
         session.part_wanted.connect(partial(self.show_workspace, "parts"))
+        editor.history.returned.connect(self._return_to)
         session.reload()
         session.load_model()
         self.show_workspace("annotate")
+
+    def _return_to(self, edit: Edit) -> None:
+        if edit.image_id or edit.exemplar_id:
+            self.show_workspace("annotate" if edit.image_id else "find")
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))

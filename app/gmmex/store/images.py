@@ -1,6 +1,9 @@
 """A project's images and their bytes."""
 
-from sqlalchemy import Connection, func, insert, select, update
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from gmmex.records import ImageInfo, short_names
@@ -41,6 +44,15 @@ def add_image(db: Connection, path: str, digest: str, data: bytes, thumbnail: by
 
 def update_image(db: Connection, image_id: int, **values: object) -> None:
     db.execute(update(images).where(images.c.id == image_id), values)
+
+
+def set_field(db: Connection, field: str, values: Mapping[int, Any]) -> dict[int, Any]:
+    """Give each of these images its value. Returns those that they had."""
+    query = select(images.c.id, images.c[field]).where(images.c.id.between(min(values), max(values)))
+    old = {image: value for image, value in db.execute(query) if image in values}
+    change = update(images).where(images.c.id == bindparam("image")).values({field: bindparam("value")})
+    db.execute(change, [{"image": image, "value": value} for image, value in values.items()])
+    return old
 
 
 def split_counts(db: Connection) -> dict[str, int]:

@@ -1,33 +1,19 @@
-"""A project's categories, object boxes, keypoints and exemplars."""
+"""A project's boxes: objects with their keypoints, exemplars, proposals, and decisions on matches."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
+from itertools import groupby
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, insert, select
 
-from gmmex.records import Category, ExemplarBox, Keypoint, ObjectBox, Shape
-from gmmex.store.schema import CORNERS, categories, exemplars, images, keypoints, objects
+from gmmex.records import Decision, ExemplarBox, Keypoint, ObjectBox, Proposal, Record, Shape
+from gmmex.store.schema import CORNERS, decisions, exemplars, images, keypoints, objects, proposals
+from gmmex_core.boxes import Box
 
-S = TypeVar("S", bound=Shape)
-
-
-def list_categories(db: Connection) -> list[Category]:
-    rows = db.execute(select(categories).order_by(categories.c.id))
-    return [Category(row.id, row.name, tuple(row.keypoints)) for row in rows]
-
-
-def ensure_category(db: Connection, name: str, keypoint_names: Iterable[str] = ()) -> Category:
-    """The category of this name, made if need be, with these keypoint names added to its own."""
-    row = db.execute(select(categories).where(categories.c.name == name)).first()
-    names = list(dict.fromkeys([*(row.keypoints if row else ()), *keypoint_names]))
-    if row is None:
-        new = db.execute(insert(categories).returning(categories.c.id), {"name": name, "keypoints": names})
-        return Category(new.scalar_one(), name, tuple(names))
-    if names != row.keypoints:
-        db.execute(update(categories).where(categories.c.id == row.id), {"keypoints": names})
-    return Category(row.id, name, tuple(names))
+S = TypeVar("S", bound=Record)
+_TABLES = {ObjectBox: objects, ExemplarBox: exemplars, Proposal: proposals, Decision: decisions}
 
 
 def _matching(table: Table, filters: dict[str, int]) -> list[ColumnElement[bool]]:
@@ -63,26 +49,73 @@ def list_exemplars(db: Connection, **filters: int) -> list[ExemplarBox]:
 
 
 def shapes_on(db: Connection, image_id: int) -> list[Shape]:
+    """An image's labels."""
     return [*list_objects(db, image_id=image_id), *list_exemplars(db, image_id=image_id)]
 
 
-def _table(shape: Shape) -> Table:
-    return objects if isinstance(shape, ObjectBox) else exemplars
+def list_proposals(db: Connection, **filters: int) -> list[Proposal]:
+    rows = db.execute(select(proposals).where(*_matching(proposals, filters)).order_by(proposals.c.id))
+    return [
+        Proposal(id_, image, category, (x0, y0, x1, y1), score, tuple(Keypoint(**point) for point in points))
+        for id_, image, category, x0, y0, x1, y1, score, points in rows
+    ]
 
 
-def remove_shapes(db: Connection, shapes: Iterable[Shape]) -> None:
-    for shape in shapes:
-        db.execute(delete(_table(shape)).where(_table(shape).c.id == shape.id))
+def list_decisions(db: Connection, **filters: int) -> list[Decision]:
+    """In the order that they were made."""
+    rows = db.execute(select(decisions).where(*_matching(decisions, filters)).order_by(decisions.c.id))
+    return [
+        Decision(id_, image, exemplar, (x0, y0, x1, y1), *rest) for id_, image, x0, y0, x1, y1, exemplar, *rest in rows
+    ]
+
+
+def boxes_by_image(db: Connection, category_id: int) -> dict[int, list[Box]]:
+    """A category's object boxes."""
+    found: dict[int, list[Box]] = {}
+    query = select(objects.c.image_id, *(objects.c[corner] for corner in CORNERS))
+    for image, x0, y0, x1, y1 in db.execute(query.where(objects.c.category_id == category_id)):
+        found.setdefault(image, []).append((x0, y0, x1, y1))
+    return found
+
+
+def images_with(db: Connection, category_id: int) -> set[int]:
+    """Those that have a box of this category, of any kind."""
+    tables = objects, exemplars, proposals
+    return {
+        image
+        for each in tables
+        for image in db.scalars(select(each.c.image_id).where(each.c.category_id == category_id).distinct())
+    }
+
+
+def are_stored(db: Connection, records: Sequence[Record]) -> bool:
+    """Whether the project has every one, just as it is."""
+    readers: dict[type, Callable[..., Sequence[Record]]] = {
+        ObjectBox: list_objects,
+        ExemplarBox: list_exemplars,
+        Proposal: list_proposals,
+        Decision: list_decisions,
+    }
+    places = {(type(each), each.image_id) for each in records}
+    return set(records) <= {each for kind, image in places for each in readers[kind](db, image_id=image)}
+
+
+def remove_shapes(db: Connection, shapes: Iterable[Record]) -> None:
+    for kind, alike in groupby(shapes, type):
+        table = _TABLES[kind]
+        db.execute(delete(table).where(table.c.id == bindparam("gone")), [{"gone": shape.id} for shape in alike])
 
 
 def add_shapes(db: Connection, shapes: Sequence[S]) -> list[S]:
     """Store shapes under their own ids, or under new ones if they have none."""
-    stored = []
+    stored, inserts = [], {kind: insert(table) for kind, table in _TABLES.items()}
     for shape in shapes:
-        table = _table(shape)
         row: dict[str, Any] = dict(zip(CORNERS, shape.box, strict=True))
-        row |= {column.name: getattr(shape, column.name) for column in table.c if column.name not in CORNERS}
-        new_id = db.execute(insert(table), row).lastrowid
+        row |= {
+            column.name: getattr(shape, column.name) for column in _TABLES[type(shape)].c if column.name not in CORNERS
+        }
+        row |= {"keypoints": list(map(asdict, shape.keypoints))} if isinstance(shape, Proposal) else {}
+        new_id = db.execute(inserts[type(shape)], row).lastrowid
         if isinstance(shape, ObjectBox) and shape.keypoints:
             points = [asdict(point) | {"object_id": new_id, "position": i} for i, point in enumerate(shape.keypoints)]
             db.execute(insert(keypoints), points)
@@ -100,11 +133,13 @@ def totals(db: Connection) -> dict[str, int]:
 def counts_by(db: Connection, column: str, **filters: int) -> tuple[dict[int, int], dict[int, int]]:
     """How many objects, and how many exemplars, each `image_id` or `category_id` has."""
 
-    def count(table: Table) -> dict[int, int]:
-        query = select(table.c[column], func.count()).where(*_matching(table, filters)).group_by(table.c[column])
-        return dict(db.execute(query).all())
+    return count_of(db, ObjectBox, column, **filters), count_of(db, ExemplarBox, column, **filters)
 
-    return count(objects), count(exemplars)
+
+def count_of(db: Connection, kind: type, column: str, **filters: int) -> dict[int, int]:
+    table = _TABLES[kind]
+    query = select(table.c[column], func.count()).where(*_matching(table, filters)).group_by(table.c[column])
+    return dict(db.execute(query).all())
 
 
 def plain_counts(db: Connection) -> list[tuple[int, int, int]]:

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from gmmex.records import Category
-from gmmex.store.schema import categories, models, parts
+from gmmex.store.categories import list_categories
+from gmmex.store.schema import models, parts
 from gmmex_core.errors import GmmexError
 from gmmex_core.settings import Settings
 
@@ -45,17 +46,17 @@ _PLAIN = (
 def list_models(db: Connection) -> list[ModelInfo]:
     """Oldest first."""
     count = select(func.count()).where(parts.c.model_id == models.c.id).scalar_subquery()
-    query = select(models, categories.c.name.label("category"), categories.c.keypoints, count.label("parts"))
+    query, known = select(models, count.label("parts")), {each.id: each for each in list_categories(db)}
     return [
         ModelInfo(
-            category=Category(row.category_id, row.category, tuple(row.keypoints)),
+            category=known[row.category_id],
             settings=Settings(**row.settings),
             image_ids=tuple(row.image_ids),
             part_count=row.parts,
             id=row.id,
             **{name: getattr(row, name) for name in _PLAIN},
         )
-        for row in db.execute(query.join(categories).order_by(models.c.id))
+        for row in db.execute(query.order_by(models.c.id))
     ]
 
 

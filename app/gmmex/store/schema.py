@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0002"
+REVISION = "0003"
 APPLICATION_ID = 0x676D6D78  # "gmmx", in the file's header
 CORNERS = ("x0", "y0", "x1", "y1")
 
@@ -39,7 +39,13 @@ images = _table(
     Column("split", Text),
     *_required(Boolean, "reviewed"),
 )
-categories = _table("categories", Column("name", Text, nullable=False, unique=True), *_required(JSON, "keypoints"))
+categories = _table(
+    "categories",
+    Column("name", Text, nullable=False, unique=True),
+    *_required(JSON, "keypoints"),
+    Column("colour", Text),
+    Column("reach", JSON),
+)
 objects = _table(
     "objects",
     _owner("image_id", "images"),
@@ -62,6 +68,22 @@ exemplars = _table(
     _owner("image_id", "images"),
     _owner("category_id", "categories"),
     *_required(Float, *CORNERS),
+)
+# An edited exemplar is deleted and stored again under its id, so its decisions must not go with it.
+decisions = _table(
+    "decisions",
+    _owner("image_id", "images"),
+    *_required(Float, *CORNERS),
+    Column("exemplar_id", Integer, nullable=False, index=True),
+    *_required(Boolean, "accepted", "mirrored"),
+    *_required(Float, "angle"),
+)
+proposals = _table(
+    "proposals",
+    _owner("image_id", "images"),
+    _owner("category_id", "categories"),
+    *_required(Float, *CORNERS, "score"),
+    *_required(JSON, "keypoints"),
 )
 models = _table(
     "models",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gmmex.records import DEFAULT_CATEGORY, Category, ExemplarBox, ImageInfo
 from gmmex.store import labels
+from gmmex.store.categories import list_categories
 from gmmex.store.project import Connection
 from gmmex.wording import counted
 from gmmex.workflows import selection
@@ -19,7 +20,7 @@ Given = Sequence[tuple[ImageInfo, Box]]
 
 def category_of(db: Connection, request: TrainRequest, given: Given = ()) -> Category:
     """The category that is named, or else the only one that the exemplars could mean."""
-    categories = labels.list_categories(db)
+    categories = list_categories(db)
     if request.category is not None and categories:
         return selection.find_category(categories, request.category)
     if given:

@@ -12,6 +12,7 @@ from gmmex.formats.images import ImageFileContents
 from gmmex.formats.report import Report
 from gmmex.records import HELD_OUT, ObjectBox
 from gmmex.store import images, labels
+from gmmex.store.categories import ensure_category
 from gmmex.store.project import Connection, Project
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
@@ -88,7 +89,7 @@ def _add(
         for label in found:
             names = collection.keypoint_names.get(label.category) or tuple(point.name for point in label.keypoints)
             if (label.category, names) not in categories:
-                categories[label.category, names] = labels.ensure_category(db, label.category, names).id
+                categories[label.category, names] = ensure_category(db, label.category, names).id
             shape = ObjectBox(
                 None,
                 image_id,

@@ -10,6 +10,7 @@ from gmmex.formats.reading import Label
 from gmmex.formats.writing import Bundle, Item, safe_name
 from gmmex.records import ImageInfo
 from gmmex.store import images, labels
+from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows import selection
@@ -56,7 +57,7 @@ def export_labels(
 ) -> Exported:
     with project.reading() as db:
         chosen = selection.in_split(images.list_images(db), split) if split else images.list_images(db)
-        categories, objects = {each.id: each for each in labels.list_categories(db)}, labels.list_objects(db)
+        categories, objects = {each.id: each for each in list_categories(db)}, labels.list_objects(db)
     if not chosen:
         raise GmmexError("The project has no images yet.")
     items = {

@@ -7,6 +7,7 @@ from gmmex.formats.images import ImageFileContents, inspect
 from gmmex.formats.reading import Label
 from gmmex.records import ExemplarBox, ObjectBox
 from gmmex.store import images, labels
+from gmmex.store.categories import ensure_category
 from gmmex.store.project import Project
 from gmmex.workflows import scenes
 from gmmex_core import boxes
@@ -30,7 +31,7 @@ def create_sample(path: Path, progress: Progress) -> None:
         return inspect(file.getvalue()), found
 
     with replacing(path) as draft, Project(draft, create=True) as project, project.writing() as db:
-        ids = {s.name: labels.ensure_category(db, s.name, s.keypoints).id for s in (scenes.CAT, scenes.CUP)}
+        ids = {s.name: ensure_category(db, s.name, s.keypoints).id for s in (scenes.CAT, scenes.CUP)}
         for number, (file, found) in enumerate(thread_map(render, range(SCENES), uses_blas=False)):
             progress.report("Making the sample", number / SCENES)
             name = f"composite-{number + 1:02}.jpg"

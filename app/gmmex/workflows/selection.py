@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gmmex.records import HELD_OUT, Category, ImageInfo, ObjectBox, Shape
 from gmmex.store import images, labels
+from gmmex.store.categories import list_categories
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection
 from gmmex_core import boxes
@@ -61,7 +62,7 @@ def find_category(categories: Sequence[Category], name: str) -> Category:
 
 def usable_counts(db: Connection, image_ids: Collection[int]) -> Counter[str]:
     """How many boxes on these images each category has that a detector can learn from."""
-    names = {category.id: category.name for category in labels.list_categories(db)}
+    names = {category.id: category.name for category in list_categories(db)}
     counts: Counter[str] = Counter()
     for image_id, category_id, count in labels.plain_counts(db):
         if image_id in image_ids:
@@ -113,4 +114,4 @@ def labels_have_changed(db: Connection, model: ModelInfo) -> bool:
     objects, exemplars = (
         digest(read(db, category_id=model.category.id), chosen) for read in (labels.list_objects, labels.list_exemplars)
     )
-    return objects != model.objects_digest or model.exemplars_digest not in ("", exemplars)
+    return model.objects_digest not in ("", objects) or model.exemplars_digest not in ("", exemplars)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from gmmex.store import images, labels, models, parts
+from gmmex.store import images, models, parts
+from gmmex.store.categories import ensure_category
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection, Project
 from gmmex.workflows import selection
@@ -113,7 +114,7 @@ def _make_room(
 
 
 def _store(db: Connection, built: Built, name: str, set_name: str | None) -> Built:
-    category = labels.ensure_category(db, built.model.category.name)
+    category = ensure_category(db, built.model.category.name)
     model = replace(
         built.model, name=f"{name}/{category.name}" if name == set_name else name, set_name=set_name, category=category
     )

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 import gmmex.workflows.applying
+import gmmex.workflows.finding
 import gmmex.workflows.training  # noqa: F401
-from gmmex_core import Part, Settings, train
+from gmmex_core import Part, Settings, find, train
 from gmmex_core.detection.bank import Bank
 from gmmex_core.detection.evidence import PooledParts
 from gmmex_core.detection.pooling import Pooler
@@ -18,6 +19,8 @@ def warm_up(pause: Callable[[], None]) -> None:
     """`pause` is called between kernels, and may wait."""
     image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     objects = [(0, (x, 0, x + 48, 64), {"point": (32, 32)}) for x in range(0, 16, 4)]
+    find([image], (0, (8, 8, 56, 56)))
+    pause()
     settings = Settings(cells=16, n_positives=4)
     model = train([image], [(0, (16, 16, 48, 48))], objects, settings, progress=lambda *_: pause())
     pause()

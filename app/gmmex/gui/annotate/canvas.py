@@ -8,6 +8,7 @@ from gmmex.gui.annotate import geometry, painting
 from gmmex.gui.annotate.detections import Detections
 from gmmex.gui.annotate.geometry import Grip
 from gmmex.gui.annotate.overlay import Overlay
+from gmmex.gui.annotate.proposals import Proposer
 from gmmex.gui.annotate.tools import Tools
 from gmmex.gui.annotate.viewer import Viewer
 from gmmex.gui.editor import Editor, Selection
@@ -17,6 +18,7 @@ from gmmex_core.boxes import Box
 
 _REACH = 7  # screen pixels within which a side or a keypoint can be taken hold of
 _SLIP = 4  # and within which a press and release is a click
+_SEVERAL = Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier
 _ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 _CURSORS: dict[tuple[int, ...], Qt.CursorShape] = {
     (): Qt.CursorShape.SizeAllCursor,
@@ -35,11 +37,13 @@ class Canvas(Viewer):
         self.overlay.changed.connect(self.update)
         self.detections = Detections(session)
         self.detections.changed.connect(self.update)
+        self.proposer = Proposer(session, editor, self.detections)
+        self.proposer.changed.connect(self.update)
         self._hidden = False
         self._place: Box | None = None  # a match that the user came here to see
         self._pointer: QPointF | None = None
         self._grip: Grip | None = None  # under the pointer, or held
-        self._gesture = ""  # pan, drag, draw or point, while a button is down
+        self._gesture = ""  # pan, drag, draw, point or gather, while a button is down
         self._start, self._moved = (0.0, 0.0), False
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -86,6 +90,8 @@ class Canvas(Viewer):
         tool = self._tools.tool
         if event.button() != Qt.MouseButton.LeftButton:
             self._gesture = "pan"
+        elif tool == "select" and event.modifiers() & _SEVERAL:
+            self._gesture = "gather"
         elif self._grip or tool == "select":
             self._tools.select(self._grip)
             self._gesture = "drag" if self._grip else "pan"
@@ -105,12 +111,20 @@ class Canvas(Viewer):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self.mouseMoveEvent(event)
         (x, y), (width, height) = self._start, self.image_size
-        if self._grip and (result := self._dragged()):
-            self._tools.finish_drag(self._grip, result)
+        if self._gesture == "gather":
+            if box := self._drawn():
+                self._tools.arranger.select_within(box)
+            elif self._grip:
+                self._editor.toggle(self._grip.shape)
+        elif self._grip and (moved := self._dragged()):
+            if len(moved) > 1:
+                self._editor.change("move", *moved.items())
+            else:
+                self._tools.finish_drag(self._grip, moved[self._grip.shape])
         elif box := self._drawn():
             self._tools.draw(box)
         elif self._gesture == "point" and 0 <= x <= width and 0 <= y <= height:
-            self._tools.place_keypoint(x, y)
+            self._tools.place_keypoint(x, y, visible=not event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         elif self._tools.tool == "select" and not self._moved and event.button() == Qt.MouseButton.LeftButton:
             self.detections.select_at(x, y)
         self._abandon()
@@ -130,20 +144,24 @@ class Canvas(Viewer):
         categories, digit = list(self.session.categories), event.key() - Qt.Key.Key_1
         if step := _ARROWS.get(Qt.Key(event.key())):
             length = 10 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1
-            self._tools.nudge(length * step[0], length * step[1], self.image_size)
+            self._tools.arranger.move("nudge", length * step[0], length * step[1])
         elif 0 <= digit < min(9, len(categories)):
             self._tools.choose_category(categories[digit])
         else:
             super().keyPressEvent(event)
 
-    def _dragged(self) -> Shape | None:
+    def _dragged(self) -> dict[Shape, Shape]:
+        """What the drag in progress would make of each shape that it moves."""
         if not (self._gesture == "drag" and self._moved and self._grip and self._pointer is not None):
-            return None
-        x, y = self.to_image(self._pointer)
-        return geometry.dragged(self._grip, x - self._start[0], y - self._start[1], self.image_size)
+            return {}
+        (x, y), chosen = self.to_image(self._pointer), self._editor.chosen
+        drag = x - self._start[0], y - self._start[1], self.image_size
+        if len(chosen) > 1:
+            return dict(zip(chosen, geometry.moved_together(chosen, *drag), strict=True))
+        return {self._grip.shape: geometry.dragged(self._grip, *drag)}
 
     def _drawn(self) -> Box | None:
-        if not (self._gesture == "draw" and self._moved and self._pointer is not None):
+        if not (self._gesture in ("draw", "gather") and self._moved and self._pointer is not None):
             return None
         return geometry.drawn(*self._start, *self.to_image(self._pointer), self.image_size)
 
@@ -152,10 +170,11 @@ class Canvas(Viewer):
         self.overlay.paint(painter, self.view)
         if not self._hidden:
             moving = self._dragged()
-            shapes = [moving if moving and grip and shape is grip.shape else shape for shape in editor.shapes]
+            shapes = [moving.get(shape, shape) for shape in editor.shapes] if moving else editor.shapes
             hover = Selection.of(grip.shape, grip.keypoint) if grip and not self.overlay.layers else None
             painter.setOpacity(0.55 if self.detections.passing and tool == "select" else 1)
-            painting.paint_shapes(painter, self.view, shapes, self.session.categories, editor.selection, hover)
+            painting.paint_shapes(painter, self.view, shapes, self.session.categories, editor.selections, hover)
+            painting.paint_proposed(painter, self.view, self.proposer.keypoints)
             painter.setOpacity(1)
         self.detections.paint(painter, self.view)
         if self._pointer is not None and not self._gesture and tool == "select":
@@ -164,11 +183,19 @@ class Canvas(Viewer):
             rect = painting.on_screen(self.view, self._place)
             painting.outline(painter, rect, QColor("white"), dashed=True)
             painting.tag(painter, rect.topLeft(), "match", QColor("white"))
-        if box := self._drawn():
-            colour = QColor(theme.EXEMPLAR) if tool == "exemplar" else theme.category_colour(editor.category_id or 1)
+        if (box := self._drawn()) and self._gesture == "gather":
+            painting.outline(painter, painting.on_screen(self.view, box), QColor("white"), dashed=True)
+        elif box:
+            colour = (
+                QColor(theme.EXEMPLAR)
+                if tool == "exemplar"
+                else theme.category_colour(self.session.categories.get(editor.category_id or 0))
+            )
             rect = painting.on_screen(self.view, box)
             painting.outline(painter, rect, colour, filled=True)
             painting.tag(painter, rect.topLeft(), f"{box[2] - box[0]:.0f} × {box[3] - box[1]:.0f}", colour)
+        elif tool == "keypoint" and self._pointer is not None and not grip and (name := self._tools.next_keypoint()):
+            painting.tag(painter, self._pointer + QPointF(14, 30), name, QColor("white"))
         elif tool in ("object", "exemplar") and self._pointer is not None and not grip:
             x, y = round(self._pointer.x()) + 0.5, round(self._pointer.y()) + 0.5
             for pen in (QPen(QColor(0, 0, 0, 110), 1), QPen(QColor(255, 255, 255, 200), 1, Qt.PenStyle.DashLine)):

@@ -31,7 +31,7 @@ class Detections(QObject):
         self.shown, self.status = False, ""
         self.models: dict[str, ModelInfo] = {}  # by category, as are the next two
         self.calibrations: dict[str, Calibration] = {}
-        self._thresholds: dict[str, float] = {}
+        self.thresholds: dict[str, float] = {}
         self._every: list[Detection] = []
         self.selected: Detection | None = None
         self.explanation: Explanation | None = None
@@ -44,11 +44,11 @@ class Detections(QObject):
         return [each for each in self._every if each.score >= self.threshold(each.category)]
 
     def threshold(self, category: str) -> float:
-        return self._thresholds.get(category, self.calibrations[category].threshold)
+        return self.thresholds.get(category, self.calibrations[category].threshold)
 
     def set_thresholds(self, thresholds: dict[str, float]) -> None:
         """A category that is left out has its detector's own."""
-        self._thresholds = thresholds
+        self.thresholds = thresholds
         if self.selected and self.selected.score < self.threshold(self.selected.category):
             self.select(None)
         self.changed.emit()
@@ -60,7 +60,7 @@ class Detections(QObject):
     def _follow_model(self) -> None:
         models = {each.category.name: each for each in self._session.companions if each.detector}
         if models != self.models:
-            self.models, self.calibrations, self._thresholds = models, {}, {}
+            self.models, self.calibrations, self.thresholds = models, {}, {}
             self._refresh()
 
     def _refresh(self) -> None:

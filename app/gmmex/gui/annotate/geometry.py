@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from gmmex.records import Keypoint, ObjectBox, Shape
+from gmmex.records import ExemplarBox, Keypoint, ObjectBox, Shape
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 
@@ -74,6 +74,28 @@ def dragged(grip: Grip, dx: float, dy: float, size: tuple[int, int]) -> Shape:
         low, high = (shape.box[side],) * 2 if grip.sides else (shape.box[axis], shape.box[axis + 2])
         box[side] += _limited(shifts[axis], low, high, size[axis])
     return replace(shape, box=boxes.spanning(*box))
+
+
+def moved_together(shapes: Sequence[Shape], dx: float, dy: float, size: tuple[int, int]) -> list[Shape]:
+    """By one shift, which stops when the first of them reaches the image's edge."""
+    whole = boxes.holding([value for shape in shapes for value in shape.box])
+    dx, dy = (_limited(round(shift), whole[axis], whole[axis + 2], size[axis]) for axis, shift in enumerate((dx, dy)))
+    return [dragged(Grip(shape), dx, dy, size) for shape in shapes]
+
+
+def carried(shape: Shape, aside: float, size: tuple[int, int]) -> Shape:
+    """A shape with its keypoints, shifted by `aside` each way, and brought onto an image of this size."""
+    box = shape.box
+    dx, dy = (
+        _limited(aside, box[axis], box[axis + 2], size[axis])
+        if boxes.centre(box)[axis] <= size[axis]
+        else max(size[axis] - box[axis + 2], -box[axis])
+        for axis in range(2)
+    )
+    moved = replace(shape, box=(box[0] + dx, box[1] + dy, box[2] + dx, box[3] + dy))
+    if isinstance(moved, ExemplarBox):
+        return moved
+    return replace(moved, keypoints=tuple(replace(point, x=point.x + dx, y=point.y + dy) for point in moved.keypoints))
 
 
 def drawn(x0: float, y0: float, x1: float, y1: float, size: tuple[int, int]) -> Box:

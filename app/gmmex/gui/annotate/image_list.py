@@ -1,66 +1,103 @@
 """The project's images, with their filters."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QFrame, QLineEdit
+from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QListView
 
 from gmmex.gui import theme, widgets
+from gmmex.gui.actions import Actions
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
-from gmmex.records import ImageInfo
+from gmmex.records import ExemplarBox, ImageInfo, ObjectBox, Proposal
+from gmmex.store import labels
 from gmmex.wording import counted
+
+_STATES: dict[str, Callable[[Session, ImageInfo], object]] = {
+    "All images": lambda session, image: True,
+    "With boxes": lambda session, image: session.counts[ObjectBox].get(image.id),
+    "Without boxes": lambda session, image: not session.counts[ObjectBox].get(image.id),
+    "With proposals": lambda session, image: session.counts[Proposal].get(image.id),
+    "With exemplars": lambda session, image: session.counts[ExemplarBox].get(image.id),
+    "Reviewed": lambda session, image: image.reviewed,
+    "Not reviewed": lambda session, image: not image.reviewed,
+}
+_ANY, _NONE = 0, 1  # in place of a split's name
 
 
 class ImageList(QFrame):
-    def __init__(self, session: Session) -> None:
+    """It is filtered when a filter changes, and not at each edit, so that the image in hand stays in it."""
+
+    def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
         self._session = session
         self.search = QLineEdit(placeholderText="Filter by name", clearButtonEnabled=True)
-        self.kind = widgets.combo(8)
+        self.state, self.category, self.split = (widgets.combo(4) for _ in range(3))
+        widgets.fill(self.state, [(name, name) for name in _STATES], None)
         self._count = widgets.label(role="muted")
         self.tiles = TileView(session.pictures, self._describe, QSize(56, 44), beside=True)
         self.tiles.placeholder = "No image matches."
         self.tiles.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.tiles.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.setProperty("role", "panel")
-        below = widgets.row(self.kind, self._count, grow=self.kind)
-        self.setLayout(widgets.column(self.search, below, self.tiles, margin=theme.GAP))
+        rows = (
+            widgets.row(self.search, widgets.tool_button(commands["splits"]), gap=theme.SMALL),
+            widgets.row(self.state, self._count, grow=self.state),
+            widgets.row(self.category, self.split, gap=theme.SMALL),
+        )
+        self.setLayout(widgets.column(*rows, self.tiles, margin=theme.GAP, gap=theme.SMALL + 2))
         self.search.textChanged.connect(self._filter)
-        self.kind.activated.connect(self._filter)
+        for combo in self.filters:
+            combo.activated.connect(self._filter)
         self.tiles.chosen.connect(session.select_image)
         session.contents_changed.connect(self._refill)
         session.image_changed.connect(self._mark)
 
+    @property
+    def filters(self) -> tuple[QComboBox, ...]:
+        return self.state, self.category, self.split
+
     def _describe(self, image_id: int) -> Tile:
         session, image = self._session, self._session.images[image_id]
-        objects, exemplars = session.object_counts.get(image_id), session.exemplar_counts.get(image_id)
+        objects, exemplars, proposals = (
+            session.counts[kind].get(image_id) for kind in (ObjectBox, ExemplarBox, Proposal)
+        )
         facts = [
             image.split,
             objects and counted(objects, "box"),
+            proposals and f"{proposals}?",
             exemplars and f"★{exemplars}",
             image.reviewed and "✓",
         ]
         detail = "  ".join(str(fact) for fact in facts if fact) or "no labels"
-        tip = f"{image.name}\n{image.width} × {image.height} pixels"
+        tip = (
+            f"{image.name}\n{image.width} × {image.height} pixels"
+            + f"\n{counted(proposals or 0, 'proposal')}" * bool(proposals)
+        )
         return Tile([session.pictures.thumbnail(image)], image.name, detail, tip)
 
     def _refill(self) -> None:
-        kinds = [("All images", "all"), ("With exemplars", "exemplars"), ("Without boxes", "empty")]
-        splits = [(f"Split: {split}", f"split {split}") for split in self._session.splits]
-        widgets.fill(self.kind, kinds + splits, self.kind.currentData())
+        categories = [(each.name, each.id) for each in self._session.categories.values()]
+        splits = [(split, split) for split in self._session.splits]
+        widgets.fill(self.category, [("Any category", None), *categories], self.category.currentData())
+        widgets.fill(self.split, [("Any split", _ANY), *splits, ("No split", _NONE)], self.split.currentData())
         self._filter()
 
     def _filter(self) -> None:
-        session, kind, text = self._session, self.kind.currentData(), self.search.text().strip().casefold()
-
-        def wanted(image: ImageInfo) -> bool:
-            if kind == "exemplars":
-                return bool(session.exemplar_counts.get(image.id))
-            if kind == "empty":
-                return not session.object_counts.get(image.id)
-            return kind in ("all", f"split {image.split}")
-
-        shown = [image.id for image in session.images.values() if text in image.name.casefold() and wanted(image)]
-        self.tiles.set_items(shown)
-        self._count.setText(f"{len(shown):,}")
+        session, text = self._session, self.search.text().strip().casefold()
+        shown = [image for image in session.images.values() if text in image.name.casefold()]
+        if (split := self.split.currentData()) != _ANY:
+            shown = [image for image in shown if (image.split or _NONE) == split]
+        if category := self.category.currentData():
+            with session.project.reading() as db:
+                having = labels.images_with(db, category)
+            shown = [image for image in shown if image.id in having]
+        wanted = _STATES[self.state.currentData()]
+        ids = [image.id for image in shown if wanted(session, image)]
+        if ids != self.tiles.items:
+            self.tiles.clearSelection()
+        self.tiles.set_items(ids)
+        self._count.setText(f"{len(ids):,}")
         self._mark()
 
     def _mark(self) -> None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from gmmex.gui import theme
 from gmmex.gui.annotate.geometry import keypoints_of
 from gmmex.gui.editor import Selection
-from gmmex.records import Category, ExemplarBox, ObjectBox, Shape
+from gmmex.records import Category, ExemplarBox, Keypoint, ObjectBox, Proposal, Shape
 from gmmex_core.boxes import Box
 
 _SHADOW = QColor(0, 0, 0, 130)
@@ -19,8 +19,12 @@ def on_screen(view: QTransform, box: Box) -> QRectF:
     return view.mapRect(QRectF(QPointF(box[0], box[1]), QPointF(box[2], box[3])))
 
 
-def colour_of(shape: Shape) -> QColor:
-    return QColor(theme.EXEMPLAR) if isinstance(shape, ExemplarBox) else theme.category_colour(shape.category_id)
+def colour_of(shape: Shape, categories: Mapping[int, Category]) -> QColor:
+    return (
+        QColor(theme.EXEMPLAR)
+        if isinstance(shape, ExemplarBox)
+        else theme.category_colour(categories.get(shape.category_id))
+    )
 
 
 def outline(painter: QPainter, rect: QRectF, colour: QColor, *, dashed: bool = False, filled: bool = False) -> None:
@@ -49,18 +53,36 @@ def paint_shapes(
     view: QTransform,
     shapes: Sequence[Shape],
     categories: Mapping[int, Category],
-    selection: Selection | None,
+    selections: Sequence[Selection],
     hover: Selection | None,
 ) -> None:
-    for shape in sorted(shapes, key=lambda each: bool(selection and selection.holds(each))):
-        marks = [mark for mark in (selection, hover) if mark and mark.holds(shape)]
-        rect, colour = on_screen(view, shape.box), colour_of(shape)
-        ignored = isinstance(shape, ObjectBox) and (shape.difficult or shape.crowd)
-        outline(painter, rect, colour, dashed=ignored, filled=any(mark.keypoint is None for mark in marks))
-        if marks or len(shapes) <= _NAMED or isinstance(shape, ExemplarBox):
-            name = "exemplar" if isinstance(shape, ExemplarBox) else categories[shape.category_id].name
-            tag(painter, rect.topLeft(), name, colour)
-        if selection == Selection.of(shape):
+    chosen = {(each.kind, each.id): each for each in selections}
+    for shape in sorted(shapes, key=lambda each: (type(each), each.id) in chosen):
+        marks = [mark for mark in (chosen.get((type(shape), shape.id)), hover) if mark and mark.holds(shape)]
+        rect, colour = on_screen(view, shape.box), colour_of(shape, categories)
+        name, filled = categories[shape.category_id].name, any(mark.keypoint is None for mark in marks)
+        if isinstance(shape, Proposal):
+            outline(painter, rect, colour, filled=filled)
+            painter.setPen(QPen(QColor("white"), 2, Qt.PenStyle.DotLine))
+            painter.drawRect(rect)
+            tag(
+                painter,
+                rect.topLeft(),
+                f"{name}? {shape.score:.0%}" if marks or len(shapes) <= _NAMED else "?",
+                QColor("white"),
+            )
+            paint_proposed(painter, view, shape.keypoints)
+        else:
+            outline(
+                painter,
+                rect,
+                colour,
+                dashed=isinstance(shape, ObjectBox) and (shape.difficult or shape.crowd),
+                filled=filled,
+            )
+            if marks or len(shapes) <= _NAMED or isinstance(shape, ExemplarBox):
+                tag(painter, rect.topLeft(), "exemplar" if isinstance(shape, ExemplarBox) else name, colour)
+        if list(selections) == [Selection.of(shape)]:
             _paint_handles(painter, rect)
         named = {mark.keypoint for mark in marks}
         for point in sorted(keypoints_of(shape), key=lambda each: each.name in named):
@@ -70,6 +92,14 @@ def paint_shapes(
             painter.drawEllipse(centre, radius, radius)
             if point.name in named:
                 tag(painter, centre + QPointF(9, -4), point.name, colour)
+
+
+def paint_proposed(painter: QPainter, view: QTransform, points: Sequence[Keypoint]) -> None:
+    """Keypoints that are not labels yet are crosses."""
+    for pen in (QPen(_SHADOW, 4), QPen(QColor("white"), 2)):
+        painter.setPen(pen)
+        for centre in (view.map(QPointF(point.x, point.y)) for point in points):
+            painter.drawLines([QLineF(centre - arm, centre + arm) for arm in (QPointF(4, 4), QPointF(4, -4))])
 
 
 def _paint_handles(painter: QPainter, rect: QRectF) -> None:

@@ -8,7 +8,7 @@ from gmmex.gui.annotate.geometry import keypoints_of
 from gmmex.gui.annotate.painting import colour_of
 from gmmex.gui.editor import Editor, Selection
 from gmmex.gui.session import Session
-from gmmex.records import ExemplarBox
+from gmmex.records import ExemplarBox, Proposal
 from gmmex_core import boxes
 
 _DATA = Qt.ItemDataRole.UserRole
@@ -27,7 +27,8 @@ class ShapeList(QTreeWidget):
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("888×888") + theme.MARGIN)
-        self.itemClicked.connect(lambda item: editor.select(item.data(0, _DATA)))
+        self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
+        self.itemClicked.connect(lambda: editor.select(*(item.data(0, _DATA) for item in self.selectedItems())))
         editor.changed.connect(self._refill)
         editor.selection_changed.connect(self._mark)
 
@@ -44,24 +45,30 @@ class ShapeList(QTreeWidget):
         self.clear()
         icons = {}
         for shape in sorted(self._editor.shapes, key=lambda each: not isinstance(each, ExemplarBox)):
-            name, colour = self._session.categories[shape.category_id].name, colour_of(shape)
+            name, colour = self._session.categories[shape.category_id].name, colour_of(shape, self._session.categories)
             if isinstance(shape, ExemplarBox):
                 name, glyph, colour = f"{name} exemplar", "star-box", colour.darker(120)
+            elif isinstance(shape, Proposal):
+                name, glyph = f"{name}? {shape.score:.0%}", "square-rounded-outline"
             else:
                 name, glyph = name + " (difficult)" * shape.difficult + " (crowd)" * shape.crowd, "square-rounded"
             item = self._add(self, Selection.of(shape), name, "{:.0f}×{:.0f}".format(*boxes.extent(shape.box)))
-            if colour.name() not in icons:
-                icons[colour.name()] = theme.icon(glyph, colour)
-            item.setIcon(0, icons[colour.name()])
-            for point in keypoints_of(shape):
-                self._add(item, Selection.of(shape, point.name), point.name, "" if point.visible else "occluded")
+            if (glyph, colour.name()) not in icons:
+                icons[glyph, colour.name()] = theme.icon(glyph, colour)
+            item.setIcon(0, icons[glyph, colour.name()])
+            states = {point.name: "" if point.visible else "occluded" for point in keypoints_of(shape)}
+            for name in (
+                dict.fromkeys([*self._session.categories[shape.category_id].keypoints, *states]) if states else ()
+            ):
+                self._add(item, Selection.of(shape, name), name, states.get(name, "unplaced"))
         self._mark()
 
     def _mark(self) -> None:
-        selection = self._editor.selection
+        items = list(filter(None, map(self._items.get, self._editor.selections)))
         with QSignalBlocker(self):
-            if selection and (item := self._items.get(selection)):
-                self.setCurrentItem(item)
-                item.setExpanded(True)
-            else:
-                self.clearSelection()
+            self.clearSelection()
+            for item in items:
+                item.setSelected(True)
+            if len(items) == 1:
+                self.scrollToItem(items[0])
+                items[0].setExpanded(True)

@@ -10,15 +10,19 @@ from gmmex.gui.annotate.canvas import Canvas
 from gmmex.gui.annotate.shape_list import ShapeList
 from gmmex.gui.annotate.tools import Tools
 from gmmex.gui.editor import Editor
+from gmmex.gui.find.preview import Preview
 from gmmex.gui.session import Session
-from gmmex.wording import counted
+from gmmex.records import ExemplarBox
 
 
 class SidePanel(QFrame):
-    def __init__(self, session: Session, editor: Editor, tools: Tools, commands: Actions, canvas: Canvas) -> None:
+    def __init__(
+        self, session: Session, editor: Editor, tools: Tools, commands: Actions, canvas: Canvas, preview: Preview
+    ) -> None:
         super().__init__()
         self._session, self._editor, self._tools, self._canvas = session, editor, tools, canvas
         self.category = widgets.combo()
+        self._edit = widgets.tool_button(commands["category"])
         self.new_category = QLineEdit(placeholderText="Add a category")
         self.keypoint = widgets.combo()
         self.keypoint.setEditable(True)
@@ -48,12 +52,13 @@ class SidePanel(QFrame):
         self.setLayout(
             widgets.column(
                 widgets.label("Category", "heading"),
-                self.category,
+                widgets.row(self.category, self._edit, gap=theme.SMALL, grow=self.category),
                 self.new_category,
                 self._keypoint_part,
                 theme.GAP,
                 widgets.label("On this image", "heading"),
                 self.shapes,
+                preview,
                 self._overlay_part,
                 self._advice,
                 self.train,
@@ -93,8 +98,9 @@ class SidePanel(QFrame):
         current = shape.category_id if shape and self._tools.tool == "select" else self._editor.category_id
         widgets.fill(self.category, [(each.name, each.id) for each in categories], current)
         for index, each in enumerate(categories):
-            self.category.setItemIcon(index, theme.icon("square-rounded", theme.category_colour(each.id)))
-        self.category.setVisible(bool(categories))
+            self.category.setItemIcon(index, theme.icon("square-rounded", theme.category_colour(each)))
+        for field in (self.category, self._edit):
+            field.setVisible(bool(categories))
         offered = self._tools.keypoint_category()
         widgets.fill(self.keypoint, [(name, name) for name in offered.keypoints] if offered else [], None)
         with QSignalBlocker(self.keypoint):
@@ -107,7 +113,8 @@ class SidePanel(QFrame):
         self._overlay_note.setText(self._canvas.overlay.status)
 
     def _advise(self) -> None:
-        count = sum(self._session.exemplar_counts.values())
+        count = sum(self._session.counts[ExemplarBox].values())
         self.train.setEnabled(count > 0)
-        advice = "To train a detector, press E and drag a box round a part, such as a head or a wheel."
-        self._advice.setText(f"The project has {counted(count, 'exemplar')}." if count else advice)
+        advice = "Press E and drag a box round one thing, or a part of one, to find more like it."
+        self._advice.setText(advice)
+        self._advice.setVisible(not count)

@@ -1,4 +1,4 @@
-"""What each gesture and key does to the labels."""
+"""What the drawing tools do to the labels."""
 
 from dataclasses import replace
 from typing import Literal
@@ -6,7 +6,8 @@ from typing import Literal
 from PySide6.QtCore import QObject, Signal
 
 from gmmex.gui.annotate import geometry
-from gmmex.gui.annotate.geometry import Grip, keypoints_of
+from gmmex.gui.annotate.arranging import Arranger
+from gmmex.gui.annotate.geometry import Grip
 from gmmex.gui.editor import Editor, Selection
 from gmmex.gui.session import Session
 from gmmex.records import HELD_OUT, Category, ExemplarBox, Keypoint, ObjectBox, Shape
@@ -26,21 +27,19 @@ class Tools(QObject):
         self._session, self._editor = session, editor
         self.tool: Tool = "select"
         self.keypoint_name = ""
+        self.arranger = Arranger(session, editor)
 
     def choose(self, tool: Tool) -> None:
         if tool == self.tool == "select":
-            self._editor.select(None)
+            self._editor.select()
         self.tool = tool
         self.changed.emit()
 
     def choose_category(self, category_id: int) -> None:
-        """With the Select tool this also changes the selected shape; with the others, only what is drawn next."""
+        """With the Select tool this also changes the selected shapes; with the others, only what is drawn next."""
         self._editor.choose_category(category_id)
-        if self.tool == "select" and (shape := self._editor.selected):
-            self._editor.ensure_category(
-                self._session.categories[category_id].name, [p.name for p in keypoints_of(shape)]
-            )
-            self._editor.change("category change", shape, replace(shape, category_id=category_id))
+        if self.tool == "select":
+            self.arranger.relabel(category_id)
 
     def _usable(self, shape: Shape) -> bool:
         fault = box_fault(shape.box) if isinstance(shape, ExemplarBox) else None
@@ -56,7 +55,7 @@ class Tools(QObject):
             return
         objects = [each for each in editor.shapes if isinstance(each, ObjectBox)]
         under = category_under(objects, box) if self.tool == "exemplar" else None
-        editor.change(f"new {self.tool}", None, replace(shape, category_id=under or editor.drawing_category()))
+        editor.change(f"new {self.tool}", (None, replace(shape, category_id=under or editor.drawing_category())))
         if under:
             editor.choose_category(under)
         if self.tool == "exemplar" and image.split in HELD_OUT:
@@ -64,14 +63,14 @@ class Tools(QObject):
 
     def finish_drag(self, grip: Grip, result: Shape) -> None:
         if grip.keypoint is not None or self._usable(result):
-            self._editor.change("resize" if grip.sides else "move", grip.shape, result, grip.keypoint)
+            self._editor.change("resize" if grip.sides else "move", (grip.shape, result), keypoint=grip.keypoint)
 
     def keypoint_category(self) -> Category | None:
         """The category whose keypoints are on offer."""
         shape = self._editor.selected
         return self._session.categories.get(shape.category_id if shape else self._editor.category_id or 0)
 
-    def place_keypoint(self, x: float, y: float) -> None:
+    def place_keypoint(self, x: float, y: float, visible: bool = True) -> None:
         """On the selected object if the point is near it, or else on the smallest that holds the point."""
         editor = self._editor
         objects = [each for each in editor.shapes if isinstance(each, ObjectBox)]
@@ -90,49 +89,32 @@ class Tools(QObject):
         carried_over = offered and offered.id != category.id and self.keypoint_name in offered.keypoints
         name = self.keypoint_name if self.keypoint_name and not carried_over else _next_name(category, owner)
         category = editor.ensure_category(category.name, [name])
-        placed = geometry.with_keypoint(owner, name, Keypoint(name, round(x, 1), round(y, 1)))
-        editor.change("keypoint", owner, placed, name)
+        placed = geometry.with_keypoint(owner, name, Keypoint(name, round(x, 1), round(y, 1), visible))
+        editor.change("keypoint", (owner, placed), keypoint=name)
         self.keypoint_name = (
             _next_name(category, placed, name) if len(placed.keypoints) < len(category.keypoints) else ""
         )
         self.changed.emit()
 
-    def _grip(self) -> Grip | None:
-        shape, selection = self._editor.selected, self._editor.selection
-        if shape is None or selection is None:
-            return None
-        known = any(point.name == selection.keypoint for point in keypoints_of(shape))
-        return Grip(shape, keypoint=selection.keypoint if known else None)
+    def next_keypoint(self) -> str:
+        """What a click would place on the selected object."""
+        shape, category = self._editor.selected, self.keypoint_category()
+        if self.keypoint_name or category is None:
+            return self.keypoint_name
+        return _next_name(category, shape) if isinstance(shape, ObjectBox) else next(iter(category.keypoints), "")
 
-    def nudge(self, dx: int, dy: int, size: tuple[int, int]) -> None:
-        if grip := self._grip():
-            self._editor.change("nudge", grip.shape, geometry.dragged(grip, dx, dy, size), grip.keypoint)
-
-    def delete(self) -> None:
-        if grip := self._grip():
-            shape, name = grip.shape, grip.keypoint
-            rest = geometry.with_keypoint(shape, name, None) if name and isinstance(shape, ObjectBox) else None
-            self._editor.change("deletion", shape, rest)
-
-    def duplicate(self, size: tuple[int, int]) -> None:
-        if (shape := self._editor.selected) is None:
-            return
-        copy = replace(geometry.dragged(Grip(shape), 10, 10, size), id=None)
-        if isinstance(copy, ObjectBox):
-            dx, dy = copy.box[0] - shape.box[0], copy.box[1] - shape.box[1]
-            points = tuple(replace(point, x=point.x + dx, y=point.y + dy) for point in copy.keypoints)
-            copy = replace(copy, keypoints=points, imported_as=None)
-        self._editor.change("duplicate", None, copy)
-
-    def toggle_occluded(self) -> None:
-        grip = self._grip()
-        if grip and isinstance(shape := grip.shape, ObjectBox) and (name := grip.keypoint):
-            point = next(each for each in shape.keypoints if each.name == name)
-            changed = geometry.with_keypoint(shape, name, replace(point, visible=not point.visible))
-            self._editor.change("occlusion", shape, changed, name)
+    def skip_keypoint(self) -> None:
+        """It stays unplaced, and the one after it is offered."""
+        category, name = self.keypoint_category(), self.next_keypoint()
+        if category and name in category.keypoints:
+            self.keypoint_name = category.keypoints[(category.keypoints.index(name) + 1) % len(category.keypoints)]
+            self.changed.emit()
 
     def select(self, grip: Grip | None) -> None:
-        self._editor.select(Selection.of(grip.shape, grip.keypoint) if grip else None)
+        """Taking hold of one of several selected boxes keeps them all."""
+        editor = self._editor
+        if not (grip and len(editor.selections) > 1 and grip == Grip(grip.shape) and grip.shape in editor.chosen):
+            editor.select(*[Selection.of(grip.shape, grip.keypoint)] if grip else [])
 
 
 def _next_name(category: Category, shape: ObjectBox, after: str = "") -> str:

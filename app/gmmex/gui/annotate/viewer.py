@@ -5,6 +5,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent, Q
 from PySide6.QtWidgets import QWidget
 
 from gmmex.gui import theme
+from gmmex.gui.annotate.tone import ToneButton
 from gmmex.gui.jobs import Job
 from gmmex.gui.pictures import to_qimage
 from gmmex.gui.session import Session
@@ -21,6 +22,8 @@ class Viewer(QWidget):
         self.view = QTransform()  # from image pixels to the widget
         self._halvings: list[QImage] = []  # the image, then ever smaller copies
         self._fitted = True
+        self.tone = ToneButton()
+        self.tone.changed.connect(self.update)
         self.setMinimumSize(240, 200)
         session.image_changed.connect(self._load)
         session.pictures.arrived.connect(self._repaint_if_waiting)
@@ -103,11 +106,25 @@ class Viewer(QWidget):
             enough = [each for each in self._halvings if each.width() >= target.width() * self.devicePixelRatioF()]
             picture = (enough[-1:] or self._halvings)[0] if self.loaded else self.session.pictures.thumbnail(image)
             if picture is not None:
-                smooth = self.view.m11() < _CRISP_FROM or self._fitted
-                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
-                painter.drawImage(target, picture)
+                (self._paint_adjusted if self.tone.isChecked() else self._paint_picture)(painter, target, picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self.paint_over(painter)
+
+    def _paint_picture(self, painter: QPainter, target: QRectF, picture: QImage) -> None:
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.view.m11() < _CRISP_FROM or self._fitted)
+        painter.drawImage(target, picture)
+
+    def _paint_adjusted(self, painter: QPainter, target: QRectF, picture: QImage) -> None:
+        """Only what is in sight is adjusted, however large the image."""
+        seen = target.toRect() & self.rect()
+        if not seen.isEmpty():
+            sheet = QImage(seen.size() * self.devicePixelRatioF(), QImage.Format.Format_RGB32)
+            sheet.setDevicePixelRatio(self.devicePixelRatioF())
+            sheet.fill(0)
+            with QPainter(sheet) as inner:
+                self._paint_picture(inner, target.translated(-seen.topLeft()), picture)
+            self.tone.adjust(sheet)
+            painter.drawImage(seen.topLeft(), sheet)
 
     def paint_over(self, painter: QPainter) -> None:
         """What a subclass draws on the image."""

@@ -11,30 +11,35 @@ from PySide6.QtWidgets import QStackedWidget, QTabWidget
 from gmmex.gui import theme, widgets
 from gmmex.gui.actions import Actions
 from gmmex.gui.annotate.canvas import Canvas
+from gmmex.gui.annotate.category_dialog import CategoryDialog
 from gmmex.gui.annotate.detection_panel import DetectionPanel
 from gmmex.gui.annotate.image_list import ImageList
 from gmmex.gui.annotate.side_panel import SidePanel
+from gmmex.gui.annotate.split_dialog import SplitDialog
 from gmmex.gui.annotate.tools import Tool, Tools
 from gmmex.gui.editor import Editor
+from gmmex.gui.find.preview import Preview
+from gmmex.gui.find.review import Review
 from gmmex.gui.session import Session
-from gmmex.records import HELD_OUT
+from gmmex.records import HELD_OUT, Proposal
 
 _HINTS = {
-    "select": "Drag a box, a side or a keypoint.",
+    "select": "Drag a box or a side. Shift selects several.",
     "object": "Drag a box round a whole object.",
-    "keypoint": "Click inside an object to place a keypoint.",
-    "exemplar": "Drag a box round the part to detect.",
+    "keypoint": "Click to place, Shift+click if occluded, S to skip.",
+    "exemplar": "Drag a box round the thing to find.",
 }
 
 
 class Annotate(QStackedWidget):
-    def __init__(self, session: Session, editor: Editor, commands: Actions) -> None:
+    def __init__(self, session: Session, editor: Editor, review: Review, commands: Actions) -> None:
         super().__init__()
         self._session, self._commands, self.editor = session, commands, editor
         self.tools = Tools(session, editor)
         self.canvas = Canvas(session, editor, self.tools)
-        self.images = ImageList(session)
-        self.side = SidePanel(session, editor, self.tools, commands, self.canvas)
+        self.images = ImageList(session, commands)
+        self.preview = Preview(session, editor, review, commands)
+        self.side = SidePanel(session, editor, self.tools, commands, self.canvas, self.preview)
         self.detection_panel = DetectionPanel(session, self.canvas.detections)
         self.panels = QTabWidget(tabBarAutoHide=True)
         self.panels.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -47,10 +52,10 @@ class Annotate(QStackedWidget):
         tools = [widgets.tool_button(commands[tool], beside) for tool in get_args(Tool)]
         others = [
             widgets.tool_button(commands[name])
-            for name in ("undo", "redo", "delete", "detections", "overlay", "hide", "fit")
+            for name in ("undo", "redo", "delete", "propose", "detections", "overlay", "hide", "fit")
         ]
         of_image = [widgets.tool_button(commands[name]) for name in ("previous", "next", "reviewed", "held_out")]
-        top = widgets.row(*tools, widgets.STRETCH, *others, margin=theme.SMALL, gap=2)
+        top = widgets.row(*tools, widgets.STRETCH, *others, self.canvas.tone, margin=theme.SMALL, gap=2)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         bottom = widgets.row(*of_image, self._name, self._hint, theme.GAP, margin=2, gap=2)
         middle = widgets.column(
@@ -60,26 +65,38 @@ class Annotate(QStackedWidget):
             widgets.empty_state(
                 "image-multiple-outline",
                 "Bring in some pictures",
-                "Drop a folder here. Pascal VOC and COCO labels come in with it.",
+                "Drop a folder here. Any labels in it come in too.",
                 widgets.button("Add a folder…", "folder-plus-outline", commands["add_folder"].trigger, "primary"),
                 widgets.button("Add images or label files…", "file-import-outline", commands["add_files"].trigger),
             )
         )
         self.addWidget(
             widgets.splitter(
-                {self.images: 250, widgets.frame(middle): 800, widgets.frame(widgets.column(self.panels), "panel"): 256}
+                {
+                    self.images: 250,
+                    widgets.frame(middle): 800,
+                    widgets.frame(widgets.column(self.panels), "panel"): 256,
+                },
+                "annotate",
             )
         )
         for name in ("hide", "overlay", "detections"):
             commands[name].setChecked(False)
         session.detections_wanted.connect(self._show_detections)
         session.model_changed.connect(self._refresh)
-        for signal in (session.contents_changed, editor.changed, editor.selection_changed, self.tools.changed):
+        for signal in (
+            session.contents_changed,
+            editor.changed,
+            editor.selection_changed,
+            self.tools.changed,
+            self.canvas.proposer.changed,
+        ):
             signal.connect(self._refresh)
         editor.changed.connect(self.images.tiles.repaint_tiles)
         self.images.tiles.clicked.connect(lambda: self.canvas.setFocus())
         self.images.search.returnPressed.connect(self.canvas.setFocus)
-        self.images.kind.activated.connect(lambda: self.canvas.setFocus())
+        for combo in self.images.filters:
+            combo.activated.connect(lambda: self.canvas.setFocus())
         self.currentChanged.connect(lambda: self.canvas.setFocus())
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -90,14 +107,24 @@ class Annotate(QStackedWidget):
         self._commands.bind(dict.fromkeys(self._handlers()))
 
     def _handlers(self) -> dict[str, Callable[[], object] | None]:
-        editor, tools, canvas = self.editor, self.tools, self.canvas
+        editor, tools, canvas, arranger = self.editor, self.tools, self.canvas, self.tools.arranger
+        of_selection = {
+            "delete": arranger.delete,
+            "copy": arranger.copy,
+            "duplicate": arranger.duplicate,
+            "difficult": arranger.toggle_difficult,
+        }
         return {
             **{tool: partial(tools.choose, tool) for tool in get_args(Tool)},
-            "undo": editor.undo if editor.done else None,
-            "redo": editor.redo if editor.undone else None,
-            "delete": tools.delete if editor.selection else None,
-            "duplicate": partial(tools.duplicate, canvas.image_size) if editor.selection else None,
-            "occluded": tools.toggle_occluded if editor.selection and editor.selection.keypoint else None,
+            **self._commands.history_handlers(editor.history),
+            **self._verdicts(),
+            **{name: handler if editor.selections else None for name, handler in of_selection.items()},
+            "select_all": arranger.select_all,
+            "paste": arranger.paste,
+            "occluded": arranger.toggle_occluded if editor.selection and editor.selection.keypoint else None,
+            "skip": tools.skip_keypoint if tools.tool == "keypoint" else None,
+            "category": self._edit_category if self._session.categories else None,
+            "splits": self._assign_splits,
             "reviewed": editor.toggle_reviewed,
             "held_out": editor.toggle_held_out,
             "previous": partial(self.images.step, -1),
@@ -110,6 +137,36 @@ class Annotate(QStackedWidget):
             "detections": self._toggle_detections if canvas.detections.models or canvas.detections.shown else None,
             "hide": lambda: canvas.set_labels_hidden(self._commands["hide"].isChecked()),
         }
+
+    def _verdicts(self) -> dict[str, Callable[[], object] | None]:
+        """They are on the keypoints that are on offer, or else on the selected proposals."""
+        editor, arranger, proposer = self.editor, self.tools.arranger, self.canvas.proposer
+        chosen, every = (
+            [each for each in shapes if isinstance(each, Proposal)] for shapes in (editor.chosen, editor.shapes)
+        )
+        return {
+            "accept": proposer.accept_keypoints
+            if proposer.keypoints
+            else partial(arranger.accept, chosen)
+            if chosen
+            else None,
+            "reject": proposer.reject_keypoints
+            if proposer.keypoints
+            else partial(arranger.reject, chosen)
+            if chosen
+            else None,
+            "accept_all": partial(arranger.accept, every) if every else None,
+            "propose": proposer.propose_here if self.canvas.detections.models else None,
+            "propose_all": proposer.propose_everywhere if self.canvas.detections.models else None,
+        }
+
+    def _edit_category(self) -> None:
+        session = self._session
+        CategoryDialog(self, session, self.editor.history, session.categories[self.side.category.currentData()]).open()
+
+    def _assign_splits(self) -> None:
+        if (tiles := self.images.tiles).items:
+            SplitDialog(self, self._session, self.editor.history, tiles.items, tiles.selected).open()
 
     def _toggle_overlay(self) -> None:
         self.canvas.overlay.set_shown(self._commands["overlay"].isChecked())
@@ -140,7 +197,9 @@ class Annotate(QStackedWidget):
         commands[self.tools.tool].setChecked(True)
         commands["reviewed"].setChecked(image.reviewed)
         commands["held_out"].setChecked(image.split in HELD_OUT)
-        for name, edits in (("undo", self.editor.done), ("redo", self.editor.undone)):
-            commands[name].setText(f"{name.title()} {edits[-1].text if edits else ''}".strip())
         self._name.setText(f" {image.name}")
-        self._hint.setText(_HINTS[self.tools.tool])
+        offered = "Y accepts the keypoints, N rejects them." * bool(self.canvas.proposer.keypoints)
+        offered = offered or "Y accepts, N rejects, Shift+Y accepts all." * bool(
+            self._session.counts[Proposal].get(image.id)
+        )
+        self._hint.setText(offered or _HINTS[self.tools.tool])

@@ -86,7 +86,7 @@ class Evaluate(QStackedWidget):
         go = widgets.button("Go to Train", "chart-bell-curve", commands["training"].trigger, "primary")
         advice = "Train a model, and score it here on images that it has not seen."
         self.addWidget(widgets.empty_state("chart-box-outline", "No model to evaluate yet", advice, go))
-        self.addWidget(widgets.splitter({widgets.frame(left, "panel"): 220, widgets.frame(right): 1060}))
+        self.addWidget(widgets.splitter({widgets.frame(left, "panel"): 220, widgets.frame(right): 1060}, "evaluate"))
         self.tasks.currentChanged.connect(lambda: self._show(0))
         self.summary.row_clicked.connect(self._show)
         self.models.itemChanged.connect(self._enable)

@@ -60,7 +60,7 @@ class Clusters(QStackedWidget):
         advice = "An object detector groups a category's boxes by how they look. Train one to see them here."
         self.addWidget(widgets.empty_state("group", "This model has no detector", advice, go))
         left = widgets.frame(widgets.column(self.tiles, margin=theme.GAP), "panel")
-        self.addWidget(widgets.splitter({left: 320, widgets.frame(right): 960}))
+        self.addWidget(widgets.splitter({left: 320, widgets.frame(right): 960}, "clusters"))
         self.tiles.chosen.connect(self._choose)
         self.members.opened.connect(lambda member: session.show_place(member.image, member.box))
         session.model_changed.connect(self._forget)

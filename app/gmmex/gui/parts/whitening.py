@@ -79,7 +79,7 @@ class Whitening(QWidget):
         )
         right = widgets.column(*(widgets.frame(each, "card") for each in cards), widgets.STRETCH, margin=theme.MARGIN)
         left = widgets.frame(widgets.column(self.patches, margin=theme.GAP), "panel")
-        self.setLayout(widgets.row(widgets.splitter({left: 320, widgets.frame(right): 960})))
+        self.setLayout(widgets.row(widgets.splitter({left: 320, widgets.frame(right): 960}, "whitening")))
         self.patches.chosen.connect(self._choose)
         session.model_changed.connect(self._forget)
         clusters.loaded.connect(self._offer)

@@ -36,7 +36,7 @@ class Parts(QStackedWidget):
         )
         self.clusters, panes = Clusters(session, commands), QStackedWidget()
         self.whitening = Whitening(session, self.clusters)
-        parts = widgets.splitter({self.gallery: 320, self.inspector: 960})
+        parts = widgets.splitter({self.gallery: 320, self.inspector: 960}, "parts")
         for title, pane in (("Parts", parts), ("Clusters", self.clusters), ("Whitening", self.whitening)):
             self.views.addTab(title)
             panes.addWidget(pane)

@@ -165,10 +165,8 @@ class TrainForm(QWidget):
         self.count.setPlaceholderText(str(_SOURCES[source][1]))
         for each in (self.name, self.category, self.split, self._method_note, *self.fields.values()):
             each.setEnabled(not self.add.isChecked())
-        taken, stem = {model.set_name or model.name for model in self._session.models}, self._category() or "model"
-        free = (f"{stem} {number}" for number in range(1, len(taken) + 2))
         adding = self._session.model if self.add.isChecked() else None
-        self.name.setPlaceholderText(adding.name if adding else next(name for name in free if name not in taken))
+        self.name.setPlaceholderText(adding.name if adding else self._session.free_name(self._category() or "model"))
 
     def request(self) -> TrainRequest:
         """Raises `GmmexError` if a field cannot be read."""

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from gmmex.gui.session import Session
-from gmmex.records import Category
+from gmmex.records import Category, ExemplarBox
 from gmmex.store import labels
 from gmmex.wording import counted
 from gmmex.workflows.request import TrainRequest
@@ -31,7 +31,7 @@ def describe(session: Session, request: TrainRequest) -> str:
     exemplars = exemplars if request.drawn else request.parts + request.at_keypoints * len(category.keypoints)
     found_in = counted(objects, "object box") if objects else "no object boxes"
     text = f"{counted(exemplars, 'exemplar')}, {counted(len(chosen), 'image')}, {found_in}."
-    if request.drawn and (others := sum(session.exemplar_counts.values()) - exemplars) > 0:
+    if request.drawn and (others := sum(session.counts[ExemplarBox].values()) - exemplars) > 0:
         text += f" Left out: {counted(others, 'exemplar')} of other categories or splits."
     if request.add:
         return f"{text} Those that are new are added to '{request.name}'."

@@ -14,6 +14,7 @@ from gmmex.gui.session import Session
 from gmmex.gui.train.form import TrainForm
 from gmmex.gui.train.results import TrainResults
 from gmmex.gui.train.summary import describe
+from gmmex.records import ObjectBox
 from gmmex.wording import outlook
 from gmmex_core.errors import GmmexError
 from gmmex_core.parts import Part, SearchStep
@@ -41,7 +42,7 @@ class Train(QWidget):
             widgets.label("What to train", "heading"), scroller, self.summary, buttons, margin=theme.MARGIN
         )
 
-        self.setLayout(widgets.row(widgets.splitter({widgets.frame(left, "panel"): 340, self.results: 950})))
+        self.setLayout(widgets.row(widgets.splitter({widgets.frame(left, "panel"): 340, self.results: 950}, "train")))
 
         self.form.changed.connect(self._check_form)
         session.model_changed.connect(self._refill_if_shown)
@@ -67,7 +68,7 @@ class Train(QWidget):
             self.results.job is None
             and not self._tuning
             and self.form.tunable
-            and any(self._session.object_counts.values())
+            and any(self._session.counts[ObjectBox].values())
         )
 
     def _start_from_anywhere(self) -> None:

@@ -1,0 +1,143 @@
+"""The commands that find more of something: from one box, or with a model."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gmmex.cli.options import PATH, chosen_model, overwrite
+from gmmex.cli.output import Result, progress_bar, reports
+from gmmex.records import DEFAULT_CATEGORY
+from gmmex.wording import counted
+from gmmex_core.errors import GmmexError
+
+Windows = tuple[tuple[str, float, float, float, float], ...]
+_WINDOW: dict[str, Any] = {"metavar": "IMAGE X0 Y0 X1 Y1", "type": (str, float, float, float, float), "multiple": True}
+
+
+@click.command()
+@click.argument("project", type=PATH)
+@click.option("--image", metavar="NAME", required=True, help="The image that holds the box.")
+@click.option("--box", metavar="X0 Y0 X1 Y1", type=(float, float, float, float), required=True)
+@click.option(
+    "--top", metavar="N", type=click.IntRange(1), help="Keep the best N. Default: 100, or all that reach --min-score."
+)
+@click.option("--min-score", metavar="S", type=click.FloatRange(1), help="Drop what scores less than this.")
+@click.option("--split", metavar="NAME", help="Search only this split. Default: every image.")
+@click.option("--accept", help="A match that is right. May repeat.", **_WINDOW)
+@click.option("--reject", help="A match that is wrong. May repeat.", **_WINDOW)
+@click.option("--category", metavar="NAME", help="Search as this category says, unless the next four say otherwise.")
+@click.option("--rotations/--no-rotations", default=None, help="Search at every angle. Default: no.")
+@click.option("--mirrored/--no-mirrored", default=None, help="Search mirror images. Default: yes.")
+@click.option("--min-size", metavar="PIXELS", type=float, help="Of √(width · height). Default: half the box's.")
+@click.option("--max-size", metavar="PIXELS", type=float, help="Default: the whole image.")
+@click.option("--refine/--no-refine", default=True, help="Let the best matches refine the query. Default: yes.")
+@click.option("--csv", metavar="FILE", type=PATH, help="Write the matches as a table.")
+@click.option("--counts", metavar="FILE", type=PATH, help="Write how many each image has, as a table.")
+@click.option("--crops", metavar="DIR", type=PATH, help="Write each match as a PNG file.")
+@click.option("--model", metavar="NAME", help="Keep the filter as a model. One of that name is replaced.")
+@overwrite
+@reports
+def find(
+    project: Path,
+    image: str,
+    box: tuple[float, float, float, float],
+    top: int | None,
+    min_score: float | None,
+    split: str | None,
+    accept: Windows,
+    reject: Windows,
+    category: str | None,
+    refine: bool,
+    csv: Path | None,
+    counts: Path | None,
+    crops: Path | None,
+    model: str | None,
+    overwrite: bool,
+    **reach: Any,
+) -> Result:
+    """Rank the windows of every image by their likeness to one box. No label is used."""
+    from gmmex.store import categories, images
+    from gmmex.store.project import Project
+    from gmmex.workflows import finding, selection
+    from gmmex.workflows.targets import check_targets
+    from gmmex_core import boxes
+    from gmmex_core.examples import Example
+    from gmmex_core.reach import Reach
+
+    with Project(project) as opened, progress_bar() as progress:
+        check_targets([csv, counts], [opened.path], overwrite)
+        with opened.reading() as db:
+            every = images.list_images(db)
+            (exemplar,), accepted, rejected = (
+                [
+                    Example(selection.find_image(db, every, name).id, boxes.checked(corners))
+                    for name, *corners in windows
+                ]
+                for windows in ([(image, *box)], accept, reject)
+            )
+            own = selection.find_category(categories.list_categories(db), category) if category else None
+        searched, by_id = selection.in_split(every, split) if split else every, {each.id: each for each in every}
+        started = time.perf_counter()
+        chosen = replace(
+            own.reach if own else Reach(), **{key: value for key, value in reach.items() if value is not None}
+        )
+        search = finding.search_of(opened, every, exemplar, chosen)
+        accepted, rejected = (search.facing(each, progress) for each in (accepted, rejected))
+        limits = top or (100 if min_score is None else finding.MOST_MATCHES), min_score
+        found = search.best([each.id for each in searched], accepted, rejected, {}, *limits, progress, refine=refine)
+        seconds = time.perf_counter() - started
+        matches = [finding.Listed.of(by_id[each["image"]], Example.of(each), float(each["score"])) for each in found]
+        if crops:
+            finding.save_crops(opened, matches, crops, progress, overwrite=overwrite)
+        if model:
+            finding.save_as_model(
+                opened, search, accepted, rejected, model, own.name if own else DEFAULT_CATEGORY, progress
+            )
+    table = finding.match_table(matches)
+    if csv:
+        table.save(csv)
+    if counts:
+        finding.count_table(matches, searched).save(counts)
+    data = {"matches": [vars(each) | {"image": each.image.name} for each in matches], "seconds": {"search": seconds}}
+    if written := [str(path) for path in (csv, counts, crops) if path]:
+        return Result(data, [f"{counted(len(matches), 'match')}. Wrote {', '.join(written)}."])
+    rows = (
+        "{}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.2f}".format(each.image.name, *each.box, each.score or 0)
+        for each in matches
+    )
+    return Result(data, ["image\tx0\ty0\tx1\ty1\tscore", *rows])
+
+
+@click.command()
+@click.argument("project", type=PATH)
+@chosen_model
+@click.option("--split", metavar="NAME", help="Only this split's images.")
+@click.option("--min-score", metavar="S", type=float, help="Default: each detector's threshold.")
+@reports
+def propose(project: Path, model: str | None, split: str | None, min_score: float | None) -> Result:
+    """Propose boxes in every image that is not reviewed, to be accepted or rejected in the window."""
+    from gmmex.store import images, models
+    from gmmex.store.project import Project
+    from gmmex.workflows import proposing, selection
+    from gmmex.workflows.stored import stored_model
+
+    with Project(project) as opened, progress_bar() as progress:
+        with opened.reading() as db:
+            loaded = {each.category.id: stored_model(db, each)[0] for each in models.find_models(db, model)}
+            every = images.list_images(db)
+        chosen = [image for image in (selection.in_split(every, split) if split else every) if not image.reviewed]
+        if not chosen:
+            raise GmmexError("Every one of these images is marked as reviewed.")
+        found = proposing.propose(
+            opened, loaded, chosen, {} if min_score is None else dict.fromkeys(loaded, min_score), progress
+        )
+        with opened.writing() as db:
+            (step := proposing.replacing_proposals(db, found, loaded)).apply(db)
+    told = f"Proposed {counted(len(step.after), 'box')} in {counted(len(chosen), 'image')}."
+    return Result({"proposals": len(step.after), "images": len(chosen)}, [told])
+
+
+COMMANDS = (find, propose)

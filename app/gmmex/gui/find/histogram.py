@@ -1,0 +1,40 @@
+"""The matches' scores, and the threshold among them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QMouseEvent
+
+from gmmex.gui.plots import BLUE, GREY, ORANGE, Plot, pg
+
+
+class Histogram(Plot):
+    """A click or a drag anywhere sets the threshold."""
+
+    moved = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__("Score", "Matches")
+        self._bars = pg.BarGraphItem(x0=[0], x1=[0], height=[0], pen=None)
+        self._line = pg.InfiniteLine(pen=pg.mkPen(ORANGE, width=2))
+        self.addItem(self._bars)
+        self.addItem(self._line, ignoreBounds=True)
+        self.getAxis("left").setTicks([[(np.log10(1 + count), str(count)) for count in (1, 10, 100)]])
+        self.setToolTip("Drag to set the threshold. Matches below it are hidden, and are not exported.")
+
+    def show_scores(self, scores: Sequence[float], threshold: float) -> None:
+        counts, edges = np.histogram(scores, 30)
+        brushes = [BLUE if edge > threshold else GREY for edge in edges[1:]]
+        self._bars.setOpts(
+            x0=edges[:-1], x1=edges[1:], height=np.log10(1 + counts), brushes=brushes, pen=pg.mkPen(None)
+        )
+        self._line.setValue(min(max(threshold, edges[0]), edges[-1]))
+        self.setRange(xRange=edges[[0, -1]], yRange=(0, np.log10(2 + counts.max())), padding=0.04)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons():
+            self.moved.emit(self.getViewBox().mapSceneToView(self.mapToScene(event.position().toPoint())).x())

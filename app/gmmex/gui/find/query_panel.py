@@ -1,0 +1,86 @@
+"""Which exemplar is searched for, and how its category is searched."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame, QSpinBox
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.find.review import Review
+from gmmex.gui.history import History
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import Tile, TileView
+from gmmex.records import ExemplarBox
+from gmmex.store import labels
+from gmmex.workflows.edits import Edit, SetCategory
+from gmmex_core import boxes
+from gmmex_core.errors import GmmexError
+from gmmex_core.reach import Reach
+
+
+class QueryPanel(QFrame):
+    def __init__(self, session: Session, history: History, review: Review) -> None:
+        super().__init__()
+        self._session, self._history, self._review = session, history, review
+        self.exemplars = TileView(session.pictures, self._describe, QSize(56, 44), beside=True)
+        self.exemplars.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.rotations, self.mirrored = QCheckBox("At any angle"), QCheckBox("Mirror images too")
+        self.rotations.setToolTip("For cells, components and things seen from above. It is slower.")
+        self.mirrored.setToolTip("Turn this off for text, and for other things with a handedness.")
+        self.sizes = [QSpinBox(maximum=100_000, suffix=" px", singleStep=10) for _ in range(2)]
+        form, self._title = QFormLayout(), widgets.ElidedLabel("heading")
+        for box, title, usual in zip(self.sizes, ("Smallest", "Largest"), ("Half its size", "Any"), strict=True):
+            box.setSpecialValueText(usual)
+            box.setToolTip("The side of a square with the match's area. 0 is the default.")
+            box.editingFinished.connect(self._store)
+            form.addRow(widgets.label(title), box)
+        for tick in (self.rotations, self.mirrored):
+            tick.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            tick.clicked.connect(self._store)
+        self.setProperty("role", "panel")
+        items = widgets.label("Exemplars", "heading"), self.exemplars, self._title, self.rotations, self.mirrored, form
+        self.setLayout(widgets.column(*items, margin=theme.GAP + theme.SMALL, grow=self.exemplars))
+        self.exemplars.chosen.connect(review.follow)
+        review.exemplar_changed.connect(self._show_reach)
+        session.contents_changed.connect(self._show_reach)
+
+    def refill(self) -> None:
+        """With no exemplar in hand, the newest is taken."""
+        with self._session.project.reading() as db:
+            exemplars = [each for each in labels.list_exemplars(db) if each.image_id in self._session.images]
+        self.exemplars.set_items(exemplars)
+        if exemplars and self._review.exemplar is None:
+            self._review.follow(exemplars[-1])
+        self._show_reach()
+
+    def _describe(self, each: ExemplarBox) -> Tile:
+        session = self._session
+        category = session.categories.get(each.category_id)
+        picture, name = session.crop(each.image_id, each.box), category.name if category else ""
+        return Tile([picture], name, f"{boxes.size(each.box):.0f} px", session.images[each.image_id].name)
+
+    def _show_reach(self) -> None:
+        exemplar = self._review.exemplar
+        self.exemplars.mark(exemplar)
+        if category := exemplar and self._session.categories.get(exemplar.category_id):
+            self._title.setText(f"Search for {category.name}")
+            self.rotations.setChecked(category.reach.rotations)
+            self.mirrored.setChecked(category.reach.mirrored)
+            for box, size in zip(self.sizes, (category.reach.min_size, category.reach.max_size), strict=True):
+                with QSignalBlocker(box):
+                    box.setValue(round(size or 0))
+
+    def _store(self) -> None:
+        if (exemplar := self._review.exemplar) is None:
+            return
+        category = self._session.categories[exemplar.category_id]
+        try:
+            reach = Reach(
+                self.rotations.isChecked(), self.mirrored.isChecked(), *(box.value() or None for box in self.sizes)
+            )
+        except GmmexError as error:
+            self._session.notice.emit(str(error))
+            self._show_reach()
+            return
+        if reach != category.reach:
+            self._history.commit(Edit("search setting", [SetCategory(replace(category, reach=reach))]))

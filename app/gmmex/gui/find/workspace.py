@@ -1,0 +1,190 @@
+"""The Find workspace: an exemplar's matches across the collection, to accept or reject."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QHideEvent, QImage, QShowEvent
+from PySide6.QtWidgets import QListView, QStackedWidget, QTabBar
+
+from gmmex.gui import theme, widgets
+from gmmex.gui.actions import Actions
+from gmmex.gui.find.crops import framed
+from gmmex.gui.find.histogram import Histogram
+from gmmex.gui.find.outlets import Outlets
+from gmmex.gui.find.query_panel import QueryPanel
+from gmmex.gui.find.review import Candidate, Review
+from gmmex.gui.history import History
+from gmmex.gui.picture_view import titled_picture
+from gmmex.gui.session import Session
+from gmmex.gui.tiles import Tile, TileView
+from gmmex.records import Decision
+
+_VIEWS = {"To review": None, "Accepted": True, "Rejected": False}
+_HINT = "Y accepts, N rejects. Shift+Y accepts all up to the current one. Double-click to open its image."
+
+
+class Find(QStackedWidget):
+    def __init__(self, session: Session, history: History, review: Review, commands: Actions) -> None:
+        super().__init__()
+        self._session, self._history, self.review, self._commands = session, history, review, commands
+        self.threshold: float | None = None
+        self._refreshing = False
+        self.query, self.histogram = QueryPanel(session, history, review), Histogram()
+        self.outlets = Outlets(session, history, review, lambda: self.threshold)
+        self.views, self._status = QTabBar(drawBase=False, expanding=False), widgets.ElidedLabel("muted")
+        self.views.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        for title in _VIEWS:
+            self.views.addTab(title)
+        self.grid = TileView(session.pictures, self._describe, QSize(86, 80))
+        self.grid.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        beside = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
+        buttons = [widgets.tool_button(commands[name], beside) for name in ("accept", "reject")]
+        buttons += [widgets.tool_button(commands[name]) for name in ("accept_all", "undo", "redo")]
+        top = widgets.frame(widgets.row(self.views, widgets.STRETCH, *buttons, margin=theme.SMALL, gap=2), "bar")
+        bottom = widgets.frame(widgets.row(self._status, margin=theme.GAP), "panel")
+        middle = widgets.column(top, grid := widgets.column(self.grid, margin=theme.SMALL), bottom, gap=0, grow=grid)
+        self._place, self._cut = widgets.ElidedLabel("muted"), widgets.ElidedLabel("muted")
+        right = widgets.column(
+            titled_picture(session.pictures, "", QSize(236, 200), self._context),
+            self._place,
+            self.histogram,
+            self._cut,
+            theme.SMALL,
+            self.outlets,
+            margin=theme.GAP + theme.SMALL,
+            gap=theme.SMALL,
+            grow=self.histogram,
+        )
+        self._right = widgets.frame(right, "panel")
+        go = widgets.button("Draw one", "star-box-outline", self._draw, "primary")
+        advice = "Draw an exemplar box round one thing. Its matches in every image appear here, best first."
+        self.addWidget(widgets.empty_state("image-search-outline", "Draw one box, find the rest", advice, go))
+        self.addWidget(widgets.splitter({self.query: 210, widgets.frame(middle): 810, self._right: 260}, "find"))
+
+        self.views.currentChanged.connect(self._change_view)
+        self.grid.selectionModel().selectionChanged.connect(self._follow_selection)
+        for signal in (self.grid.doubleClicked, self.grid.activated):
+            signal.connect(self._open_current)
+        self.histogram.moved.connect(self._set_threshold)
+        review.changed.connect(self._refresh)
+        review.exemplar_changed.connect(self._start_afresh)
+        for changed in (history.changed, session.contents_changed):
+            changed.connect(self._refill)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refill()
+        self.review.want(self, True)
+        self.grid.setFocus()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.review.want(self, False)
+        self._commands.bind(dict.fromkeys(self._handlers()))
+
+    def _draw(self) -> None:
+        for name in ("annotate", "exemplar"):
+            self._commands[name].trigger()
+
+    @property
+    def _verdict(self) -> bool | None:
+        """That the matches in view have."""
+        return list(_VIEWS.values())[self.views.currentIndex()]
+
+    def _handlers(self) -> dict[str, Callable[[], object] | None]:
+        some, verdict = bool(self.grid.items), self._verdict
+        return self._commands.history_handlers(self._history) | {
+            "accept": partial(self._decide, True) if some and verdict is not True else None,
+            "reject": partial(self._decide, False) if some and verdict is not False else None,
+            "accept_all": partial(self._decide, True, leading=True) if some and verdict is None else None,
+            "delete": partial(self._decide, None) if some and verdict is not None else None,
+            "select_all": self.grid.selectAll if some else None,
+        }
+
+    def _decide(self, accepted: bool | None, leading: bool = False) -> None:
+        rows = self.grid.selected_rows or [max(self.grid.currentIndex().row(), 0)]
+        rows = list(range(max(rows) + 1)) if leading else rows
+        if self._verdict is None:
+            self.review.pinned = max(rows) + 1
+        self.review.decide([self.grid.items[row] for row in rows], accepted)
+        self._move_to(max(rows) + 1 - len(rows))
+
+    def _move_to(self, row: int) -> None:
+        self._refreshing = True
+        self.grid.move_to(min(row, len(self.grid.items) - 1))
+        self._refreshing = False
+
+    def _start_afresh(self) -> None:
+        self.threshold = None
+        self.views.setCurrentIndex(0)
+        self._change_view()
+
+    def _change_view(self) -> None:
+        self._refresh()
+        self._move_to(0)
+
+    def _set_threshold(self, threshold: float) -> None:
+        lowest = min((each.score for each in self.review.candidates), default=threshold)
+        self.threshold, self.review.pinned = threshold if threshold > lowest else None, 0
+        self.review.candidates.sort(key=lambda each: -each.score)
+        self._refresh()
+        self.grid.setFocus()
+
+    def _refill(self) -> None:
+        if self.isVisible():
+            self.query.refill()
+            self._refresh()
+
+    def _refresh(self) -> None:
+        review, threshold = self.review, self.threshold
+        if not self.isVisible():
+            return
+        self.setCurrentIndex(review.exemplar is not None)
+        passing = [
+            each
+            for row, each in enumerate(review.candidates)
+            if threshold is None or each.score >= threshold or row < review.pinned
+        ]
+        lists: list[list] = [
+            passing,
+            *([each for each in reversed(review.decisions) if each.accepted == verdict] for verdict in (True, False)),
+        ]
+        for place, (title, items) in enumerate(zip(_VIEWS, lists, strict=True)):
+            self.views.setTabText(place, f"{title} ({len(items):,})")
+        self._refreshing = True
+        self.grid.set_items(lists[self.views.currentIndex()])
+        if not self.grid.currentIndex().isValid():
+            self.grid.move_to(0)
+        self._refreshing = False
+        self.grid.placeholder = review.status or ("No more matches." if self._verdict is None else "None yet.")
+        self._status.setText(
+            review.status or (_HINT if self._verdict is None else "Y and N change a decision, and Del takes it back.")
+        )
+        self.histogram.show_scores([each.score for each in review.candidates], threshold or 0)
+        self._cut.setText("Drag here to set a threshold." if threshold is None else f"Threshold {threshold:.2f}")
+        self._follow_selection(by_user=False)
+        self._commands.bind(self._handlers())
+
+    def _current(self) -> Candidate | Decision | None:
+        row = self.grid.currentIndex().row()
+        return self.grid.items[row] if 0 <= row < len(self.grid.items) else None
+
+    def _follow_selection(self, *_: object, by_user: bool = True) -> None:
+        if by_user and not self._refreshing and self._verdict is None:
+            self.review.pinned = max(self.grid.selected_rows, default=-1) + 1
+        current = self._current()
+        self._place.setText(self._session.images[current.image_id].name if current else "")
+        self._right.update()
+
+    def _context(self) -> QImage | None:
+        return framed(self._session, each.image_id, each.box, 1.0, 472) if (each := self._current()) else None
+
+    def _open_current(self) -> None:
+        if each := self._current():
+            self._session.show_place(each.image_id, each.box)
+
+    def _describe(self, each: Candidate | Decision) -> Tile:
+        pose = "⇄" * each.mirrored + f" {each.angle:.0f}°" * bool(each.angle)
+        caption = f"{each.score:.1f}" if isinstance(each, Candidate) else "✓" if each.accepted else "✗"
+        return Tile(
+            [framed(self._session, each.image_id, each.box)], caption, pose, self._session.images[each.image_id].name
+        )

@@ -1,0 +1,62 @@
+"""A project's categories."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy.dialects.sqlite import insert as upsert
+
+from gmmex.records import Category
+from gmmex.store.schema import categories, exemplars, keypoints, metadata, models, objects, proposals
+from gmmex_core.reach import Reach
+
+Members = Mapping[str, Sequence[int]]  # ids, by table
+
+
+def _category(row: Row) -> Category:
+    return Category(row.id, row.name, tuple(row.keypoints), row.colour, Reach(**row.reach or {}))
+
+
+def list_categories(db: Connection) -> list[Category]:
+    return list(map(_category, db.execute(select(categories).order_by(categories.c.id))))
+
+
+def put_category(db: Connection, category: Category) -> None:
+    row = asdict(category)
+    db.execute(upsert(categories).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
+
+
+def ensure_category(db: Connection, name: str, keypoint_names: Iterable[str] = ()) -> Category:
+    """The category of this name, made if need be, with these keypoint names added to its own."""
+    row = db.execute(select(categories).where(categories.c.name == name)).first()
+    row = row or db.execute(insert(categories).returning(categories), {"name": name, "keypoints": []}).one()
+    category = replace(_category(row), keypoints=tuple(dict.fromkeys([*row.keypoints, *keypoint_names])))
+    if list(category.keypoints) != row.keypoints:
+        put_category(db, category)
+    return category
+
+
+def placed_names(db: Connection, category_id: int) -> set[str]:
+    """The names of keypoints that some object has."""
+    return set(
+        db.scalars(select(keypoints.c.name).join(objects).where(objects.c.category_id == category_id).distinct())
+    )
+
+
+def members_of(db: Connection, category_id: int) -> Members:
+    tables = objects, exemplars, proposals, models
+    return {each.name: db.scalars(select(each.c.id).where(each.c.category_id == category_id)).all() for each in tables}
+
+
+def move_members(db: Connection, members: Members, source: int, target: int) -> None:
+    """Those that are still in the source category."""
+    for name, ids in members.items():
+        table = metadata.tables[name]
+        if ids:
+            chosen = update(table).where(table.c.id == bindparam("member"), table.c.category_id == source)
+            db.execute(chosen.values(category_id=target), [{"member": each} for each in ids])
+
+
+def delete_category(db: Connection, category_id: int) -> None:
+    """With all that belongs to it."""
+    db.execute(delete(categories).where(categories.c.id == category_id))

@@ -1,0 +1,77 @@
+"""A model's proposals: boxes and keypoints that are not labels until someone accepts them."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from gmmex.records import ImageInfo, Keypoint, Proposal
+from gmmex.store import labels
+from gmmex.store.project import Connection, Project
+from gmmex.workflows.edits import Swap
+from gmmex.workflows.photos import photos_of
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.detection.locator import Placed
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.photo import Photo
+from gmmex_core.model import Model
+from gmmex_core.parallel import thread_map
+from gmmex_core.progress import Progress, Stopped
+
+_LABELLED = 0.4  # IoU with a label, from which a detection is that object
+_SURE = 0.25  # the confidence that a keypoint needs to be proposed
+
+
+def _keypoints(placed: dict[str, Placed], photo: Photo) -> tuple[Keypoint, ...]:
+    inside = {name: p for name, p in placed.items() if p.confidence >= _SURE and boxes.contains(photo.box, p.x, p.y)}
+    return tuple(Keypoint(name, round(p.x, 1), round(p.y, 1)) for name, p in inside.items())
+
+
+def keypoints_for(project: Project, model: Model, image: ImageInfo, box: Box) -> tuple[Keypoint, ...]:
+    (photo,) = photos_of(project, [image])
+    return _keypoints(model.keypoints(photo, box), photo) if model.locator else ()
+
+
+def propose(
+    project: Project,
+    models: dict[int, Model],
+    chosen: Sequence[ImageInfo],
+    thresholds: dict[int, float],
+    progress: Progress,
+) -> dict[int, list[Proposal]]:
+    """By image. The models and any thresholds are by category. A stop keeps what is done."""
+    if not all(model.detector for model in models.values()):
+        raise GmmexError("Proposing boxes needs a model with an object detector.")
+
+    def run(pair: tuple[ImageInfo, Photo]) -> list[Proposal]:
+        image, photo = pair
+        return [
+            Proposal(
+                None, image.id, category, boxes.rounded(each.box), each.score, _keypoints(dict(each.keypoints), photo)
+            )
+            for category, model in models.items()
+            for each in model.detect(photo, min_score=thresholds.get(category))
+            if boxes.area(boxes.rounded(each.box))
+        ]
+
+    found: dict[int, list[Proposal]] = {}
+    with suppress(Stopped):
+        for image, proposals in zip(
+            chosen, thread_map(run, zip(chosen, photos_of(project, chosen), strict=True)), strict=True
+        ):
+            found[image.id] = proposals
+            progress.report("Proposing boxes", len(found) / len(chosen))
+    return found
+
+
+def replacing_proposals(db: Connection, found: dict[int, list[Proposal]], categories: Collection[int]) -> Swap:
+    """The step that puts these in place of their images' earlier ones, less any that are labelled by now."""
+    before, after = [], []
+    for category in categories:
+        before += [each for each in labels.list_proposals(db, category_id=category) if each.image_id in found]
+        known = labels.boxes_by_image(db, category)
+        for image, proposals in found.items():
+            mine = (each for each in proposals if each.category_id == category)
+            after += [
+                each for each in mine if all(boxes.iou(each.box, box) < _LABELLED for box in known.get(image, ()))
+            ]
+    return Swap(before, after)

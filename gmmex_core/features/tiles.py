@@ -1,0 +1,51 @@
+"""Large images in pieces, so that memory does not grow with them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.features.hog import CELL
+from gmmex_core.features.pyramid import RUNGS_PER_OCTAVE
+from gmmex_core.features.template import MAX_SIDE
+
+_SIDE = 384  # cells of a tile's finest octave
+_OCTAVES = 2  # that one tiling serves; larger windows are left to larger tiles
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A window belongs to the tile whose core holds its centre, and whose rungs hold its level."""
+
+    region: Box
+    finest: int
+    coarsest: float = math.inf
+    core: Box = (-math.inf, -math.inf, math.inf, math.inf)
+
+    def owns(self, found: np.ndarray) -> np.ndarray:
+        centres = (found[:, :2] + found[:, 2:]) / 2
+        return np.asarray(((centres >= self.core[:2]) & (centres < self.core[2:])).all(axis=1))
+
+
+def tiles_of(width: int, height: int, finest: int) -> Iterator[Tile]:
+    """Every window down to rung `finest` lies whole in the tile that owns it. A usual photograph is one tile."""
+    whole = 0.0, 0.0, float(width), float(height)
+    while True:
+        octave = finest // RUNGS_PER_OCTAVE
+        side = _SIDE * CELL * 2.0**octave
+        if max(width, side / 16) * max(height, side / 16) <= 2 * side * side:
+            yield Tile(whole, finest)
+            return
+        coarsest = (octave + _OCTAVES) * RUNGS_PER_OCTAVE - 1
+        margin = (MAX_SIDE / 2 + 1) * CELL * 2.0 ** (octave + _OCTAVES)
+        xs, ys = (
+            [-math.inf, *np.linspace(0, length, math.ceil(length / side) + 1)[1:-1].round().tolist(), math.inf]
+            for length in (width, height)
+        )
+        for row, column in np.ndindex(len(ys) - 1, len(xs) - 1):
+            core = xs[column], ys[row], xs[column + 1], ys[row + 1]
+            yield Tile(boxes.intersection(boxes.grown(core, margin), whole), finest, coarsest, core)
+        finest = coarsest + 1

@@ -1,0 +1,123 @@
+"""Finding more of what one box holds."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gmmex_core import boxes
+from gmmex_core.boxes import Box
+from gmmex_core.detection.finder import LEAST_SCORE
+from gmmex_core.examples import Example
+from gmmex_core.learning.query import Query
+from gmmex_core.parts import MATCH, Matches, Part, Status
+from gmmex_core.progress import Progress
+from gmmex_core.reconstruction.picture import filter_picture
+from gmmex_core.statistics.background import Background
+
+MOST_MATCHES = 1_000_000
+_GUESSES = 16
+_SCOUTED = 400  # photographs in which guesses are sought
+_ENOUGH = 25  # accepted windows, from which guesses are not worth a second search
+
+
+class Search(Query):
+    def stream(
+        self,
+        images: Sequence[int],
+        accepted: Sequence[Example],
+        rejected: Sequence[Example],
+        hidden: Mapping[int, Sequence[Box]],
+        top: int,
+        min_score: float | None,
+        progress: Progress,
+        *,
+        refine: bool = True,
+    ) -> Iterator[np.ndarray]:
+        """The best windows so far as FOUND, in these images and in this order, without any on the `hidden` boxes.
+
+        With `refine`, the best of a first look are taken for weak positives, and the search is made again.
+        """
+        masks = {image: np.array(found, float) for image, found in hidden.items() if len(found)}
+        floor, finder = max(LEAST_SCORE, min_score or 0), self.finder(accepted, rejected, [], progress)
+        scouted = images[: _SCOUTED * (refine and len(accepted) < _ENOUGH)]
+        middle = len(scouted) / (len(scouted) + len(images))
+        if scouted:
+            photos, least = {image: self.photos[image] for image in scouted}, max(top, 4 * _GUESSES)
+            for _, found in finder.stream(photos, masks, min(least, 2000), LEAST_SCORE, progress.span(0, middle)):
+                yield found[found["score"] >= floor][:top]
+            known = [self.exemplar, *accepted, *rejected]
+            guessed = (Example.of(each) for each in found[: 4 * _GUESSES])
+            fresh = [
+                each
+                for each in guessed
+                if not any(each.image == k.image and boxes.iou(each.box, k.box) > 0.3 for k in known)
+            ]
+            finder = self.finder(accepted, rejected, fresh[:_GUESSES], progress)
+        photos = {image: self.photos[image] for image in images}
+        for done, found in finder.stream(photos, masks, top, floor, progress.span(middle, 1)):
+            if done >= len(scouted):  # until then, the first look has seen more
+                yield found
+
+    def best(
+        self,
+        images: Sequence[int],
+        accepted: Sequence[Example],
+        rejected: Sequence[Example],
+        hidden: Mapping[int, Sequence[Box]],
+        top: int,
+        min_score: float | None,
+        progress: Progress,
+        *,
+        refine: bool = True,
+    ) -> np.ndarray:
+        """The last of `stream`."""
+        return deque(self.stream(images, accepted, rejected, hidden, top, min_score, progress, refine=refine), 1)[0]
+
+    def facing(self, examples: Sequence[Example], progress: Progress) -> list[Example]:
+        """Bare boxes, each given the angle and the side at which it is most like the exemplar."""
+        bank, faced = self.finder([], [], [], progress).bank, []
+        for each in examples:
+            poses = [
+                replace(each, mirrored=side, angle=angle)
+                for side in (False, True)[: 1 + self.reach.mirrored]
+                for angle in self.angles.tolist()
+            ]
+            upright = self.upright(poses) @ bank.weights[0].reshape(-1)
+            faced.append(poses[int(np.argmax(upright))])
+        return faced
+
+    def parts(self, accepted: Sequence[Example], rejected: Sequence[Example], progress: Progress) -> list[Part]:
+        """The filter at each angle as a part, from what the user has decided and no guesses."""
+        finder, sure, parts = self.finder(accepted, rejected, [], progress), [self.exemplar, *accepted], []
+        described, background = self.features(sure, progress), Background.generic()
+        for index, (weights, template) in enumerate(zip(finder.bank.weights, self.templates, strict=True)):
+            progress.report("Making the parts", index / len(self.templates))
+            offset = float(finder.bank.offsets[index])
+            scores = np.array([each[index] for each in described]) @ weights.reshape(-1) - offset
+            positives = [(each.image, each.box, score, each.mirrored) for each, score in zip(sure, scores, strict=True)]
+            margin = float(np.mean(scores)) / 2  # halfway between the means, as for any LDA filter
+            parts.append(
+                Part(
+                    weights=weights,
+                    mean_response=offset,
+                    deviation=1.0,
+                    extent=template.extent,
+                    smallest_cell=max(
+                        1.0, template.cell * float(np.quantile(finder.sizes, 0.25)) / boxes.size(self.exemplar.box)
+                    ),
+                    image_size=finder.image_size,
+                    picture=filter_picture(
+                        background.code_covariance(template.shape),
+                        weights.reshape(-1),
+                        float(scores[0]),
+                        template.shape,
+                    ),
+                    margin=margin,
+                    objective=margin,
+                    status=Status.CONVERGED,
+                    positives=Matches(np.array(positives, MATCH)),
+                )
+            )
+        return parts

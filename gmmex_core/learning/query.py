@@ -1,0 +1,159 @@
+"""The filter that one box and a user's decisions give, quickly enough to be made again at every key.
+
+It starts as the LDA filter v₀ of the exemplar and the accepted windows. In whitened coordinates it then solves
+
+    minimise  ‖v − v₀‖² + C Σ ζⱼ²    such that  vᵀzⱼ ≤ ζⱼ  for each rejected window zⱼ
+
+so a rejected window pays for scoring above the background's mean. The dual is a non-negative least squares.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import scipy.linalg
+from scipy.optimize import nnls
+
+from gmmex_core import boxes
+from gmmex_core.detection.bank import Bank
+from gmmex_core.detection.finder import Finder
+from gmmex_core.errors import GmmexError
+from gmmex_core.examples import Example
+from gmmex_core.features.hog import mirror
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.raster import Raster
+from gmmex_core.features.template import Shape, Template
+from gmmex_core.features.turning import turned_box, turned_features
+from gmmex_core.labels import indices_by_image
+from gmmex_core.parallel import serial_blas, thread_map
+from gmmex_core.progress import Progress
+from gmmex_core.reach import Reach
+from gmmex_core.statistics.background import Background
+
+CELLS = 49
+_ANGLES = 24
+_RIDGE = 0.02
+_COST = 0.3  # C, times a window's squared length
+_GUESS = 0.5  # the weight of the best window that nobody has accepted; those after it have less
+# The exemplar counts as the mean of these slight variations: shifts in cells, a scale, and a turn in degrees.
+_SHAKES = (
+    (0, 0, 1, 0),
+    (0.3, 0, 1.06, 0),
+    (-0.3, 0, 0.94, 0),
+    (0, 0.3, 0.94, 0),
+    (0, -0.3, 1.06, 0),
+    (0, 0, 1, 8),
+    (0, 0, 1, -8),
+)
+_MOST = 200  # accepted windows, and as many rejected: the latest
+
+
+@dataclass(frozen=True)
+class _Whitener:
+    mean: np.ndarray
+    covariance: np.ndarray
+    factor: np.ndarray
+
+    def whiten(self, features: np.ndarray) -> np.ndarray:
+        return scipy.linalg.solve_triangular(self.factor, (features - self.mean).T, lower=True, check_finite=False).T
+
+    def filter_of(self, direction: np.ndarray) -> np.ndarray:
+        """In the features' own coordinates, scoring in background standard deviations."""
+        weights = scipy.linalg.solve_triangular(
+            self.factor, direction.astype(np.float32), lower=True, trans="T", check_finite=False
+        )
+        return weights / np.float32(math.sqrt(weights @ self.covariance @ weights))
+
+
+@lru_cache(8)
+def _whitener(shape: Shape) -> _Whitener:
+    background = Background.generic()
+    covariance = background.cells.covariance(shape)
+    ridged = covariance + _RIDGE * np.eye(len(covariance), dtype=np.float32)
+    return _Whitener(
+        background.mean(shape),
+        covariance,
+        scipy.linalg.cholesky(ridged.T, lower=True, overwrite_a=True, check_finite=False),
+    )
+
+
+def constrained(start: np.ndarray, rejected: np.ndarray) -> np.ndarray:
+    """The v of this module's problem."""
+    if not len(rejected):
+        return start
+    scores, gram = rejected @ start, (rejected @ rejected.T).astype(float)
+    root = scipy.linalg.cholesky(gram + np.eye(len(gram)) * (gram.diagonal().mean() / _COST + 1e-9))
+    duals, _ = nnls(root, scipy.linalg.solve_triangular(root, scores, trans="T"))
+    return np.asarray(start - duals @ rejected)
+
+
+class Query:
+    """It remembers the features of every example that it has been shown."""
+
+    def __init__(self, photos: Mapping[int, Photo], exemplar: Example, reach: Reach) -> None:
+        """Raises `GmmexError` if the box cannot be searched for."""
+        self.photos, self.exemplar, self.reach = photos, exemplar, reach
+        photo = photos[exemplar.image]
+        try:
+            if not boxes.area(boxes.intersection(exemplar.box, photo.box)) >= boxes.area(exemplar.box) / 2:
+                raise GmmexError("most of the box lies outside the image")
+            Template.of(exemplar.box, CELLS).describe(photo.raster())
+        except GmmexError as error:
+            raise GmmexError(f"That box cannot be searched for: {error}.") from None
+        self.angles = np.arange(_ANGLES if reach.rotations else 1) * 360 / _ANGLES
+        self.templates = [Template.of(turned_box(exemplar.box, angle), CELLS) for angle in self.angles]
+        self._features: dict[Example, list[np.ndarray]] = {}
+
+    def _scale(self, example: Example) -> float:
+        return boxes.size(example.box) / boxes.size(turned_box(self.exemplar.box, example.angle))
+
+    def _view(self, raster: Raster, example: Example, angle: float, template: Template) -> np.ndarray:
+        (x, y), cell = boxes.centre(example.box), template.cell * self._scale(example)
+        turn = example.angle - angle if example.mirrored else angle - example.angle
+        shaken = [
+            turned_features(raster, x + dx * cell, y + dy * cell, cell * scale, template.shape, turn + more)
+            for dx, dy, scale, more in (_SHAKES if example == self.exemplar else _SHAKES[:1])
+        ]
+        cells = np.mean(shaken, axis=0)
+        return np.asarray(mirror(cells) if example.mirrored else cells).reshape(-1)
+
+    def upright(self, poses: Sequence[Example]) -> np.ndarray:
+        """Poses of one box, flattened, as each would look at the exemplar's own angle."""
+        raster = self.photos[poses[0].image].raster()
+        return np.array([self._view(raster, each, 0, self.templates[0]) for each in poses])
+
+    def features(self, examples: Sequence[Example], progress: Progress) -> list[list[np.ndarray]]:
+        """Each example, flattened, as it would look at each angle."""
+        new = [each for each in dict.fromkeys(examples) if each not in self._features]
+
+        def describe(indices: list[int]) -> None:
+            raster = self.photos[new[indices[0]].image].raster()
+            for each in (new[index] for index in indices):
+                progress.check()
+                self._features[each] = [
+                    self._view(raster, each, *pair) for pair in zip(self.angles.tolist(), self.templates, strict=True)
+                ]
+
+        list(thread_map(describe, indices_by_image(new).values()))
+        return [self._features[each] for each in examples]
+
+    def finder(
+        self, accepted: Sequence[Example], rejected: Sequence[Example], guessed: Sequence[Example], progress: Progress
+    ) -> Finder:
+        sure = [self.exemplar, *accepted[-_MOST:]]
+        shares = np.array(
+            [1.0] * len(sure) + [_GUESS / math.sqrt(rank + 1) for rank in range(len(guessed))], np.float32
+        )
+        described, weights, offsets = self.features([*sure, *guessed, *rejected[-_MOST:]], progress), [], []
+        with serial_blas():
+            for index, template in enumerate(self.templates):
+                whitener = _whitener(template.shape)
+                whitened = whitener.whiten(np.array([each[index] for each in described]))
+                flat = whitener.filter_of(constrained(shares @ whitened[: len(shares)], whitened[len(shares) :]))
+                weights.append(flat.reshape(*template.shape, -1))
+                offsets.append(flat @ whitener.mean)
+        bank = Bank(weights, np.array(offsets, float), np.array([each.extent for each in self.templates]))
+        sizes = np.array([self._scale(each) for each in sure]) * boxes.size(self.exemplar.box)
+        return Finder(bank, self.angles, self.reach, sizes, self.photos[self.exemplar.image].size)

@@ -1,0 +1,140 @@
+"""Searching from one box, against OpenCV's matchTemplate. It needs `pip install opencv-python-headless`.
+
+python -m tests.benchmarks.find [speed] [accuracy]
+
+matchTemplate gets the same sizes and the mirror image. It is tried on grey and on colour pixels, and the better counts.
+Its template is 7 cells of 8 pixels across, as gmmex's is, or the box's own pixels if those are fewer.
+"""
+
+import math
+import sys
+import time
+
+import cv2
+import numpy as np
+
+from gmmex_core import boxes
+from gmmex_core.detection.finder import joined
+from gmmex_core.detection.scan import OVERLAP, finest_rung
+from gmmex_core.detection.suppression import survivors
+from gmmex_core.examples import FOUND, Example
+from gmmex_core.features.template import Template
+from gmmex_core.learning.finding import Search
+from gmmex_core.learning.query import CELLS
+from gmmex_core.parallel import thread_map
+from gmmex_core.progress import Progress
+from gmmex_core.reach import Reach
+from tests.benchmarks.common import project_of, timed
+from tests.benchmarks.queries import Task
+
+TOP = 1500
+SETS = (
+    ("birds", "test", ("head",), 12, 150),
+    ("voc", "val", ("bicycle", "car"), 12, 250),
+    ("blood-cells", "test", ("RBC", "WBC", "Platelets"), 4, 40),
+)
+
+
+def match_template(task, pictures, query):
+    """The best windows as FOUND. Images are shrunk to fit the template, and the template where they would be enlarged."""
+    x0, y0, x1, y1 = (max(0, round(value)) for value in query.box)
+    crop, cell, own = (
+        pictures[query.image][y0:y1, x0:x1],
+        Template.of(query.box, CELLS).cell,
+        task.photos[query.image].size,
+    )
+
+    def resized(picture, zoom):
+        return cv2.resize(
+            picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+        )
+
+    def search(image):
+        picture, found = pictures[image], [np.empty(0, FOUND)]
+        for rung in range(finest_rung(cell, own, task.photos[image].size), 60):
+            scale = 8 * 2 ** (rung / 5) / cell  # of a window, against the query
+            if scale * crop.shape[0] > picture.shape[0] - 2 or scale * crop.shape[1] > picture.shape[1] - 2:
+                break
+            zoom = min(1, 2 ** (-rung / 5), 1 / scale)
+            level, template = resized(picture, zoom), resized(crop, scale * zoom)
+            if template.shape[0] > level.shape[0] or template.shape[1] > level.shape[1]:
+                break
+            scores = np.maximum(
+                *(cv2.matchTemplate(level, each, cv2.TM_CCOEFF_NORMED) for each in (template, cv2.flip(template, 1)))
+            )
+            ys, xs = np.nonzero((scores > 0.2) & (scores >= cv2.dilate(scores, np.ones((5, 5)))))
+            some = np.zeros(len(xs), FOUND)
+            some["image"], some["score"] = image, scores[ys, xs]
+            some["box"] = np.stack([xs, ys, xs + template.shape[1], ys + template.shape[0]], axis=1) / zoom
+            found.append(some)
+        every = joined(found)
+        return every[survivors(every["box"], every["score"], 100, OVERLAP)]
+
+    cv2.setNumThreads(1)  # the images are spread over the cores, as gmmex's are
+    found = joined(list(thread_map(search, pictures)))
+    return found[np.argsort(-found["score"])[:TOP]]
+
+
+def decoded(task):
+    colour = {image: photo.load() for image, photo in task.photos.items()}
+    return {image: cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for image, picture in colour.items()}, colour
+
+
+def reviewed(task, query):
+    """AP from the box alone without and with refinement; then, on the images that 20 decisions leave unseen, before and after."""
+    search, images = Search(task.photos, query, Reach()), list(task.photos)
+    decided, hidden = {True: [], False: []}, {query.image: [query.box]}
+
+    def best(refine=True):
+        return search.best(images, decided[True], decided[False], hidden, TOP, None, Progress(), refine=refine)
+
+    plain, first = best(False), best()
+    found = first
+    for _ in range(20):
+        match = Example.of(found[0])
+        decided[task.is_right(match)].append(match)
+        hidden.setdefault(match.image, []).append(match.box)
+        found = best()
+    return task.ap(plain, {query.image}), task.ap(first, {query.image}), task.ap(first, hidden), task.ap(found, hidden)
+
+
+def accuracy():
+    print("| Sought | Queries | Images | matchTemplate: grey, colour | Unrefined | gmmex | Unseen: before, after |")
+    for name, split, categories, count, most in SETS:
+        project = project_of(name)
+        for category in categories:
+            task = Task.of(project, category, split, count, most)
+            theirs = [
+                np.mean([task.ap(match_template(task, each, q), {q.image}) for q in task.queries])
+                for each in decoded(task)
+            ]
+            figures = " | ".join(
+                f"{ap:.2f}" for ap in (*theirs, *np.mean([reviewed(task, query) for query in task.queries], axis=0))
+            )
+            print(f"| {category} | {len(task.queries)} | {len(task.photos)} | {figures} |", flush=True)
+
+
+def speed():
+    """Milliseconds to the first matches and to the last, in 1,000 images. matchTemplate's are decoded beforehand, and grey."""
+    task = Task.of(project_of("voc"), "car", "val", 6, 1000)
+
+    def run(query):
+        started, times = time.perf_counter(), []
+        for _ in Search(task.photos, query, Reach()).stream(list(task.photos), [], [], {}, TOP, None, Progress()):
+            times.append(round(1000 * (time.perf_counter() - started)))
+        return times[0], times[-1]
+
+    Search(task.photos, task.queries[0], Reach()).best([0], [], [], {}, 1, None, Progress())  # loads the kernels
+    queries, grey = sorted(task.queries, key=lambda each: -boxes.size(each.box)), decoded(task)[0]
+    for query in queries:
+        filling, (first, last) = run(query), run(query)
+        theirs = math.floor(1000 * timed(match_template, task, grey, query)[0])
+        print(
+            f"{boxes.size(query.box):.0f} px: while the cache fills {filling}; cached {first}, {last}; matchTemplate {theirs}, {theirs / last:.0f}×",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    for table in sys.argv[1:] or ["speed", "accuracy"]:
+        {"speed": speed, "accuracy": accuracy}[table]()
