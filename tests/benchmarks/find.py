@@ -36,7 +36,7 @@ SETS = (
 
 
 def match_template(task, pictures, query):
-    """The best windows as FOUND. Images are shrunk to fit the template, and the template where they would be enlarged."""
+    """The best windows. Images are shrunk to fit the template, or it is, where they would be enlarged."""
     x0, y0, x1, y1 = (max(0, round(value)) for value in query.box)
     crop, cell, own = (
         pictures[query.image][y0:y1, x0:x1],
@@ -81,7 +81,7 @@ def decoded(task):
 
 
 def reviewed(task, query):
-    """AP from the box alone without and with refinement; then, on the images that 20 decisions leave unseen, before and after."""
+    """AP without and with refinement; then, on the images that 20 decisions leave unseen, before and after them."""
     search, images = Search(task.photos, query, Reach()), list(task.photos)
     decided, hidden = {True: [], False: []}, {query.image: [query.box]}
 
@@ -115,7 +115,7 @@ def accuracy():
 
 
 def speed():
-    """Milliseconds to the first matches and to the last, in 1,000 images. matchTemplate's are decoded beforehand, and grey."""
+    """Milliseconds to the first and the last matches in 1,000 images. matchTemplate's are decoded, and grey."""
     task = Task.of(project_of("voc"), "car", "val", 6, 1000)
 
     def run(query):
@@ -130,7 +130,8 @@ def speed():
         filling, (first, last) = run(query), run(query)
         theirs = math.floor(1000 * timed(match_template, task, grey, query)[0])
         print(
-            f"{boxes.size(query.box):.0f} px: while the cache fills {filling}; cached {first}, {last}; matchTemplate {theirs}, {theirs / last:.0f}×",
+            f"{boxes.size(query.box):.0f} px: while the cache fills {filling}; cached {first}, {last};",
+            f"matchTemplate {theirs}, {theirs / last:.0f}×",
             flush=True,
         )
 

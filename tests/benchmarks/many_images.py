@@ -39,7 +39,8 @@ def main():
         for copy in range(1, -(-COUNT // own)):
             limits = copy * own, min(own, COUNT - copy * own)
             db.exec_driver_sql(
-                "INSERT INTO images SELECT id + ?1, digest, replace(path, '.jpg', ' ' || ?1 || '.jpg'), width, height, split, reviewed "
+                "INSERT INTO images SELECT id + ?1, digest, replace(path, '.jpg', ' ' || ?1 || '.jpg'), "
+                "width, height, split, reviewed "
                 "FROM images WHERE id <= ?2",
                 limits,
             )

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
+from gmmex.gui import theme
 from gmmex.gui.session import Session
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
@@ -23,7 +24,9 @@ def framed(session: Session, image_id: int, box: Box, surround: float = 0.2, sid
             (box[0] - region[0]) * zoom, (box[1] - region[1]) * zoom, *(zoom * each for each in boxes.extent(box))
         )
         with QPainter(picture) as painter:
-            for pen in (QPen(QColor(0, 0, 0, 110), side / 48), QPen(QColor("white"), side / 110)):
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            width = 2.5 + side / 300  # it is shown at half its size
+            for pen in (QPen(QColor(0, 0, 0, 70), 2 * width), QPen(QColor(theme.EXEMPLAR), width)):
                 painter.setPen(pen)
                 painter.drawRect(rect)
         return picture
