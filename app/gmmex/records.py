@@ -52,6 +52,7 @@ class ObjectBox:
     difficult: bool = False
     crowd: bool = False
     imported_as: Box | None = None  # so that importing the same file again does not double an edited box
+    imported_in: str | None = None  # or one whose category has changed
 
 
 @dataclass(frozen=True, slots=True)

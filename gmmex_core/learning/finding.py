@@ -8,7 +8,7 @@ import numpy as np
 
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
-from gmmex_core.detection.finder import LEAST_SCORE
+from gmmex_core.detection.finder import LEAST_SCORE, Finder
 from gmmex_core.examples import Example
 from gmmex_core.learning.query import Query
 from gmmex_core.parts import MATCH, Matches, Part, Status
@@ -23,6 +23,8 @@ _ENOUGH = 25  # accepted windows, from which guesses are not worth a second sear
 
 
 class Search(Query):
+    _refined: tuple[object, Finder] | None = None  # the last, with its decisions: asking again gives the same scores
+
     def stream(
         self,
         images: Sequence[int],
@@ -40,8 +42,10 @@ class Search(Query):
         With `refine`, the best of a first look are taken for weak positives, and the search is made again.
         """
         masks = {image: np.array(found, float) for image, found in hidden.items() if len(found)}
-        floor, finder = max(LEAST_SCORE, min_score or 0), self.finder(accepted, rejected, [], progress)
-        scouted = images[: _SCOUTED * (refine and len(accepted) < _ENOUGH)]
+        floor, decisions = max(LEAST_SCORE, min_score or 0), (tuple(accepted), tuple(rejected))
+        ready = last[1] if refine and (last := self._refined) and last[0] == decisions else None
+        finder = ready or self.finder(accepted, rejected, [], progress)
+        scouted = images[: _SCOUTED * (refine and not ready and len(accepted) < _ENOUGH)]
         middle = len(scouted) / (len(scouted) + len(images))
         if scouted:
             photos, least = {image: self.photos[image] for image in scouted}, max(top, 4 * _GUESSES)
@@ -55,6 +59,7 @@ class Search(Query):
                 if not any(each.image == k.image and boxes.iou(each.box, k.box) > 0.3 for k in known)
             ]
             finder = self.finder(accepted, rejected, fresh[:_GUESSES], progress)
+            self._refined = decisions, finder
         photos = {image: self.photos[image] for image in images}
         for done, found in finder.stream(photos, masks, top, floor, progress.span(middle, 1)):
             if done >= len(scouted):  # until then, the first look has seen more

@@ -47,7 +47,13 @@ def held(project):
                 (
                     names[each.category_id],
                     replace(
-                        each, id=0, image_id=0, category_id=0, imported_as=None, keypoints=frozenset(each.keypoints)
+                        each,
+                        id=0,
+                        image_id=0,
+                        category_id=0,
+                        imported_as=None,
+                        imported_in=None,
+                        keypoints=frozenset(each.keypoints),
                     ),
                 )
                 for each in labels.list_objects(db, image_id=image.id)
@@ -77,7 +83,7 @@ def test_awkward_names_states_and_flags(project, kind, tmp_path):
                 False,
                 [("<b>x</b>", (0, 0, 10, 10), points, False, False)],
             ),
-            ("/b/1.jpg", encoded(noise(seed=2), "JPEG"), "val", False, [("=1+1", (-2, 5, 70, 20), [], True, False)]),
+            ("/b/1.jpg", encoded(noise(seed=2), "JPEG"), "val", False, [("=1+1", (-2, 5, 50, 20), [], True, False)]),
             (
                 "/b/1.PNG",
                 encoded(noise(seed=3)),
@@ -87,7 +93,7 @@ def test_awkward_names_states_and_flags(project, kind, tmp_path):
             ),
             ("/药品/é #1 100%.jpg", encoded(noise(seed=4)), "train", True, []),
             ("/classes.bmp", encoded(noise(seed=5), "BMP"), "train", False, [("no", (1, 1, 9, 9), [], False, False)]),
-            ("/scan", encoded(noise(seed=6)), None, False, []),
+            ("/scan", encoded(noise(seed=6)), "test", False, []),
         ],
     )
     expected = held(project)
@@ -158,6 +164,15 @@ def test_a_folder_with_files_loses_none_and_a_cancelled_export_leaves_nothing(gm
     assert (tmp_path / "out/annotations.json").read_text() == before and len(list((tmp_path / "out").rglob("*"))) == 19
     gmmex("export-labels", sample, tmp_path / "out", "--format", "coco", "--overwrite")
     assert mine.read_text() == "mine" and len(COCO(tmp_path / "out/annotations.json").getImgIds()) == 60
+
+
+def test_an_image_never_ends_in_two_splits_of_a_folder(gmmex, sample, tmp_path):
+    gmmex("export-labels", sample, tmp_path / "out", "--format", "yolo")
+    with Project(sample) as project, project.writing() as db:
+        images.update_image(db, 1, split="test")
+    assert "would be in both" in gmmex(
+        "export-labels", sample, tmp_path / "out", "--format", "yolo", "--overwrite", fails=True
+    )
 
 
 def test_birds_survive_coco_and_yolo_pose(data, project, tmp_path):

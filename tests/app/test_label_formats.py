@@ -1,13 +1,14 @@
 """Reading YOLO, LabelMe, CVAT and imglab as tools write them."""
 
 import base64
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from gmmex.records import Keypoint
 from gmmex.store import images, labels
-from gmmex.store.categories import list_categories
+from gmmex.store.categories import list_categories, put_category
 from gmmex.store.project import Project
 from gmmex.workflows.pixels import pixels
 from tests.support import boxes_in, bring_in, contents, encoded, noise, write, write_image
@@ -108,6 +109,74 @@ def test_yolo_that_cannot_be_trusted_is_named_and_not_guessed(project, tmp_path,
     for name, content in ({"a.txt": "0 0.5 0.5 0.5 0.5"} | files).items():
         write(tmp_path / "set" / name, content)
     assert reason in reasons(bring_in(project, tmp_path / "set")) and state(project) == {"a.jpg": (None, False, [])}
+
+
+ROW = "0 0.5 0.5 0.5 0.5"
+
+
+@pytest.mark.parametrize(
+    ("files", "train", "val", "what"),
+    [
+        ({"train/_darknet.labels": "cat", "valid/_darknet.labels": "cat"}, "train/a", "valid/b", ""),
+        (
+            {"d.yaml": "names: [cat]\ntrain: images/x\nval: images/y", "labels/y/classes.txt": "cat"},
+            "images/x/a",
+            "images/y/b",
+            "",
+        ),
+        ({"d.yaml": "names: [cat]\ntrain: images/x/cam\nval: images/y/cam"}, "images/x/cam/a", "images/y/cam/b", ""),
+        (
+            {"d.yaml": "names: [cat]\ntrain: images/train\nval: v.txt", "v.txt": "./images/train/b.jpg"},
+            "images/train/a",
+            "images/train/b",
+            "",
+        ),
+        (
+            {
+                "o.data": "names = data/o.names\ntrain=1.txt\nvalid = 2.txt",
+                "o.names": "cat",
+                "1.txt": "a.jpg",
+                "2.txt": "x/b.jpg",
+            },
+            "x/a",
+            "x/b",
+            "o.data",
+        ),
+        ({"cfg/d.yaml": "path: ../ds\nnames: [cat]\ntrain: x\nval: y"}, "ds/x/a", "ds/y/b", "cfg/d.yaml"),
+    ],
+)
+def test_yolo_splits_in_every_layout(project, tmp_path, files, train, val, what):
+    for name, content in files.items():
+        write(tmp_path / "set" / name, content)
+    for seed, name in enumerate((train, val)):
+        write_image(tmp_path / f"set/{name}.jpg", seed=seed)
+        write(tmp_path / f"set/{name.replace('images', 'labels')}.txt", ROW)
+    assert bring_in(project, tmp_path / "set" / what).skipped == []
+    assert state(project) == {"a.jpg": ("train", False, ["cat"]), "b.jpg": ("val", False, ["cat"])}
+
+
+def test_yolo_takes_neither_another_splits_image_nor_another_sets_names(project, tmp_path):
+    write(tmp_path / "other.yaml", "names: [helmet]\ntrain: elsewhere")
+    for seed, name in enumerate(("train/1", "val/2")):
+        write_image(tmp_path / f"set/images/{name}.jpg", seed=seed)
+    for name in ("train", "val"):
+        write(tmp_path / f"set/labels/{name}/1.txt", ROW)
+    assert "was not found" in reasons(bring_in(project, tmp_path / "set"))
+    assert state(project) == {"1.jpg": ("train", False, ["class 0"]), "2.jpg": ("val", False, [])}
+
+
+def test_labelme_means_the_image_that_it_names_and_a_renamed_category_is_not_doubled(project, tmp_path):
+    for seed, name in enumerate(("a.jpg", "a.png")):
+        write_image(tmp_path / "set" / name, seed=seed)
+    write(
+        tmp_path / "set/a.json",
+        {"imagePath": "a.jpg", "shapes": [{"label": "cat", "points": [[1, 1], [9, 1], [9, 9]]}]},
+    )
+    bring_in(project, tmp_path / "set")
+    with project.writing() as db:
+        put_category(db, replace(list_categories(db)[0], name="kitten"))
+    bring_in(project, tmp_path / "set")
+    assert state(project) == {"a.jpg": (None, False, ["kitten"]), "a.png": (None, False, [])}
 
 
 def test_labelme_shapes_groups_and_embedded_images(project, tmp_path):

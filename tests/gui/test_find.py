@@ -91,6 +91,12 @@ def test_decisions_outlive_the_window_and_an_edit_of_their_exemplar(drawn, sampl
     assert [each.accepted for each in drawn.find.review.decisions] == [True, False]
 
 
+def test_an_exemplar_keeps_its_matches_in_another_category(drawn):
+    drawn.keys("Esc", "2", "F")
+    drawn.settle()
+    assert drawn.find.review.exemplar.category_id == 2 and is_cat(drawn, drawn.find.grid.items[0])
+
+
 def test_the_categorys_way_of_searching_is_stored_and_used(drawn):
     drawn.keys("F")
     assert any(each.mirrored for each in drawn.find.grid.items)

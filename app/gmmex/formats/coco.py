@@ -113,9 +113,8 @@ def write(bundle: Bundle) -> Files:
     annotations: list[dict[str, Any]] = []
     for item in bundle.items:
         yield f"images/{item.name}", item
-        if item.labelled:
-            facts = {"file_name": item.name, "width": item.size[0], "height": item.size[1]}
-            images.append({"id": len(images) + 1, **facts, "split": item.split, "reviewed": item.reviewed})
+        facts = {"file_name": item.name, "width": item.size[0], "height": item.size[1]}
+        images.append({"id": len(images) + 1, **facts, "split": item.split, "reviewed": item.reviewed})
         for each in item.labels:
             annotation = {
                 "id": len(annotations) + 1,

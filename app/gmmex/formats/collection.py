@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from gmmex.formats import images, labels, yolo_sets
 from gmmex.formats.locating import ImageLocator, files_under
-from gmmex.formats.reading import NotLabels, Reading, Sheet
+from gmmex.formats.reading import NotLabels, Reading, Sheet, split_in
 from gmmex.formats.report import Report
 from gmmex.formats.voc import ImageSets
 from gmmex_core.errors import GmmexError
@@ -19,6 +20,7 @@ class Entry:
     path: Path
     sheets: list[Sheet] = field(default_factory=list)
     split: str | None = None
+    folder_split: str | None = None  # that the names of its folders speak of
     embedded: Callable[[], bytes] | None = None  # if the image is inside a label file, and not at `path`
 
     def read(self) -> bytes:
@@ -55,14 +57,15 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
                 collection.report.skip(path, error)
                 continue
         files = list(files_under(path, images.SUFFIXES | labels.SUFFIXES)) if path.is_dir() else [path]
+        folder = path if path.is_dir() else path.parent
         for done, file in enumerate(files):
             progress.report("Reading labels", done / len(files))
             if file.suffix.lower() not in labels.SUFFIXES:
-                collection.entry(file)
+                collection.entry(file).folder_split = _split_of_folders(file, folder) if file is not path else None
                 continue
             try:
-                reading = labels.read_labels(file, descriptions, collection.report)
-                _add_labels(collection, reading, path if path.is_dir() else path.parent, locator)
+                reading = labels.read_labels(file, partial(descriptions.of, imported=folder), collection.report)
+                _add_labels(collection, reading, folder, locator)
             except GmmexError as error:
                 if file is path or not isinstance(error, NotLabels):
                     collection.report.skip(file, error)
@@ -72,6 +75,8 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
         listed = (sheet.split or image_sets.split_of(sheet.source) for sheet in entry.sheets)
         entry.split = max(filter(None, listed), key=lambda s: s != "train", default=None)
         entry.split = entry.split or image_sets.split_of(entry.path)
+        if not any(sheet.split == "" for sheet in entry.sheets):
+            entry.split = entry.split or entry.folder_split
     own = {entry.split for entry in entries}
     for entry in entries if split else ():
         if entry.split not in (None, split) and split in own:
@@ -92,8 +97,8 @@ def _add_labels(collection: Collection, reading: Reading, imported: Path, locato
             located += [(sheet, path, exact)] * (exact or not sheet.optional)
         except GmmexError as error:
             if sheet.embedded:
-                entry = collection.entry(sheet.source.with_suffix(_suffix_of(sheet.names[-1])))
-                entry.embedded = sheet.embedded
+                entry = collection.entry(sheet.source.with_suffix(_suffix_of(sheet.names[0])))
+                entry.embedded, entry.folder_split = sheet.embedded, _split_of_folders(sheet.source, imported)
                 entry.sheets.append(sheet)
             elif not sheet.optional:
                 collection.report.skip(sheet.source, error)
@@ -103,6 +108,11 @@ def _add_labels(collection: Collection, reading: Reading, imported: Path, locato
             collection.entry(path).sheets.append(sheet)
         else:
             collection.report.skip(sheet.source, f"the image {sheet.names[0]} was not found; {path} may be another's")
+
+
+def _split_of_folders(file: Path, imported: Path) -> str | None:
+    """From the folders inside the imported one."""
+    return next(filter(None, (split_in(name, whole=True) for name in file.relative_to(imported).parts[-2::-1])), None)
 
 
 def _suffix_of(name: str) -> str:

@@ -49,4 +49,4 @@ class Shapes:
             report.repaired["boxes were taken from polygons"] += outlines
         for what, count in self.dropped.items():
             sheet.partial = True
-            report.skip(sheet.source, f"left out of {sheet.names[-1]}, {what}: {count:,}")
+            report.skip(sheet.source, f"left out of {sheet.names[0]}, {what}: {count:,}")

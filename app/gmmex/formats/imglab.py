@@ -57,8 +57,6 @@ def write(bundle: Bundle) -> Files:
     lists: dict[str, Element] = {}
     for item in bundle.items:
         yield f"images/{item.name}", item
-        if not item.labelled:
-            continue
         images = lists.setdefault(item.split if item.split in HELD_OUT else "train", Element("images"))
         facts = {"file": f"images/{item.name}", "split": item.split or ""}
         image = SubElement(images, "image", facts | attributes(width=item.size[0], height=item.size[1]))

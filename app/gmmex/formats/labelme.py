@@ -17,7 +17,7 @@ from gmmex_core.errors import GmmexError
 
 
 def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
-    names = [path.with_suffix("").as_posix() + ".*", *filter(None, [str(document.get("imagePath") or "")])]
+    names = [*filter(None, [str(document.get("imagePath") or "")]), path.with_suffix("").as_posix() + ".*"]
     sheet = Sheet(path, names, size=recorded_size(document.get("imageWidth"), document.get("imageHeight")))
     sheet.reviewed, sheet.split = _flag(document, "reviewed"), clean_name(document.get("split") or "") or None
     sheet.embedded = partial(_embedded, path) if document.get("imageData") else None
@@ -86,15 +86,14 @@ def write(bundle: Bundle) -> Files:
                 shape(each.category, "rectangle", each.box, group, difficult=each.difficult, crowd=each.crowd)
             )
             shapes += [shape(p.name, "point", (p.x, p.y), group, occluded=not p.visible) for p in each.keypoints]
-        if item.labelled:
-            document = {
-                "version": "5.0.0",
-                "flags": {"reviewed": True} if item.reviewed else {},
-                "shapes": shapes,
-                "imagePath": item.name,
-                "imageData": None,
-                "imageHeight": item.size[1],
-                "imageWidth": item.size[0],
-                "split": item.split,
-            }
-            yield f"{item.stem}.json", json.dumps(document, indent=2)
+        document = {
+            "version": "5.0.0",
+            "flags": {"reviewed": True} if item.reviewed else {},
+            "shapes": shapes,
+            "imagePath": item.name,
+            "imageData": None,
+            "imageHeight": item.size[1],
+            "imageWidth": item.size[0],
+            "split": item.split,
+        }
+        yield f"{item.stem}.json", json.dumps(document, indent=2)

@@ -24,12 +24,12 @@ WRITERS: dict[str, Callable[[Bundle], Files]] = {
 _BY_ROOT = {"annotation": voc.read, "annotations": cvat.read, "dataset": imglab.read}
 
 
-def read_labels(path: Path, descriptions: yolo_sets.Descriptions, report: Report) -> Reading:
+def read_labels(path: Path, describe: Callable[[Path], yolo_sets.Description], report: Report) -> Reading:
     """Raises `GmmexError` if the whole file is unusable. Single bad labels go to the report."""
     try:
         if path.suffix.lower() == ".txt":
             if yolo.looks_like_labels(path):
-                return yolo.read(path, descriptions.of(path), report)
+                return yolo.read(path, describe(path), report)
         elif path.suffix.lower() == ".xml":
             root = ElementTree.fromstring(label_bytes(path).lstrip())
             if root.tag in _BY_ROOT:

@@ -32,7 +32,7 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def _shared(a: Iterable[str], b: Iterable[str]) -> int:
+def shared_length(a: Iterable[str], b: Iterable[str]) -> int:
     """How many leading items two sequences have in common."""
     return sum(takewhile(bool, (_folded(x) == _folded(y) for x, y in zip(a, b, strict=False))))
 
@@ -48,6 +48,8 @@ class ImageLocator:
     def locate(self, sheet: Sheet, imported: Path) -> tuple[Path, bool]:
         """The image, and whether it is exactly where the sheet says. `imported` is the folder being read."""
         candidates = [PurePosixPath(name.strip().replace("\\", "/")) for name in sheet.names]
+        # Where a YOLO file's images should be, there are some: so one of its name elsewhere is another's.
+        expected = sheet.relative and not self._folder and any(self._beside(Path(each).parent) for each in candidates)
         for wanted in candidates:
             direct = (self._folder or sheet.source.parent) / wanted
             if os.path.isfile(direct):  # noqa: PTH113 (unlike Path's, it takes any text)
@@ -58,15 +60,17 @@ class ImageLocator:
                 and len(beside := self._beside(direct.parent).get(_folded(wanted.stem), [])) == 1
             ):
                 return beside[0], True
+            if expected:
+                continue
             roots = self._roots(imported, sheet.source.parent, sheet.split)
             stems = {_folded(wanted.stem), _folded(wanted.name)}
             found = {path for root in roots for stem in stems for path in self._index(root).get(stem, ())}
 
             def closeness(path: Path, wanted: PurePosixPath = wanted) -> tuple[int, bool, int, bool]:
                 return (
-                    _shared(path.parts[-2::-1], wanted.parts[-2::-1]),
+                    shared_length(path.parts[-2::-1], wanted.parts[-2::-1]),
                     _folded(path.name) == _folded(wanted.name),
-                    _shared(path.parts, sheet.source.parts),
+                    shared_length(path.parts, sheet.source.parts),
                     path.parent.name in _IMAGE_FOLDERS or path.parent.name.startswith(sheet.split or "/"),
                 )
 

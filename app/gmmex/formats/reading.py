@@ -35,7 +35,7 @@ class Sheet:
     names: list[str]  # what the image may be called, likeliest first
     labels: list[Label] = field(default_factory=list)
     size: tuple[int, int] | None = None  # as recorded
-    split: str | None = None
+    split: str | None = None  # empty if the file says that it has none
     partial: bool = False  # some of its labels could not be read
     reviewed: bool = False
     relative: bool = False  # coordinates are shares of the upright image

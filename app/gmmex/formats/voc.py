@@ -43,8 +43,6 @@ def write(bundle: Bundle) -> Files:
     lists: dict[str, list[str]] = {}
     for item in bundle.items:
         yield f"JPEGImages/{item.name}", item
-        if not item.labelled:
-            continue
         root = add_texts(Element("annotation"), folder="JPEGImages", filename=item.name)
         add_texts(SubElement(root, "size"), width=item.size[0], height=item.size[1], depth=3)
         for each in item.labels:

@@ -23,15 +23,10 @@ class Item:
     def stem(self) -> str:
         return PurePosixPath(self.name).stem
 
-    @property
-    def labelled(self) -> bool:
-        """One that is not gets no entry in the labels, where it would be taken for an image with nothing in it."""
-        return self.reviewed or bool(self.labels)
-
 
 @dataclass(frozen=True)
 class Bundle:
-    items: list[Item]
+    items: list[Item]  # each has labels, or is known to have none
     categories: dict[str, tuple[str, ...]]  # with their keypoints' names
     lost: Counter[str] = field(default_factory=Counter)  # what the format cannot hold, as a writer finds it
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from gmmex.formats.reading import Label, Reading, Sheet, label_text, number
+from gmmex.formats.reading import Label, Reading, Sheet, label_text, number, split_in
 from gmmex.formats.report import Report
 from gmmex.formats.writing import Bundle, Files, Item, safe_name
 from gmmex.formats.yolo_sets import NAME_LISTS, Description
@@ -28,7 +28,9 @@ def read(path: Path, description: Description, report: Report) -> Reading:
     if "labels" in parts[:-1]:
         parts[len(parts) - 2 - parts[-2::-1].index("labels")] = "images"
     names = dict.fromkeys(f"{each.as_posix()}.*" for each in (Path(*parts), path.with_suffix("")))
-    sheet, reading = Sheet(path, list(names), split=description.split_of(path), relative=True), Reading()
+    if (split := description.split_of(path)) is None:
+        split = next(filter(None, (split_in(each.name, whole=True) for each in path.parents[:2])), None)
+    sheet, reading = Sheet(path, list(names), split=split, relative=True), Reading()
     for position, line in enumerate(label_text(path).splitlines(), 1):
         try:
             if tokens := line.partition("#")[0].split():
@@ -86,9 +88,17 @@ def _rows(item: Item, bundle: Bundle, keypoints: int) -> str:
         bundle.lost["crowds"] += each.crowd
         bundle.lost["difficult flags"] += each.difficult and not each.crowd
         bundle.lost["keypoints"] += 0 if keypoints else len(each.keypoints)
-        (x, y), (across, down) = boxes.centre(each.box), boxes.extent(each.box)
+        box, whole = each.box, (0, 0, width, height)
+        if not boxes.contains(whole, *boxes.centre(box)) or not boxes.contains(whole, *boxes.extent(box)):
+            box = boxes.intersection(box, whole)  # Ultralytics drops an image with any number beyond 0 to 1
+            bundle.lost["parts of boxes outside their images"] += 1
+        (x, y), (across, down) = boxes.centre(box), boxes.extent(box)
         values = [classes[each.category], x / width, y / height, across / width, down / height]
-        placed, names = {point.name: point for point in each.keypoints}, bundle.categories[each.category]
+        placed, names = (
+            {p.name: p for p in each.keypoints if boxes.contains(whole, p.x, p.y)},
+            bundle.categories[each.category],
+        )
+        bundle.lost["keypoints outside their images"] += len(each.keypoints) - len(placed) if keypoints else 0
         for point in map(placed.get, (*names, *[""] * keypoints)[:keypoints]):
             values += [point.x / width, point.y / height, 1 + point.visible] if point else [0, 0, 0]
         rows += [" ".join(f"{value:.9f}".rstrip("0").rstrip(".") for value in values)] * (not each.crowd)
@@ -109,17 +119,12 @@ def write(bundle: Bundle) -> Files:
     for item in bundle.items:
         if item.split not in folders:
             name = safe_name(item.split or "unsplit")
-            taken = name.casefold() in {"images", "labels", "unlabelled", *map(str.casefold, folders.values())}
+            taken = name.casefold() in {"images", "labels", *map(str.casefold, folders.values())}
             folders[item.split] = f"{name}-{len(folders)}" if taken else name
-        # Ultralytics would take an image with no label file for background.
-        yield f"images/{folders[item.split]}/{item.name}" if item.labelled else f"unlabelled/{item.name}", item
-        if item.labelled:
-            yield f"labels/{folders[item.split]}/{item.stem}.txt", _rows(item, bundle, keypoints)
-    used = {
-        split: f"images/{folders[split]}"
-        for split in dict.fromkeys(item.split for item in bundle.items if item.labelled)
-    }
-    train = [folder for split, folder in used.items() if split not in HELD_OUT] or list(used.values())
+        yield f"images/{folders[item.split]}/{item.name}", item
+        yield f"labels/{folders[item.split]}/{item.stem}.txt", _rows(item, bundle, keypoints)
+    used = {split: f"images/{folders[split]}" for split in folders}
+    train = [folder for split, folder in used.items() if split not in HELD_OUT] or ["images/train"]
     document: dict[str, object] = {"train": train[0] if len(train) == 1 else train}
     document["val"] = used.get("val") or used.get("test") or document["train"]
     document |= {"test": used["test"]} if "test" in used else {}
@@ -138,10 +143,9 @@ def write_darknet(bundle: Bundle) -> Files:
     lists: dict[str, list[str]] = {"train": []}
     for item in bundle.items:
         yield f"obj/{item.name}", item
-        if item.labelled:
-            yield f"obj/{item.stem}.txt", _rows(item, bundle, 0)
-            lists.setdefault(item.split if item.split in HELD_OUT else "train", []).append(f"obj/{item.name}")
-            bundle.lost["splits other than train, val and test"] += item.split not in (None, "train", *HELD_OUT)
+        yield f"obj/{item.stem}.txt", _rows(item, bundle, 0)
+        lists.setdefault(item.split if item.split in HELD_OUT else "train", []).append(f"obj/{item.name}")
+        bundle.lost["splits other than train, val and test"] += item.split not in (None, "train", *HELD_OUT)
     for split, names in lists.items():
         yield f"{split}.txt", _lines(names)
     valid = next(split for split in (*HELD_OUT, "train") if split in lists)

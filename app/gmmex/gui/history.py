@@ -1,11 +1,12 @@
 """Making edits, each in one transaction, and undoing and redoing them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
 
 from gmmex.gui.session import Session
-from gmmex.workflows.edits import Edit, SetCategory, SetImages, Swap
+from gmmex.workflows.edits import Conflict, Edit, SetCategory, SetImages, Swap
 from gmmex_core.errors import GmmexError
 
 
@@ -39,18 +40,20 @@ class History(QObject):
         self._step(self.undone, self.done)
 
     def _step(self, source: list[Edit], target: list[Edit]) -> None:
-        # One that can no longer be applied must not block those before it.
-        if reverse := self._apply(source.pop()):
+        if reverse := self._apply(source[-1], source.pop):
+            source.pop()
             target.append(reverse)
             self.returned.emit(reverse)
         self.changed.emit(reverse)
 
-    def _apply(self, edit: Edit) -> Edit | None:
+    def _apply(self, edit: Edit, on_conflict: Callable[[], object] = lambda: None) -> Edit | None:
         session = self._session
         try:
             with session.project.writing() as db:
                 reverse = edit.apply(db)
         except GmmexError as error:
+            if isinstance(error, Conflict):  # one that can never be applied must not block those before it
+                on_conflict()
             self.failed.emit("The edit was not saved", str(error))
             return None
         for step in edit.steps:

@@ -37,8 +37,9 @@ def list_objects(db: Connection, **filters: int) -> list[ObjectBox]:
             difficult,
             crowd,
             origin and tuple(origin),
+            first_name,
         )
-        for id_, image, category, x0, y0, x1, y1, difficult, crowd, origin in rows
+        for id_, image, category, x0, y0, x1, y1, difficult, crowd, origin, first_name in rows
     ]
 
 

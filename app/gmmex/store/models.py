@@ -1,6 +1,6 @@
 """A project's models: what made each, and how many parts it has. `parts` reads and writes those."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, delete, func, insert, select, update
@@ -100,6 +100,11 @@ def put_model(db: Connection, model: ModelInfo) -> int:
         return model.id
     delete_models(db, [model.name])
     return int(db.execute(insert(models).returning(models.c.id), row).scalar_one())
+
+
+def place_in_sets(db: Connection, sets: Mapping[int, str | None]) -> None:
+    for model_id, name in sets.items():
+        db.execute(update(models).where(models.c.id == model_id), {"set_name": name})
 
 
 def delete_models(db: Connection, names: Sequence[str]) -> None:

@@ -53,6 +53,7 @@ objects = _table(
     *_required(Float, *CORNERS),
     *_required(Boolean, "difficult", "crowd"),
     Column("imported_as", JSON),
+    Column("imported_in", Text),
 )
 keypoints = Table(
     "keypoints",

@@ -4,12 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from gmmex.records import Category, Record
-from gmmex.store import categories, images, labels
+from gmmex.records import Category, Decision, Record
+from gmmex.store import categories, images, labels, models
 from gmmex.store.project import Connection
 from gmmex_core.errors import GmmexError
 
 _CHANGED = "An import or another program has changed this {} meanwhile."
+
+
+class Conflict(GmmexError):
+    """The project no longer holds what an edit expects, so trying again will not help."""
 
 
 class Step(Protocol):
@@ -25,7 +29,10 @@ class Swap:
 
     def apply(self, db: Connection) -> "Swap":
         if not labels.are_stored(db, self.before):
-            raise GmmexError(_CHANGED.format("label"))
+            raise Conflict(_CHANGED.format("label"))
+        wanted = {each.category_id for each in self.after if not isinstance(each, Decision)}
+        if wanted and not wanted <= {each.id for each in categories.list_categories(db)}:
+            raise Conflict(_CHANGED.format("category"))
         labels.remove_shapes(db, self.before)
         return Swap(labels.add_shapes(db, self.after), self.before)
 
@@ -48,7 +55,7 @@ class SetCategory:
     def apply(self, db: Connection) -> "SetCategory":
         new, present = self.category, {each.id: each for each in categories.list_categories(db)}
         if new.id not in present:
-            raise GmmexError(_CHANGED.format("category"))
+            raise Conflict(_CHANGED.format("category"))
         _check_name(new, present)
         old, placed = present[new.id], categories.placed_names(db, new.id)
         kept = (name for name in old.keypoints if name in placed)
@@ -66,12 +73,17 @@ class Merge:
     def apply(self, db: Connection) -> Step:
         present = {each.id: each for each in categories.list_categories(db)}
         if not {self.source, self.target} <= present.keys():
-            raise GmmexError(_CHANGED.format("category"))
+            raise Conflict(_CHANGED.format("category"))
         source, target, members = present[self.source], present[self.target], categories.members_of(db, self.source)
+        # A set has one model for each category.
+        listed = models.list_models(db)
+        taken = {each.set_name for each in listed if each.category.id == target.id}
+        sets = {each.id: each.set_name for each in listed if each.category.id == source.id and each.set_name in taken}
+        models.place_in_sets(db, dict.fromkeys(sets))
         categories.move_members(db, members, source.id, target.id)
         categories.ensure_category(db, target.name, source.keypoints)
         categories.delete_category(db, source.id)
-        return _Unmerge(source, target, members)
+        return _Unmerge(source, target, members, sets)
 
 
 @dataclass(frozen=True)
@@ -79,18 +91,20 @@ class _Unmerge:
     source: Category
     target: Category
     members: categories.Members
+    sets: Mapping[int, str | None]
 
     def apply(self, db: Connection) -> Step:
         _check_name(self.source, {each.id: each for each in categories.list_categories(db)})
         categories.put_category(db, self.source)
         categories.move_members(db, self.members, self.target.id, self.source.id)
+        models.place_in_sets(db, self.sets)
         SetCategory(self.target).apply(db)
         return Merge(self.source.id, self.target.id)
 
 
 def _check_name(category: Category, present: Mapping[int, Category]) -> None:
     if any(other.name == category.name and other.id != category.id for other in present.values()):
-        raise GmmexError(f"There is already a category called '{category.name}'.")
+        raise Conflict(f"There is already a category called '{category.name}'.")
 
 
 @dataclass(frozen=True)

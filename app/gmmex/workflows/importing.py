@@ -9,10 +9,11 @@ from gmmex.formats import images as image_files
 from gmmex.formats.collection import Collection, Entry
 from gmmex.formats.fitting import fitted
 from gmmex.formats.images import ImageFileContents
+from gmmex.formats.reading import Label
 from gmmex.formats.report import Report
 from gmmex.records import HELD_OUT, ObjectBox
 from gmmex.store import images, labels
-from gmmex.store.categories import ensure_category
+from gmmex.store.categories import ensure_category, list_categories
 from gmmex.store.project import Connection, Project
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
@@ -77,6 +78,7 @@ def _add(
             report.repaired[f"images moved to the split '{entry.split}'"] += 1
         images.update_image(db, image_id, split=entry.split)
     present = labels.list_objects(db, image_id=image_id) if known else []
+    names_of = {each.id: each.name for each in list_categories(db)} if present else {}
     for sheet in entry.sheets:
         try:
             found = list(fitted(sheet, contents, report))
@@ -87,28 +89,25 @@ def _add(
             images.update_image(db, image_id, reviewed=True)
         unmatched, new = list(present), []
         for label in found:
-            names = collection.keypoint_names.get(label.category) or tuple(point.name for point in label.keypoints)
-            if (label.category, names) not in categories:
-                categories[label.category, names] = ensure_category(db, label.category, names).id
-            shape = ObjectBox(
-                None,
-                image_id,
-                categories[label.category, names],
-                label.box,
-                label.keypoints,
-                label.difficult,
-                label.crowd,
-                label.box,
-            )
-            twin = next((each for each in unmatched if _same(each, shape)), None)
+            twin = next((each for each in unmatched if _same(each, label, names_of)), None)
+            if twin:
+                unmatched.remove(twin)
+            points = collection.keypoint_names.get(label.category) or tuple(point.name for point in label.keypoints)
+            key = names_of[twin.category_id] if twin else label.category, points
+            if twin is None or (label.keypoints and not twin.keypoints):
+                categories[key] = categories.get(key) or ensure_category(db, *key).id
+                names_of[categories[key]] = key[0]
             if twin is None:
-                new.append(shape)
-                continue
-            unmatched.remove(twin)
-            if shape.keypoints and not twin.keypoints:
+                flags = label.difficult, label.crowd
+                new.append(
+                    ObjectBox(
+                        None, image_id, categories[key], label.box, label.keypoints, *flags, label.box, label.category
+                    )
+                )
+            elif label.keypoints and not twin.keypoints:
                 labels.remove_shapes(db, [twin])
-                present[present.index(twin)] = labels.add_shapes(db, [replace(twin, keypoints=shape.keypoints)])[0]
-                report.keypoints += len(shape.keypoints)
+                present[present.index(twin)] = labels.add_shapes(db, [replace(twin, keypoints=label.keypoints)])[0]
+                report.keypoints += len(label.keypoints)
         present += labels.add_shapes(db, new)
         report.objects += len(new)
         report.keypoints += sum(len(shape.keypoints) for shape in new)
@@ -125,8 +124,10 @@ def _store_image(db: Connection, source: Path, contents: ImageFileContents) -> t
     return images.add_image(db, path, contents.digest, contents.data, contents.thumbnail, contents.size), False
 
 
-def _same(stored: ObjectBox, new: ObjectBox) -> bool:
+def _same(stored: ObjectBox, new: Label, names: dict[int, str]) -> bool:
     def near(box: Box | None) -> bool:
         return box is not None and all(abs(a - b) < _SAME_BOX for a, b in zip(box, new.box, strict=True))
 
-    return stored.category_id == new.category_id and (near(stored.box) or near(stored.imported_as))
+    return new.category in (names[stored.category_id], stored.imported_in) and (
+        near(stored.box) or near(stored.imported_as)
+    )

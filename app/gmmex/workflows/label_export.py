@@ -1,6 +1,6 @@
 """Writing a project's labels, with their images, for other programs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -8,7 +8,7 @@ from gmmex.formats import images as image_files
 from gmmex.formats.labels import WRITERS
 from gmmex.formats.reading import Label
 from gmmex.formats.writing import Bundle, Item, safe_name
-from gmmex.records import ImageInfo
+from gmmex.records import HELD_OUT, ImageInfo
 from gmmex.store import images, labels
 from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
@@ -45,6 +45,14 @@ def file_names(chosen: Sequence[ImageInfo]) -> list[str]:
     return names
 
 
+def _check_for_copies(folder: Path, files: Collection[str]) -> None:
+    """An earlier export may hold an image under another split. Nothing is deleted, so it would be in both."""
+    places = {PurePosixPath(name).name: name for name in files}
+    for old in (path for top in ("images", "labels", "unlabelled") for path in (folder / top).glob("*/*")):
+        if old.name in places and folder / places[old.name] != old:
+            raise GmmexError(f"{old} now belongs in {places[old.name]}, and would be in both. Choose another folder.")
+
+
 def export_labels(
     project: Project,
     folder: Path,
@@ -68,10 +76,15 @@ def export_labels(
         if item := items.get(each.image_id):
             points = each.keypoints if keypoints else ()
             item.labels.append(Label(categories[each.category_id].name, each.box, points, each.difficult, each.crowd))
-    bundle = Bundle(
-        list(items.values()), {each.name: each.keypoints if keypoints else () for each in categories.values()}
-    )
+    labelled = {item: None for item in items.values() if item.labels or item.reviewed}
+    bundle = Bundle(list(labelled), {each.name: each.keypoints if keypoints else () for each in categories.values()})
     files, digests = dict(WRITERS[kind](bundle)), {items[image.id]: image.digest for image in chosen}
+    for item in items.values():
+        if item not in labelled:  # among the others, it would be taken for an image with nothing in it
+            split = item.split if item.split in ("train", *HELD_OUT) else None
+            files["/".join(filter(None, ("unlabelled", split, item.name)))] = item
+            bundle.lost["other splits of unlabelled images"] += split != item.split
+    _check_for_copies(folder, files)
     with filling(folder, files, overwrite) as write:
         for done, (name, content) in enumerate(files.items()):
             progress.report("Writing the files", done / len(files))

@@ -6,7 +6,7 @@ from gmmex.gui.annotate import geometry
 from gmmex.gui.annotate.geometry import Grip, keypoints_of
 from gmmex.gui.editor import Editor, Selection
 from gmmex.gui.session import Session
-from gmmex.records import ObjectBox, Proposal, Shape
+from gmmex.records import ExemplarBox, ObjectBox, Proposal, Shape
 from gmmex.wording import counted
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
@@ -95,16 +95,22 @@ class Arranger:
         present = {(each.category_id, each.box) for each in self._editor.shapes}
         aside, copies = _ASIDE * any((each.category_id, each.box) in present for each in shapes), []
         for shape in shapes:
+            self._admit(shape)
             copy = geometry.carried(shape, aside, self._size)
             copy = replace(copy, id=None, image_id=self._session.image_id or 0)
-            copies.append((None, replace(copy, imported_as=None) if isinstance(copy, ObjectBox) else copy))
+            copies.append(
+                (None, replace(copy, imported_as=None, imported_in=None) if isinstance(copy, ObjectBox) else copy)
+            )
         self._editor.change(text, *copies)
+
+    def _admit(self, shape: Shape) -> None:
+        """See that its category has the names of its keypoints."""
+        names = [] if isinstance(shape, ExemplarBox) else [point.name for point in shape.keypoints]
+        self._editor.ensure_category(self._session.categories[shape.category_id].name, names)
 
     def accept(self, proposals: list[Proposal]) -> None:
         for each in proposals:
-            self._editor.ensure_category(
-                self._session.categories[each.category_id].name, [point.name for point in each.keypoints]
-            )
+            self._admit(each)
         self._editor.change(
             "acceptance",
             *((each, ObjectBox(None, each.image_id, each.category_id, each.box, each.keypoints)) for each in proposals),

@@ -71,6 +71,7 @@ class Review(QObject):
     def follow(self, exemplar: ExemplarBox | None) -> None:
         if exemplar != self.exemplar:
             self.exemplar, self.decisions, self.candidates, self.pinned = exemplar, [], [], 0
+            self._basis = None
             self._reread()
             self.exemplar_changed.emit()
 
@@ -104,7 +105,7 @@ class Review(QObject):
             return
         reach = session.categories[now.category_id].reach if now and now.category_id in session.categories else None
         basis = now and (now.id, now.box, reach, len(session.images))
-        if basis == self._basis and decisions == self.decisions:
+        if now and basis == self._basis and decisions == self.decisions:
             self.complete &= bool(self._wanted_by)  # labels may have changed, and those hide matches
             return
         if basis != self._basis:

@@ -22,6 +22,11 @@ def _boxes(name: str, owners: dict[str, str], *columns: sa.Column) -> None:
 
 
 def upgrade() -> None:
+    op.add_column("objects", sa.Column("imported_in", sa.Text))
+    op.execute(
+        "UPDATE objects SET imported_in = (SELECT name FROM categories WHERE id = category_id) "
+        "WHERE imported_as IS NOT NULL AND imported_as != 'null'"
+    )
     op.add_column("categories", sa.Column("colour", sa.Text))
     op.add_column("categories", sa.Column("reach", sa.JSON))
     _boxes(
