@@ -42,7 +42,7 @@ class DetectorMethod:
 
 
 DETECTORS = {
-    "parts": DetectorMethod("Whitened clusters propose, and pooled parts decide", evidence="parts"),
+    "parts": DetectorMethod("The most accurate: templates propose boxes, and parts judge them", evidence="parts"),
     "who": DetectorMethod("An SVM on dot products with whitened exemplars and clusters", evidence="both"),
     "who-exemplars": DetectorMethod("An SVM on dot products with whitened exemplars", evidence="exemplars"),
     "who-clusters": DetectorMethod("An SVM on dot products with whitened clusters", evidence="clusters"),

@@ -105,21 +105,3 @@ def _copy(source: np.ndarray, begin: int, target: np.ndarray, at: int, count: in
     """Numba's own slice assignment is not vectorised."""
     for i in range(np.uint64(count)):
         target[np.uint64(at) + i] = source[np.uint64(begin) + i]
-
-
-@kernel
-def peak_position(scores: np.ndarray, row: int, column: int, columns: int) -> tuple[float, float]:
-    """(x, y) of a peak in a flattened map of scores, to a fraction of a cell, from a parabola each way."""
-    at = row * columns + column
-    x, y = float(column), float(row)
-    if 0 < column < columns - 1:
-        x += _vertex(scores[at - 1], scores[at], scores[at + 1])
-    if columns <= at < len(scores) - columns:
-        y += _vertex(scores[at - columns], scores[at], scores[at + columns])
-    return x, y
-
-
-@kernel
-def _vertex(before: float, peak: float, after: float) -> float:
-    bend = 2 * peak - before - after
-    return min(0.5, max(-0.5, (after - before) / (2 * bend))) if bend > 0 else 0.0

@@ -10,7 +10,9 @@ import numpy as np
 from gmmex_core.detection.bank import Bank
 from gmmex_core.detection.scan import OVERLAP, finest_rung
 from gmmex_core.detection.suppression import overlaps, survivors
+from gmmex_core.detection.tint import Tint
 from gmmex_core.examples import FOUND
+from gmmex_core.features.colour import colours_in
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import rung_of
 from gmmex_core.parallel import thread_map
@@ -26,13 +28,14 @@ _SPREAD, _SPREAD_WEIGHT = 0.7, 2  # in octaves, and in examples
 
 @dataclass(frozen=True, eq=False)
 class Finder:
-    """A score is the filter's response in background standard deviations, plus a prior for the window's size."""
+    """A score is the filter's response in background standard deviations, plus priors for size and colour."""
 
     bank: Bank
     angles: np.ndarray
     reach: Reach
-    sizes: np.ndarray  # of the examples
+    sizes: np.ndarray  # of the examples, the exemplar first
     image_size: float  # of the exemplar's image
+    tint: Tint | None = None
 
     @cached_property
     def _sides(self) -> np.ndarray:
@@ -80,6 +83,9 @@ class Finder:
                         )
                         found.append(some[tile.owns(hits["box"])])
         every = joined(found)
+        if self.tint and len(every):
+            every["score"] -= self.tint.penalties(colours_in(photo, every["box"], self.sizes[0]))
+            every = every[every["score"] >= floor]
         return every[survivors(every["box"], every["score"], top, OVERLAP)] if len(every) > 1 else every
 
     def stream(

@@ -1,6 +1,5 @@
 """The best windows of a pyramid for each filter, after non-maximum suppression."""
 
-import heapq
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from gmmex_core.compiled import kernel
-from gmmex_core.detection.correlate import Packed, correlate, filter_bank, peak_position
+from gmmex_core.detection.correlate import Packed, correlate, filter_bank
+from gmmex_core.detection.peaks import best_peaks
 from gmmex_core.features.hog import mirror
 from gmmex_core.features.pyramid import MARGIN, QUANTUM, RUNGS_PER_OCTAVE, Pyramid, rung_of
 from gmmex_core.features.template import Shape
 from gmmex_core.parts import MATCH
 
 OVERLAP = 0.3  # a window is dropped if its IoU with a better one is above this
-_SAMPLED = 61  # one window in this many is looked at, to guess what the best will score
-_RUN = 32  # windows that are passed over together
 _RESPONSES = 1 << 23  # floats held at once
 
 HIT = np.dtype(
@@ -121,7 +119,7 @@ class Filters:
                 pair = responses[index - first]
                 where = levels[: depths[index]], starts, width
                 found = found[
-                    : _best(
+                    : best_peaks(
                         pair,
                         *where,
                         height,
@@ -149,103 +147,3 @@ def _responses(
             area = 0, 0, level.rows - bank.height + 1, level.columns - bank.width + 1
             correlate(grid, area, bank, first, out, starts[index])
     return out
-
-
-@kernel
-def _best(
-    pair: np.ndarray,
-    levels: np.ndarray,
-    starts: np.ndarray,
-    width: int,
-    height: int,
-    extent: np.ndarray,
-    limits: tuple[float, float],
-    out: np.ndarray,
-) -> int:
-    """As `_suppress` on all the peaks. Only those above a guessed level are looked at, unless they run out."""
-    overlap, floor = limits
-    sample = pair[0, : starts[len(levels)] : _SAMPLED].copy()
-    rank = len(out) // 2 + 2
-    while True:
-        guess = (
-            max(floor, np.partition(sample, len(sample) - rank)[len(sample) - rank])
-            if 2 * rank < len(sample)
-            else floor
-        )
-        count = _suppress(
-            pair, _peaks(pair, levels, starts, width, guess), levels, starts, width, height, extent, overlap, out
-        )
-        if count == len(out) or guess <= floor:
-            return count
-        rank *= 4
-
-
-@kernel
-def _peaks(pair: np.ndarray, levels: np.ndarray, starts: np.ndarray, width: int, floor: float) -> np.ndarray:
-    """The windows that no neighbour on their level beats, as indices into the flattened pair."""
-    found = np.empty(2 * starts[len(levels)], np.int64)
-    count, least = 0, np.float32(floor)
-    for side in range(2):
-        for index, level in enumerate(levels):
-            scores = pair[side, starts[index] : starts[index + 1]]
-            columns = level.columns - width + 1
-            for run in range(0, len(scores), _RUN):
-                end, reached = min(run + _RUN, len(scores)), 0
-                for i in range(np.uint64(run), np.uint64(end)):
-                    reached += scores[i] >= least
-                for i in range(run, end if reached else run):
-                    score = scores[i]
-                    if score < floor or (i >= columns and scores[i - columns] >= score):
-                        continue
-                    if i + columns < len(scores) and scores[i + columns] > score:
-                        continue
-                    x = i % columns
-                    if (x == 0 or scores[i - 1] < score) and (x == columns - 1 or scores[i + 1] <= score):
-                        found[count] = side * pair.shape[1] + starts[index] + i
-                        count += 1
-    return found[:count]
-
-
-@kernel
-def _suppress(
-    pair: np.ndarray,
-    peaks: np.ndarray,
-    levels: np.ndarray,
-    starts: np.ndarray,
-    width: int,
-    height: int,
-    extent: np.ndarray,
-    overlap: float,
-    out: np.ndarray,
-) -> int:
-    """Greedy suppression into `out`, with boxes placed to a fraction of a cell. Returns how many it holds."""
-    flat = pair.reshape(-1)
-    heap = [(-flat[peak], peak) for peak in peaks]
-    heapq.heapify(heap)
-    count = 0
-    while count < len(out) and len(heap):
-        _, peak = heapq.heappop(heap)
-        window = peak % pair.shape[1]
-        index = 0
-        while starts[index + 1] <= window:
-            index += 1
-        level = levels[index]
-        columns = level.columns - width + 1
-        row, column = divmod(window - starts[index], columns)
-        scores = pair[peak // pair.shape[1], starts[index] : starts[index + 1]]
-        x, y = peak_position(scores, row, column, columns)
-        x, y = x + width / 2, y + height / 2
-        x0, y0 = level.x + (x - extent[0] / 2) * level.cell, level.y + (y - extent[1] / 2) * level.cell
-        x1, y1 = x0 + extent[0] * level.cell, y0 + extent[1] * level.cell
-        for kept in range(count):
-            box = out[kept].box
-            common = max(0.0, min(x1, box[2]) - max(x0, box[0])) * max(0.0, min(y1, box[3]) - max(y0, box[1]))
-            if common > overlap * ((x1 - x0) * (y1 - y0) + (box[2] - box[0]) * (box[3] - box[1]) - common):
-                break
-        else:
-            hit = out[count]
-            hit.score, hit.level, hit.row, hit.column = flat[peak], index, row, column
-            hit.mirrored = peak >= pair.shape[1]
-            hit.box[0], hit.box[1], hit.box[2], hit.box[3] = x0, y0, x1, y1
-            count += 1
-    return count

@@ -14,7 +14,8 @@ from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.compiled import kernel
 from gmmex_core.detection.bank import filter_groups
-from gmmex_core.detection.correlate import Packed, correlate, peak_position
+from gmmex_core.detection.correlate import Packed, correlate
+from gmmex_core.detection.peaks import peak_position
 from gmmex_core.detection.scan import HIT, Filters
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.limits import FEWEST_OBJECTS

@@ -19,8 +19,10 @@ from scipy.optimize import nnls
 from gmmex_core import boxes
 from gmmex_core.detection.bank import Bank
 from gmmex_core.detection.finder import Finder
+from gmmex_core.detection.tint import Tint
 from gmmex_core.errors import GmmexError
 from gmmex_core.examples import Example
+from gmmex_core.features.colour import colours_in
 from gmmex_core.features.hog import mirror
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.raster import Raster
@@ -47,7 +49,7 @@ _SHAKES = (
     (0, 0, 1, 8),
     (0, 0, 1, -8),
 )
-_MOST = 200  # accepted windows, and as many rejected: the latest
+_MOST, _COLOURED = 200, 60  # of the latest accepted windows, and of the rejected, give their features and colours
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ class Query:
             raise GmmexError(f"That box cannot be searched for: {error}.") from None
         self.angles = np.arange(_ANGLES if reach.rotations else 1) * 360 / _ANGLES
         self.templates = [Template.of(turned_box(exemplar.box, angle), CELLS) for angle in self.angles]
+        self._colours: dict[Example, np.ndarray] = {}
         self._features: dict[Example, list[np.ndarray]] = {}
 
     def _scale(self, example: Example) -> float:
@@ -118,6 +121,12 @@ class Query:
         ]
         cells = np.mean(shaken, axis=0)
         return np.asarray(mirror(cells) if example.mirrored else cells).reshape(-1)
+
+    def _colour(self, example: Example) -> np.ndarray:
+        if example not in self._colours:
+            found = colours_in(self.photos[example.image], np.array([example.box]), boxes.size(self.exemplar.box))
+            self._colours[example] = found[0]
+        return self._colours[example]
 
     def upright(self, poses: Sequence[Example]) -> np.ndarray:
         """Poses of one box, flattened, as each would look at the exemplar's own angle."""
@@ -156,4 +165,9 @@ class Query:
                 offsets.append(flat @ whitener.mean)
         bank = Bank(weights, np.array(offsets, float), np.array([each.extent for each in self.templates]))
         sizes = np.array([self._scale(each) for each in sure]) * boxes.size(self.exemplar.box)
-        return Finder(bank, self.angles, self.reach, sizes, self.photos[self.exemplar.image].size)
+        tint = (
+            Tint(*(np.array(list(map(self._colour, each[-_COLOURED:]))) for each in (sure, rejected)))
+            if rejected
+            else None
+        )
+        return Finder(bank, self.angles, self.reach, sizes, self.photos[self.exemplar.image].size, tint)

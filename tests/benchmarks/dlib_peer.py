@@ -1,6 +1,7 @@
 """dlib's HOG detector as a peer. It needs `pip install dlib`.
 
-Its window, C and enlargement are chosen for each category on the train split: two thirds train, one scores.
+Its window, C and enlargement are chosen for each category on the train split: a third of it scores, and up to
+120 of the other images that hold the category train.
 """
 
 import itertools
@@ -78,7 +79,7 @@ def choose(files, truths):
 
     These trials stop at a looser tolerance than dlib's default, which the detector that is scored has.
     """
-    fitted = [i for i in range(len(files)) if i % 3 and len(truths[i].objects)]
+    fitted = [i for i in range(len(files)) if i % 3 and len(truths[i].objects)][:120]
 
     trials = {}
 

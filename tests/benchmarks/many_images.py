@@ -45,8 +45,8 @@ def main():
                 limits,
             )
             db.exec_driver_sql(
-                "INSERT INTO objects SELECT NULL, image_id + ?1, category_id, x0, y0, x1, y1, difficult, crowd, NULL, NULL "
-                "FROM objects WHERE image_id <= ?2",
+                "INSERT INTO objects SELECT NULL, image_id + ?1, category_id, x0, y0, x1, y1, difficult, crowd, "
+                "NULL, NULL FROM objects WHERE image_id <= ?2",
                 limits,
             )
     started = time.perf_counter()

@@ -87,6 +87,15 @@ def test_rejecting_one_lookalike_demotes_the_others_and_accepting_promotes_them(
     assert lead(reject=mirrored_e) - 0.5 > lead() > lead(accept=mirrored_e) + 0.5
 
 
+def test_a_rejection_teaches_colour():
+    mask = page((letter(), (10, 10)), (letter(), (110, 10)), (letter(), (210, 150)), (letter(), (310, 150)), seed=1)
+    picture = np.repeat(mask[..., None], 3, axis=2)
+    picture[:, 200:, 1] //= 3
+    for decided, least, most in (({}, -1, 1), ({"reject": [(0, (210, 150, 270, 210))]}, 3, 6)):
+        found = gm.find([picture], (0, (10, 10, 70, 70)), refine=False, **decided)
+        assert least < at(found, 0, 110, 10).score - at(found, 0, 310, 150).score < most
+
+
 def test_the_constrained_filter_is_the_optimum_of_its_problem():
     random = np.random.default_rng(0)
     start, rejected = random.normal(size=30), random.normal(size=(8, 30))

@@ -114,7 +114,10 @@ def test_filters_combine(opened):
     opened.pick(images.category, "cup")
     opened.pick(images.split, "train")
     assert len(images.tiles.items) == 35
-    opened.keys("D", "Space")
+    opened.pick(images.state, "Without boxes")
+    assert len(images.tiles.items) == 44 - 35
+    opened.pick(images.state, "All images")
+    opened.keys("Down", "Space")
     opened.pick(images.state, "Not reviewed")
     assert images.tiles.items == [opened.session.image_id]
 
@@ -134,10 +137,10 @@ def test_brightness_lasts_across_images_and_projects(opened, sample):
     assert lightness() == dark < plain - 15
 
 
-def test_the_labels_are_exported_beside_what_a_folder_holds(opened, tmp_path):
+def test_the_labels_are_exported_into_a_new_folder(opened, tmp_path):
     opened.keys("Ctrl+Shift+E")
     opened.pick(opened.dialog().kind, "Pascal VOC")
-    opened.answering(opened.dialog().ok.click, tmp_path)
+    opened.answering(opened.dialog().ok.click, tmp_path / "sample voc")
     opened.settle()
     assert (
         len(list((tmp_path / "sample voc/Annotations").iterdir())) == 60 and "keypoints" in opened.window.notice.text()

@@ -55,6 +55,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("accept", "Accept", ("Y",), "check"),
         Command("reject", "Reject", ("N",), "close"),
         Command("accept_all", "Accept all: in the image, or up to this match", ("Shift+Y",), "check-all"),
+        Command("reject_all", "Reject all, likewise", ("Shift+N",)),
         None,
         Command("category", "Edit the category…", (), "pencil-outline"),
         Command("splits", "Assign splits…", (), "call-split"),
@@ -93,7 +94,7 @@ MENUS: dict[str, list[Command | None]] = {
 
 _ON_THE_CANVAS = {
     "1 to 9": "Choose a category",
-    "Arrows": "Nudge; with Shift, by ten",
+    "Arrows": "Nudge, by ten with Shift; or change image",
     "Shift+click, Shift+drag": "Select several",
     "Wheel": "Zoom",
     "Middle or right drag": "Pan",

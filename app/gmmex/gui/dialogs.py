@@ -1,7 +1,6 @@
 """Messages and questions. Their text is always plain."""
 
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
@@ -62,13 +61,12 @@ class FormDialog(QDialog):
 
 
 def choose_new_folder(parent: QWidget, title: str, name: str) -> Path | None:
-    """The chosen folder if it is empty, and otherwise a new one inside it, named after `name`."""
-    for folder in choose_folder(parent, title):
-        names = (safe_name(name) + f" {number}" * (number > 1) for number in count(1))
-        return (
-            next(folder / each for each in names if not (folder / each).exists()) if any(folder.iterdir()) else folder
-        )
-    return None
+    """`name` is the suggestion. The folder need not exist."""
+    dialog = QFileDialog(parent, title)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setOptions(QFileDialog.Option.ShowDirsOnly | QFileDialog.Option.DontConfirmOverwrite)
+    dialog.setLabelText(QFileDialog.DialogLabel.FileName, "New folder:")
+    return next(iter(_choose(dialog, safe_name(name))), None)
 
 
 def _choose(dialog: QFileDialog, name: str = "") -> list[Path]:

@@ -1,5 +1,6 @@
 """A grid of pictures with captions, which stays smooth however many there are."""
 
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -160,6 +161,13 @@ class TileView(QListView):
             self._rows.insertRows(rows, len(items) - rows)
         self._quiet = False
         self.repaint_tiles()
+
+    def last_in_sight(self) -> int:
+        """The row of the last tile that shows whole."""
+        rows = range(len(self.items))
+        return (
+            bisect(rows, self.viewport().height(), key=lambda row: self.visualRect(self._rows.index(row)).bottom()) - 1
+        )
 
     def move_to(self, row: int) -> None:
         """Select one row, or with -1 none, without a signal."""

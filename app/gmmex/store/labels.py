@@ -70,23 +70,13 @@ def list_decisions(db: Connection, **filters: int) -> list[Decision]:
     ]
 
 
-def boxes_by_image(db: Connection, category_id: int) -> dict[int, list[Box]]:
-    """A category's object boxes."""
+def boxes_by_image(db: Connection, category_id: int, *, others: bool = False) -> dict[int, list[Box]]:
+    """A category's object boxes, or those of all the others."""
     found: dict[int, list[Box]] = {}
     query = select(objects.c.image_id, *(objects.c[corner] for corner in CORNERS))
-    for image, x0, y0, x1, y1 in db.execute(query.where(objects.c.category_id == category_id)):
+    for image, x0, y0, x1, y1 in db.execute(query.where((objects.c.category_id == category_id) != others)):
         found.setdefault(image, []).append((x0, y0, x1, y1))
     return found
-
-
-def images_with(db: Connection, category_id: int) -> set[int]:
-    """Those that have a box of this category, of any kind."""
-    tables = objects, exemplars, proposals
-    return {
-        image
-        for each in tables
-        for image in db.scalars(select(each.c.image_id).where(each.c.category_id == category_id).distinct())
-    }
 
 
 def are_stored(db: Connection, records: Sequence[Record]) -> bool:

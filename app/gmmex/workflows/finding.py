@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
+import numpy as np
 from PIL import Image
 
 from gmmex.records import Decision, ExemplarBox, ImageInfo
@@ -21,6 +22,7 @@ from gmmex.workflows.tables import Table
 from gmmex.workflows.targets import filling
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
+from gmmex_core.detection.suppression import overlaps
 from gmmex_core.errors import GmmexError
 from gmmex_core.examples import Example
 from gmmex_core.learning.finding import MOST_MATCHES, Search
@@ -56,6 +58,21 @@ def settled(project: Project, exemplar: ExemplarBox, decisions: Sequence[Decisio
     for each in decisions:
         found.setdefault(each.image_id, []).append(each.box)
     return found
+
+
+def labelled_otherwise(project: Project, category_id: int) -> dict[int, np.ndarray]:
+    """By image, the object boxes of every other category."""
+    with project.reading() as db:
+        return {image: np.array(found) for image, found in labels.boxes_by_image(db, category_id, others=True).items()}
+
+
+def unlabelled(found: np.ndarray, labelled: Mapping[int, np.ndarray]) -> np.ndarray:
+    """Without the matches that are plainly one of these boxes. Things of two kinds may well overlap a little."""
+    kept = np.ones(len(found), bool)
+    for image in labelled.keys() & set(found["image"].tolist()):
+        rows = np.flatnonzero(found["image"] == image)
+        kept[rows] = overlaps(found["box"][rows, None], labelled[image]).max(axis=1) < 0.5
+    return found[kept]
 
 
 def save_as_model(

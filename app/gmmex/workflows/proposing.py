@@ -64,14 +64,13 @@ def propose(
 
 
 def replacing_proposals(db: Connection, found: dict[int, list[Proposal]], categories: Collection[int]) -> Swap:
-    """The step that puts these in place of their images' earlier ones, less any that are labelled by now."""
+    """The step that puts these in place of their images' earlier ones, less any that are labelled as anything."""
     before, after = [], []
     for category in categories:
         before += [each for each in labels.list_proposals(db, category_id=category) if each.image_id in found]
-        known = labels.boxes_by_image(db, category)
+        own, others = (labels.boxes_by_image(db, category, others=flag) for flag in (False, True))
         for image, proposals in found.items():
+            known = [*own.get(image, ()), *others.get(image, ())]
             mine = (each for each in proposals if each.category_id == category)
-            after += [
-                each for each in mine if all(boxes.iou(each.box, box) < _LABELLED for box in known.get(image, ()))
-            ]
+            after += [each for each in mine if all(boxes.iou(each.box, box) < _LABELLED for box in known)]
     return Swap(before, after)

@@ -1,6 +1,6 @@
 """The canvas: turns the mouse and keys into the tools' gestures, and paints the labels."""
 
-from PySide6.QtCore import QEvent, QLineF, QPointF, Qt
+from PySide6.QtCore import QEvent, QLineF, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen
 
 from gmmex.gui import theme
@@ -30,6 +30,8 @@ _CURSORS: dict[tuple[int, ...], Qt.CursorShape] = {
 
 
 class Canvas(Viewer):
+    step_wanted = Signal(int)  # through the images
+
     def __init__(self, session: Session, editor: Editor, tools: Tools) -> None:
         super().__init__(session)
         self._editor, self._tools = editor, tools
@@ -142,7 +144,10 @@ class Canvas(Viewer):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         categories, digit = list(self.session.categories), event.key() - Qt.Key.Key_1
-        if step := _ARROWS.get(Qt.Key(event.key())):
+        step = _ARROWS.get(Qt.Key(event.key()))
+        if step and not self._editor.selections:
+            self.step_wanted.emit(sum(step))
+        elif step:
             length = 10 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1
             self._tools.arranger.move("nudge", length * step[0], length * step[1])
         elif 0 <= digit < min(9, len(categories)):

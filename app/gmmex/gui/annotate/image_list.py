@@ -22,6 +22,7 @@ _STATES: dict[str, Callable[[Session, ImageInfo], object]] = {
     "Reviewed": lambda session, image: image.reviewed,
     "Not reviewed": lambda session, image: not image.reviewed,
 }
+_KINDS = {"With proposals": Proposal, "With exemplars": ExemplarBox}  # that a chosen category is asked of
 _ANY, _NONE = 0, 1  # in place of a split's name
 
 
@@ -88,11 +89,12 @@ class ImageList(QFrame):
         shown = [image for image in session.images.values() if text in image.name.casefold()]
         if (split := self.split.currentData()) != _ANY:
             shown = [image for image in shown if (image.split or _NONE) == split]
+        state = self.state.currentData()
         if category := self.category.currentData():
             with session.project.reading() as db:
-                having = labels.images_with(db, category)
-            shown = [image for image in shown if image.id in having]
-        wanted = _STATES[self.state.currentData()]
+                having = labels.count_of(db, _KINDS.get(state, ObjectBox), "image_id", category_id=category)
+            shown = [image for image in shown if (image.id in having) != (state == "Without boxes")]
+        wanted = _STATES["All images" if category and state == "Without boxes" else state]
         ids = [image.id for image in shown if wanted(session, image)]
         if ids != self.tiles.items:
             self.tiles.clearSelection()

@@ -63,12 +63,12 @@ def paint_shapes(
         name, filled = categories[shape.category_id].name, any(mark.keypoint is None for mark in marks)
         if isinstance(shape, Proposal):
             outline(painter, rect, colour, filled=filled)
-            painter.setPen(QPen(QColor("white"), 2, Qt.PenStyle.DotLine))
+            painter.setPen(QPen(QColor("white"), 3, Qt.PenStyle.DotLine))
             painter.drawRect(rect)
             tag(
                 painter,
                 rect.topLeft(),
-                f"{name}? {shape.score:.0%}" if marks or len(shapes) <= _NAMED else "?",
+                f"{name}? {shape.score:.0%}" if marks or len(shapes) <= _NAMED else f"{name}?",
                 QColor("white"),
             )
             paint_proposed(painter, view, shape.keypoints)

@@ -93,11 +93,10 @@ class Proposer(QObject):
                 step = replacing_proposals(db, found, loaders.keys() & session.categories.keys())
             if step.before or step.after:
                 self._editor.history.commit(Edit("proposals", [step], chosen[0].id if len(chosen) == 1 else None))
+            images = f"{len({each.image_id for each in step.after}):,} of {counted(len(found), 'image')}"
             advice = " Y accepts the selected ones and N rejects them; Shift+Y accepts all in the image." * bool(
                 step.after
             )
-            session.notice.emit(
-                f"Proposed {counted(len(step.after), 'new box')} in {counted(len(found), 'image')}.{advice}"
-            )
+            session.notice.emit(f"Proposed {counted(len(step.after), 'new box')} in {images}.{advice}")
 
         session.jobs.start(self, work, take, title="Proposing", stoppable=True, cancellable=True)

@@ -94,6 +94,7 @@ class Annotate(QStackedWidget):
             signal.connect(self._refresh)
         editor.changed.connect(self.images.tiles.repaint_tiles)
         self.images.tiles.clicked.connect(lambda: self.canvas.setFocus())
+        self.canvas.step_wanted.connect(self.images.step)
         self.images.search.returnPressed.connect(self.canvas.setFocus)
         for combo in self.images.filters:
             combo.activated.connect(lambda: self.canvas.setFocus())
@@ -156,6 +157,7 @@ class Annotate(QStackedWidget):
             if chosen
             else None,
             "accept_all": partial(arranger.accept, every) if every else None,
+            "reject_all": partial(arranger.reject, every) if every else None,
             "propose": proposer.propose_here if self.canvas.detections.models else None,
             "propose_all": proposer.propose_everywhere if self.canvas.detections.models else None,
         }

@@ -29,7 +29,7 @@ class QueryPanel(QFrame):
         self.mirrored.setToolTip("Turn this off for text, and for other things with a handedness.")
         self.sizes = [QSpinBox(maximum=100_000, suffix=" px", singleStep=10) for _ in range(2)]
         form, self._title = QFormLayout(), widgets.ElidedLabel("heading")
-        for box, title, usual in zip(self.sizes, ("Smallest", "Largest"), ("Half its size", "Any"), strict=True):
+        for box, title, usual in zip(self.sizes, ("Smallest", "Largest"), ("Half its size", "Any size"), strict=True):
             box.setSpecialValueText(usual)
             box.setToolTip("The side of a square with the match's area. 0 is the default.")
             box.editingFinished.connect(self._store)
@@ -57,7 +57,7 @@ class QueryPanel(QFrame):
         session = self._session
         category = session.categories.get(each.category_id)
         picture, name = session.crop(each.image_id, each.box), category.name if category else ""
-        return Tile([picture], name, f"{boxes.size(each.box):.0f} px", session.images[each.image_id].name)
+        return Tile([picture], f"{name}, {boxes.size(each.box):.0f} px", session.images[each.image_id].name)
 
     def _show_reach(self) -> None:
         exemplar = self._review.exemplar

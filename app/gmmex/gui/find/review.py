@@ -145,10 +145,13 @@ class Review(QObject):
             search = self.search = self.search or cache(make)
 
             def work(job: Job) -> tuple[list[Candidate], str]:
-                from gmmex.workflows.finding import examples_of, settled
+                from gmmex.workflows.finding import examples_of, labelled_otherwise, settled, unlabelled
+
+                others = cache(lambda: labelled_otherwise(session.project, exemplar.category_id))
 
                 def listed() -> list[Candidate]:
-                    columns = (found[name].tolist() for name in ("image", "box", "score", "mirrored", "angle"))
+                    shown = unlabelled(found, others())
+                    columns = (shown[name].tolist() for name in ("image", "box", "score", "mirrored", "angle"))
                     return [Candidate(image, tuple(box), *rest) for image, box, *rest in zip(*columns, strict=True)]
 
                 due, hidden = time.monotonic() + _FIRST, settled(session.project, exemplar, decisions)

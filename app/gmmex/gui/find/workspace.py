@@ -19,9 +19,10 @@ from gmmex.gui.picture_view import titled_picture
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.records import Decision
+from gmmex_core import boxes
 
 _VIEWS = {"To review": None, "Accepted": True, "Rejected": False}
-_HINT = "Y accepts, N rejects. Shift+Y accepts all up to the current one. Double-click to open its image."
+_HINT = "Y accepts, N rejects; with Shift, all up to the current one. Ctrl+click selects several."
 
 
 class Find(QStackedWidget):
@@ -96,6 +97,7 @@ class Find(QStackedWidget):
             "accept": partial(self._decide, True) if some and verdict is not True else None,
             "reject": partial(self._decide, False) if some and verdict is not False else None,
             "accept_all": partial(self._decide, True, leading=True) if some and verdict is None else None,
+            "reject_all": partial(self._decide, False, leading=True) if some and verdict is None else None,
             "delete": partial(self._decide, None) if some and verdict is not None else None,
             "select_all": self.grid.selectAll if some else None,
         }
@@ -104,7 +106,9 @@ class Find(QStackedWidget):
         rows = self.grid.selected_rows or [max(self.grid.currentIndex().row(), 0)]
         rows = list(range(max(rows) + 1)) if leading else rows
         if self._verdict is None:
-            self.review.pinned = max(rows) + 1
+            # Whoever picks out the wrong ones has looked at the rest of the page, so that stays as it is.
+            picked = not (accepted or leading) and rows != [0]
+            self.review.pinned = max(*rows, self.grid.last_in_sight() * picked) + 1
         self.review.decide([self.grid.items[row] for row in rows], accepted)
         self._move_to(max(rows) + 1 - len(rows))
 
@@ -149,7 +153,7 @@ class Find(QStackedWidget):
             *([each for each in reversed(review.decisions) if each.accepted == verdict] for verdict in (True, False)),
         ]
         for place, (title, items) in enumerate(zip(_VIEWS, lists, strict=True)):
-            self.views.setTabText(place, f"{title} ({len(items):,})")
+            self.views.setTabText(place, title + f" ({len(items):,})" * bool(place or threshold is not None))
         self._refreshing = True
         self.grid.set_items(lists[self.views.currentIndex()])
         if not self.grid.currentIndex().isValid():
@@ -183,8 +187,12 @@ class Find(QStackedWidget):
             self._session.show_place(each.image_id, each.box)
 
     def _describe(self, each: Candidate | Decision) -> Tile:
-        pose = "⇄" * each.mirrored + f" {each.angle:.0f}°" * bool(each.angle)
+        pose = f", turned {each.angle:.0f}°" * bool(each.angle) + ", mirrored" * each.mirrored
+        size, name = f"{boxes.size(each.box):.0f} px", self._session.images[each.image_id].name
         caption = f"{each.score:.1f}" if isinstance(each, Candidate) else "✓" if each.accepted else "✗"
         return Tile(
-            [framed(self._session, each.image_id, each.box)], caption, pose, self._session.images[each.image_id].name
+            [framed(self._session, each.image_id, each.box)],
+            caption,
+            size,
+            f"{name}{pose}\nDouble-click to see it in its image",
         )

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from gmmex.gui.session import Session
-from gmmex.records import Category, ExemplarBox
+from gmmex.records import Category, ExemplarBox, ObjectBox
 from gmmex.store import labels
 from gmmex.wording import counted
 from gmmex.workflows.request import TrainRequest
@@ -54,5 +54,7 @@ def _describe_detector(session: Session, request: TrainRequest, chosen: set[int]
             f"In Annotate, press R and draw {FEWEST_TO_DETECT - most} more."
         )
     text = f"{counted(len(enough), 'detector')}, from {counted(sum(enough), 'object box')}."
-    text += " Whatever has no box in a labelled image counts as background."
+    labelled = [session.images[image] for image in chosen if session.counts[ObjectBox].get(image)]
+    if doubtful := sum(not image.reviewed for image in labelled):
+        text += f" Objects left without a box count as background, in the {counted(doubtful, 'unreviewed image')} too."
     return f"{text} It is added to '{request.name}'." if request.add else text + _replacement(session, request)

@@ -1,0 +1,36 @@
+"""The mean colour in the middle of boxes, from a small copy of the image that is cached beside its pyramids."""
+
+import math
+
+import numpy as np
+
+from gmmex_core.compiled import kernel
+from gmmex_core.features.photo import Photo
+
+_SAMPLES, _MIDDLE = 5, 0.6  # each way, over this share of the box
+
+
+def colours_in(photo: Photo, found: np.ndarray, size: float) -> np.ndarray:
+    """(boxes, 3): half the luma, red less green, and blue less yellow. `size` is that of a usual box, in pixels."""
+    step = 2 ** max(1, math.floor(math.log2(size / 8)))
+    width, height, key = -(-photo.width // step), -(-photo.height // step), (0.0, 0.0, 0.0, float(step))  # no region's
+    if (data := photo.cache.read(key, 4 * width * height)) is None:
+        data = photo.raster().resample((0, 0, width * step, height * step), width, height).view(np.uint8).reshape(-1)
+        photo.cache.write(key, data)
+    return _means(data.reshape(height, width, 4), np.ascontiguousarray(found) / step)
+
+
+@kernel
+def _means(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(boxes), 3))
+    for index, (x0, y0, x1, y1) in enumerate(boxes):
+        for j in range(_SAMPLES):
+            y = y0 + (y1 - y0) * (0.5 + _MIDDLE * (j / (_SAMPLES - 1) - 0.5))
+            for i in range(_SAMPLES):
+                x = x0 + (x1 - x0) * (0.5 + _MIDDLE * (i / (_SAMPLES - 1) - 0.5))
+                pixel = pixels[min(max(int(y), 0), len(pixels) - 1), min(max(int(x), 0), pixels.shape[1] - 1)]
+                red, green, blue = float(pixel[0]), float(pixel[1]), float(pixel[2])
+                out[index, 0] += (red + green + blue) / 6
+                out[index, 1] += red - green
+                out[index, 2] += blue - (red + green) / 2
+    return out / _SAMPLES**2
