@@ -5,10 +5,11 @@ holds BLAS to one thread meanwhile, so that the two do not multiply.
 """
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from threading import Lock
 from typing import TypeVar
@@ -19,6 +20,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_QUICK = 0.0003  # seconds
 
 _lock = Lock()
 _limit = ExitStack()
@@ -47,6 +50,24 @@ def serial_blas() -> Iterator[None]:
             _holders -= 1
             if _holders == 0:
                 _limit.close()
+
+
+def taking_turns(function: Callable[[T], R], pieces: int) -> Callable[[T], R]:
+    """The function, run by one thread at a time for as long as each of a call's `pieces` is very quick.
+
+    Such work is mostly Python between short kernels, and passing the GIL to and fro would triple its time.
+    """
+    turn, quick = Lock(), True
+
+    def run(item: T) -> R:
+        nonlocal quick
+        with turn if quick else nullcontext():
+            started = time.thread_time()
+            result = function(item)
+            quick = time.thread_time() - started < pieces * _QUICK
+        return result
+
+    return run
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], *, uses_blas: bool = True) -> Iterator[R]:

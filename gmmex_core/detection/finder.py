@@ -15,7 +15,7 @@ from gmmex_core.examples import FOUND
 from gmmex_core.features.colour import colours_in
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import rung_of
-from gmmex_core.parallel import thread_map
+from gmmex_core.parallel import taking_turns, thread_map
 from gmmex_core.progress import Progress
 from gmmex_core.reach import Reach
 
@@ -108,7 +108,7 @@ class Finder:
                     found.append(some if known is None else some[_apart(some["box"], known)])
             return joined(found)
 
-        for done, found in enumerate(thread_map(search, range(0, len(order), _BATCH)), 1):
+        for done, found in enumerate(thread_map(taking_turns(search, _BATCH), range(0, len(order), _BATCH)), 1):
             if len(found):
                 best = joined([best, found])
                 best = best.take(np.argsort(-best["score"], kind="stable")[:top])
