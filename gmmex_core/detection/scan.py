@@ -10,13 +10,14 @@ import numpy as np
 from gmmex_core.compiled import kernel
 from gmmex_core.detection.correlate import Packed, correlate, filter_bank
 from gmmex_core.detection.peaks import best_peaks
+from gmmex_core.detection.vectors import MOST_FILTERS
 from gmmex_core.features.hog import mirror
 from gmmex_core.features.pyramid import MARGIN, QUANTUM, RUNGS_PER_OCTAVE, Pyramid, rung_of
 from gmmex_core.features.template import Shape
 from gmmex_core.parts import MATCH
 
 OVERLAP = 0.3  # a window is dropped if its IoU with a better one is above this
-_RESPONSES = 1 << 23  # floats held at once
+_RESPONSES = 1 << 20  # floats held at once, unless a few filters need more
 
 HIT = np.dtype(
     [
@@ -104,7 +105,7 @@ class Filters:
         fits = (2 * (levels["rows"] - 2 * MARGIN) >= height) & (2 * (levels["columns"] - 2 * MARGIN) >= width)
         starts = np.concatenate([[0], np.cumsum(np.maximum(rows, 0) * np.maximum(columns, 0) * fits)])
         depths = (levels["rung"] >= finest[:, None]).sum(axis=1)
-        group = max(1, _RESPONSES // max(2 * starts[-1], 1))
+        group = MOST_FILTERS * max(1, _RESPONSES // max(2 * MOST_FILTERS * starts[-1], 1))
         hits: list[np.ndarray] = []
         best = np.empty(0)
         for first in range(0, count, group):

@@ -34,6 +34,9 @@ def train(files, truths, window, cost, epsilon=0.01):
     every = np.concatenate([truth.objects for truth in truths])
     shape = (every[:, 2:] - every[:, :2]).mean(axis=0)
     enlarged = int(np.median(sizes(every)) < window)
+    if enlarged:  # dlib holds every pyramid in memory, and for all of voc those would need over 20 GB
+        kept = sorted(sorted(range(len(files)), key=lambda i: not len(truths[i].objects))[:400])
+        files, truths = [files[i] for i in kept], [truths[i] for i in kept]
     fits = [_fit(truth.objects, shape * window / np.sqrt(shape.prod()) / 2**enlarged) for truth in truths]
     fits = [np.where(fit > 0.55, fit, np.inf) for fit in fits]
     options = dlib.simple_object_detector_training_options()

@@ -70,12 +70,12 @@ def test_keys_decide_one_after_another_and_the_next_match_stays_in_place(drawn):
     a, b = grid.items[:2]
     drawn.keys("Y")
     drawn.settle()
-    assert grid.selected == [b]
+    assert grid.items[grid.currentIndex().row()] == b
     drawn.keys("N")
     drawn.settle()
     assert [(each.box, each.accepted) for each in read(drawn, labels.list_decisions)] == [(a.box, True), (b.box, False)]
     chosen = [grid.items[2], grid.items[4]]
-    drawn.click_tile(grid, 2)
+    drawn.click_tile(grid, 2, CONTROL)
     drawn.click_tile(grid, 4, CONTROL)
     drawn.keys("N")
     click_tab(drawn.find.views, 2)

@@ -104,8 +104,11 @@ def test_splits_are_assigned_at_random_and_by_hand(opened):
     opened.window.commands["splits"].trigger()
     opened.dialog().split.setEditText("odd")
     opened.confirm(opened.dialog())
-    assert counts()["odd"] == 2
-    opened.keys("Ctrl+Z", "Ctrl+Z")
+    opened.click_tile(images.tiles, 0)
+    opened.click_tile(images.tiles, 2, SHIFT)
+    opened.keys("Space")
+    assert counts()["odd"] == 2 and sum(not image.reviewed for image in opened.session.images.values()) == 3
+    opened.keys("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
     assert counts() == {"train": 44, "test": 16}
 
 
@@ -137,11 +140,13 @@ def test_brightness_lasts_across_images_and_projects(opened, sample):
     assert lightness() == dark < plain - 15
 
 
-def test_the_labels_are_exported_into_a_new_folder(opened, tmp_path):
+def test_the_labels_are_exported_and_exported_again(opened, tmp_path):
     opened.keys("Ctrl+Shift+E")
     opened.pick(opened.dialog().kind, "Pascal VOC")
-    opened.answering(opened.dialog().ok.click, tmp_path / "sample voc")
-    opened.settle()
+    opened.confirm(opened.dialog())
+    opened.keys("Ctrl+Shift+E")
+    assert opened.dialog().ok.text() == "Replace the files"
+    opened.confirm(opened.dialog())
     assert (
         len(list((tmp_path / "sample voc/Annotations").iterdir())) == 60 and "keypoints" in opened.window.notice.text()
     )

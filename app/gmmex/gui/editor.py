@@ -121,9 +121,16 @@ class Editor(QObject):
             and category_under(objects, shape.box) == after.category_id != shape.category_id
         ]
 
-    def toggle_reviewed(self) -> None:
+    def toggle_reviewed(self, also: Sequence[int] = ()) -> None:
+        """The current image, and with it any others."""
         if image := self._session.image:
-            self.history.commit(Edit("review mark", [SetImages("reviewed", {image.id: not image.reviewed})], image.id))
+            self.history.commit(
+                Edit(
+                    "review mark",
+                    [SetImages("reviewed", dict.fromkeys([image.id, *also], not image.reviewed))],
+                    image.id,
+                )
+            )
 
     def toggle_held_out(self) -> None:
         if image := self._session.image:

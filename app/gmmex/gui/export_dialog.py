@@ -1,7 +1,9 @@
 """Choosing how to export the labels."""
 
+from pathlib import Path
+
 from PySide6.QtCore import QSettings
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from gmmex.gui import dialogs, widgets
 from gmmex.gui.jobs import Job
@@ -13,38 +15,54 @@ from gmmex.workflows.label_export import export_labels
 
 class ExportDialog(dialogs.FormDialog):
     def __init__(self, parent: QWidget, session: Session) -> None:
-        super().__init__(parent, "Export the labels", "Choose a folder…")
-        self._session, self._parent = session, parent
+        super().__init__(parent, "Export the labels")
+        self._session = session
         self.kind, self.split, self.keypoints = widgets.combo(20), widgets.combo(), QCheckBox("With keypoints")
         widgets.fill(self.kind, [(title, kind) for kind, title in LABEL_FORMATS.items()], QSettings().value("format"))
         widgets.fill(self.split, [("All", None), *((f"Split: {split}", split) for split in session.splits)], None)
         self.keypoints.setChecked(True)
-        self.add_rows({"Format": self.kind, "Images": self.split, "": self.keypoints})
+        self.folder = QLineEdit()
+        place = widgets.frame(widgets.row(self.folder, widgets.button("Choose…", "", self._choose)))
+        self.add_rows({"Format": self.kind, "Images": self.split, "": self.keypoints, "Folder": place})
         self.form.setRowVisible(self.keypoints, any(each.keypoints for each in session.categories.values()))
-        waiting = sum(session.counts[Proposal].values())
+        self.setMinimumWidth(520)
+        for signal in (self.kind.activated, self.folder.textChanged):
+            signal.connect(self._check)
+        self._check()
+
+    @property
+    def _target(self) -> Path:
+        """What is typed is taken from the project's own folder."""
+        project = self._session.project.path
+        typed = Path(self.folder.text().strip() or f"{project.stem} {self.kind.currentData()}")
+        return project.parent / (typed.expanduser() if typed.parts[:1] == ("~",) else typed)
+
+    def _choose(self) -> None:
+        for folder in dialogs.choose_folder(self, "Export the labels into"):
+            self.folder.setText(str(folder))
+
+    def _check(self) -> None:
+        self.folder.setPlaceholderText(str(self._target))
+        self._replacing = next(self._target.glob("*"), None) is not None
+        self.ok.setText("Replace the files" if self._replacing else "Export")
+        waiting = sum(self._session.counts[Proposal].values())
         self.say(
             "The images are written too."
+            + " The folder has files: those of the same names are replaced, and the rest stay." * self._replacing
             + f" {counted(waiting, 'proposal')} not yet accepted will be left out." * bool(waiting)
         )
 
     def accept(self) -> None:
-        session, kind, split, keypoints = (
-            self._session,
-            self.kind.currentData(),
-            self.split.currentData(),
-            self.keypoints.isChecked(),
-        )
+        session, kind, folder = self._session, self.kind.currentData(), self._target
+        options = {
+            "split": self.split.currentData(),
+            "keypoints": self.keypoints.isChecked(),
+            "overwrite": self._replacing,
+        }
         QSettings().setValue("format", kind)
         super().accept()
-        if folder := dialogs.choose_new_folder(
-            self._parent, "Export the labels into", f"{session.project.path.stem} {kind}"
-        ):
 
-            def work(job: Job) -> str:
-                return " ".join(
-                    export_labels(
-                        session.project, folder, kind, job.progress, split=split, keypoints=keypoints
-                    ).summary(folder)
-                )
+        def work(job: Job) -> str:
+            return " ".join(export_labels(session.project, folder, kind, job.progress, **options).summary(folder))
 
-            session.jobs.start(session, work, session.notice.emit, title="Export", cancellable=True)
+        session.jobs.start(session, work, session.notice.emit, title="Export", cancellable=True)

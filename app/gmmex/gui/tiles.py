@@ -17,7 +17,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip
 
 from gmmex.gui import theme, widgets
@@ -65,7 +65,12 @@ class _Painter(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         tile, colours = self._view.describe(self._view.items[index.row()]), theme.colours
-        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
+        if index == self._view.currentIndex() and not self._view.selectionModel().hasSelection():
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(colours.accent), 2))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.drawRoundedRect(QRectF(option.rect).adjusted(1, 1, -1, -1), 6, 6)
+        elif option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(
@@ -169,10 +174,11 @@ class TileView(QListView):
             bisect(rows, self.viewport().height(), key=lambda row: self.visualRect(self._rows.index(row)).bottom()) - 1
         )
 
-    def move_to(self, row: int) -> None:
-        """Select one row, or with -1 none, without a signal."""
+    def move_to(self, row: int, *, select: bool = True) -> None:
+        """Make one row the current one, or with -1 none, without a signal."""
         self._quiet = True
-        self.selectionModel().setCurrentIndex(self._rows.index(row), QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        flags = QItemSelectionModel.SelectionFlag
+        self.selectionModel().setCurrentIndex(self._rows.index(row), flags.ClearAndSelect if select else flags.Clear)
         self._quiet = False
 
     def mark(self, item: object) -> None:

@@ -42,7 +42,8 @@ def memberships(view: View, kind: str, share: float, seed: int) -> Sequence[np.n
     """Each template's members. `share` is that of the objects that may become exemplars."""
     if kind == "exemplars":
         chosen = np.random.default_rng(seed).permutation(len(view.objects))[: math.ceil(share * len(view.objects))]
-        return list(np.sort(chosen)[:, None])
+        # Neighbours in a bank are scanned equally deep, so like sizes go together.
+        return list(chosen[np.argsort(sizes(view.objects["box"][chosen]), kind="stable"), None])
     return view.clusters if kind == "clusters" else [cluster[:1] for cluster in view.clusters]
 
 

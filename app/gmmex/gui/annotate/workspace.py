@@ -126,7 +126,7 @@ class Annotate(QStackedWidget):
             "skip": tools.skip_keypoint if tools.tool == "keypoint" else None,
             "category": self._edit_category if self._session.categories else None,
             "splits": self._assign_splits,
-            "reviewed": editor.toggle_reviewed,
+            "reviewed": lambda: editor.toggle_reviewed(self.images.tiles.selected),
             "held_out": editor.toggle_held_out,
             "previous": partial(self.images.step, -1),
             "next": partial(self.images.step, 1),

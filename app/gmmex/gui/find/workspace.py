@@ -20,6 +20,7 @@ from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.records import Decision
 from gmmex_core import boxes
+from gmmex_core.boxes import Box
 
 _VIEWS = {"To review": None, "Accepted": True, "Rejected": False}
 _HINT = "Y accepts, N rejects; with Shift, all up to the current one. Ctrl+click selects several."
@@ -31,6 +32,7 @@ class Find(QStackedWidget):
         self._session, self._history, self.review, self._commands = session, history, review, commands
         self.threshold: float | None = None
         self._refreshing = False
+        self._accepted: dict[int, list[Box]] = {}
         self.query, self.histogram = QueryPanel(session, history, review), Histogram()
         self.outlets = Outlets(session, history, review, lambda: self.threshold)
         self.views, self._status = QTabBar(drawBase=False, expanding=False), widgets.ElidedLabel("muted")
@@ -113,8 +115,9 @@ class Find(QStackedWidget):
         self._move_to(max(rows) + 1 - len(rows))
 
     def _move_to(self, row: int) -> None:
+        """It is not selected, lest Ctrl+clicks on others add to it."""
         self._refreshing = True
-        self.grid.move_to(min(row, len(self.grid.items) - 1))
+        self.grid.move_to(min(row, len(self.grid.items) - 1), select=False)
         self._refreshing = False
 
     def _start_afresh(self) -> None:
@@ -152,12 +155,15 @@ class Find(QStackedWidget):
             passing,
             *([each for each in reversed(review.decisions) if each.accepted == verdict] for verdict in (True, False)),
         ]
+        self._accepted = {}
+        for each in lists[1]:
+            self._accepted.setdefault(each.image_id, []).append(each.box)
         for place, (title, items) in enumerate(zip(_VIEWS, lists, strict=True)):
             self.views.setTabText(place, title + f" ({len(items):,})" * bool(place or threshold is not None))
         self._refreshing = True
         self.grid.set_items(lists[self.views.currentIndex()])
         if not self.grid.currentIndex().isValid():
-            self.grid.move_to(0)
+            self.grid.move_to(0, select=False)
         self._refreshing = False
         self.grid.placeholder = review.status or ("No more matches." if self._verdict is None else "None yet.")
         self._status.setText(
@@ -179,8 +185,17 @@ class Find(QStackedWidget):
         self._place.setText(self._session.images[current.image_id].name if current else "")
         self._right.update()
 
+    def _accepted_near(self, match: Candidate | Decision) -> tuple[Box, ...]:
+        return tuple(
+            box for box in self._accepted.get(match.image_id, ()) if box != match.box and boxes.iou(box, match.box)
+        )
+
     def _context(self) -> QImage | None:
-        return framed(self._session, each.image_id, each.box, 1.0, 472) if (each := self._current()) else None
+        return (
+            framed(self._session, each.image_id, each.box, self._accepted_near(each), 1.0, 472)
+            if (each := self._current())
+            else None
+        )
 
     def _open_current(self) -> None:
         if each := self._current():
@@ -191,7 +206,7 @@ class Find(QStackedWidget):
         size, name = f"{boxes.size(each.box):.0f} px", self._session.images[each.image_id].name
         caption = f"{each.score:.1f}" if isinstance(each, Candidate) else "✓" if each.accepted else "✗"
         return Tile(
-            [framed(self._session, each.image_id, each.box)],
+            [framed(self._session, each.image_id, each.box, self._accepted_near(each))],
             caption,
             size,
             f"{name}{pose}\nDouble-click to see it in its image",
