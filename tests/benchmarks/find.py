@@ -29,9 +29,9 @@ from tests.benchmarks.queries import Task
 
 TOP = 1500
 SETS = (
-    ("birds", "test", ("head",), 12, 150),
-    ("voc", "val", ("bicycle", "car"), 12, 250),
-    ("blood-cells", "test", ("RBC", "WBC", "Platelets"), 4, 40),
+    ("birds", "test", ("head",), 10, 120),
+    ("voc", "val", ("bicycle", "car"), 10, 200),
+    ("blood-cells", "test", ("RBC", "WBC", "Platelets"), 3, 30),
 )
 
 
