@@ -66,7 +66,7 @@ class Finder:
         """One photograph's best windows as FOUND, best first, with image 0."""
         finest, found = np.array(self._finest(photo)), []
         for tile, pyramid in photo.tiles(int(finest.min())):
-            beyond = np.where(pyramid.levels["rung"] > tile.coarsest, -np.inf, 0)
+            beyond = tile.barred(pyramid.levels["rung"])
             for indices, filters in self.bank.groups:
                 prior = self._prior(pyramid.levels["cell"] * self._sides[indices[0]]) + beyond
                 scanned = filters.scan(

@@ -22,7 +22,7 @@ class Matcher:
         finest = np.array([finest_rung(part.smallest_cell, part.image_size, photo.size) for part in self._parts])
         found: list[tuple[int, np.void]] = []
         for tile, pyramid in photo.tiles(int(finest.min())):
-            beyond = None if tile.coarsest == math.inf else np.where(pyramid.levels["rung"] > tile.coarsest, -np.inf, 0)
+            beyond = None if tile.coarsest == math.inf else tile.barred(pyramid.levels["rung"])
             for indices, filters in self._groups:
                 # What lies in a tile's margin takes places in its best, so more are asked for.
                 scanned = filters.scan(

@@ -25,6 +25,10 @@ class Tile:
     coarsest: float = math.inf
     core: Box = (-math.inf, -math.inf, math.inf, math.inf)
 
+    def barred(self, rungs: np.ndarray) -> np.ndarray:
+        """What to add to the scores on these rungs: -inf on those that larger tiles serve."""
+        return np.where(rungs > self.coarsest, -np.inf, 0)
+
     def owns(self, found: np.ndarray) -> np.ndarray:
         centres = (found[:, :2] + found[:, 2:]) / 2
         return np.asarray(((centres >= self.core[:2]) & (centres < self.core[2:])).all(axis=1))

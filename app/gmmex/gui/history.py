@@ -25,7 +25,7 @@ class History(QObject):
         """Returns its reverse, or None if it could not be stored. A run of nudges is undone as one."""
         if reverse := self._apply(edit):
             last, first = self.done[-1].steps[0] if self.done else None, edit.steps[0]
-            nudged = edit.text == "nudge" and isinstance(last, Swap) and self.done[-1].text == "nudge"
+            nudged = bool(self.done) and edit.text == self.done[-1].text == "nudge"
             if nudged and isinstance(last, Swap) and isinstance(first, Swap) and last.before == first.before:
                 reverse = replace(self.done.pop(), steps=[Swap(first.after, last.after)])
             self.done.append(reverse)
