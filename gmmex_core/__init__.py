@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gmmex_core.features.hog import hog
     from gmmex_core.model import Detection, Model, ModelSet
     from gmmex_core.model_file import load_model, save_model
+    from gmmex_core.onnx_file import save_onnx
     from gmmex_core.parts import Part
     from gmmex_core.settings import Settings
 
@@ -27,6 +28,7 @@ __all__ = [
     "hog",
     "load_model",
     "save_model",
+    "save_onnx",
     "train",
 ]
 
@@ -42,6 +44,7 @@ _HOMES = {
     "hog": "features.hog",
     "load_model": "model_file",
     "save_model": "model_file",
+    "save_onnx": "onnx_file",
     "train": "api",
 }
 

@@ -58,7 +58,7 @@ def train(
     """
     if not (len(exemplars) or parts or at_keypoints or detector):
         raise GmmexError("There are no exemplars to train.")
-    photos = [Photo.of(np.asarray(image)) for image in images]
+    photos = Photo.of_each(images)
 
     instances = [Instance(_known(image, photos), boxes.checked(box), *keypoints) for image, box, *keypoints in objects]
     for image in {*(_known(image, photos) for image in reviewed), *(instance.image for instance in instances)}:
@@ -114,7 +114,7 @@ def find(
     """
     if top < 1:
         raise GmmexError("top must be at least 1.")
-    photos, progress = [Photo.of(np.asarray(image)) for image in images], Progress()
+    photos, progress = Photo.of_each(images), Progress()
     (first,), accepted, rejected = (
         [Example(_known(image, photos), boxes.checked(box)) for image, box in each]
         for each in ([exemplar], accept, reject)

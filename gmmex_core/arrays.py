@@ -1,6 +1,6 @@
-"""Checks on arrays that come from a file."""
+"""Arrays by name, as files hold them, and arrays of records."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -23,3 +23,8 @@ def prefixed(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
 def under(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
     """The reverse of `prefixed`."""
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+
+
+def joined(pieces: Iterable[np.ndarray], record: np.dtype) -> np.ndarray:
+    """NumPy joins records field by field, which is slow."""
+    return np.frombuffer(bytearray().join(piece.tobytes() for piece in pieces), record)

@@ -55,6 +55,10 @@ def rounded(box: Box) -> Box:
     return float(round(box[0])), float(round(box[1])), float(round(box[2])), float(round(box[3]))
 
 
+def shifted(box: Box, dx: float, dy: float) -> Box:
+    return box[0] + dx, box[1] + dy, box[2] + dx, box[3] + dy
+
+
 def grown(box: Box, margin: float) -> Box:
     return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
 

@@ -1,12 +1,13 @@
 """The decorator for every compiled kernel."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
-from gmmex_core.progress import COMPILING
+from gmmex_core.progress import COMPILING, COMPILING_STAGE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,10 +23,14 @@ def kernel(function: F) -> F:
 
 class _CompilerWatch(event.Listener):
     _depth = 0  # Numba compiles under one lock
+    _told = False
 
     def on_start(self, _: object) -> None:
         self._depth += 1
         COMPILING.set()
+        if not self._told:
+            self._told = True
+            logging.getLogger("gmmex").warning("gmmex: %s.", COMPILING_STAGE)
 
     def on_end(self, _: object) -> None:
         self._depth -= 1

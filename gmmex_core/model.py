@@ -61,6 +61,16 @@ class Model:
     settings: Settings = field(default_factory=Settings)
     locator: Locator | None = None  # if it was trained on objects with keypoints
     detector: Detector | None = None
+    trained_on: tuple[str, ...] | None = None  # the first 16 digits of each image file's SHA-256, if known
+
+    @property
+    def models(self) -> "tuple[Model, ...]":
+        """Itself, so that it can stand for a `ModelSet`."""
+        return (self,)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Those that belong to no one part."""
+        return (self.locator.arrays() if self.locator else {}) | (self.detector.arrays() if self.detector else {})
 
     def keeping(self, indices: Sequence[int]) -> "Model":
         """The model with only these parts."""
@@ -150,15 +160,11 @@ class Model:
         """
         _check_limits(top, min_score)
         photo = _photo(image)
+        parts, hits = self._matcher.best(photo, top, min_score)
+        columns = np.clip(hits["box"], 0, photo.box[2:] * 2), hits["score"], parts, hits["mirrored"]
         return [
-            Detection(
-                boxes.intersection(tuple(hit["box"].tolist()), photo.box),
-                float(hit["score"]),
-                part,
-                bool(hit["mirrored"]),
-                self.category,
-            )
-            for part, hit in self._matcher.best(photo, top, min_score)
+            Detection(tuple(box), score, part, mirrored, self.category)
+            for box, score, part, mirrored in zip(*(each.tolist() for each in columns), strict=True)
         ]
 
     def keypoints(self, image: np.ndarray | Photo, box: Box) -> dict[str, Placed]:
@@ -195,8 +201,9 @@ class ModelSet:
     ) -> list[Detection]:
         """As `Model.detect`, where each category has its own threshold."""
         photo = _photo(image)
-        depth = min(each.detector.depth(photo) for each in self.models if each.detector)
-        photo.pyramids([(photo.box, depth)])  # once, for them all
+        tiles = [tile for each in self.models if each.detector for tile in each.detector.tiles(photo)]
+        if len(tiles) == len(self.models):
+            photo.pyramids([(photo.box, min(tile.depth for tile in tiles))])  # once, for them all
         found = [one for each in self.models for one in each.detect(photo, top, min_score, precision=precision)]
         found.sort(key=lambda each: -each.score)
         return found[: top or usual_top(np.array([each.score for each in found]))]

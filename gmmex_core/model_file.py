@@ -52,9 +52,9 @@ def _arrays(model: Model) -> dict[str, np.ndarray]:
     anchors = [part.anchor or Anchor(0, (0, 0), None, (0, 0)) for part in parts]
     arrays["anchor"] = np.array([(anchor.cell, *anchor.place, *anchor.lead) for anchor in anchors], float)
     arrays["anchor_keypoint"] = np.array([anchor.keypoint or "" for anchor in anchors])
-    return (
-        arrays | (model.locator.arrays() if model.locator else {}) | (model.detector.arrays() if model.detector else {})
-    )
+    if model.trained_on is not None:
+        arrays["trained_on"] = np.array([int(each, 16) for each in model.trained_on], np.uint64)
+    return arrays | model.arrays()
 
 
 def load_model(path: str | PathLike[str]) -> Model | ModelSet:
@@ -88,6 +88,7 @@ def _model(arrays: Arrays) -> Model:
         Settings(**header["settings"]),
         _locator(arrays, len(parts)),
         Detector.of(arrays),
+        tuple(f"{each:016x}" for each in arrays["trained_on"].tolist()) if "trained_on" in arrays else None,
     )
 
 

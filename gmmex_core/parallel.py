@@ -1,7 +1,8 @@
 """The one place where cores are budgeted.
 
 Compiled kernels are single-threaded and release the GIL. `thread_map` spreads them over the cores and
-holds BLAS to one thread meanwhile, so that the two do not multiply.
+holds BLAS to one thread meanwhile, so that the two do not multiply. `spread` sends work to a cluster
+instead, if one is in use.
 """
 
 import os
@@ -10,9 +11,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from threading import Lock
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -22,10 +24,23 @@ R = TypeVar("R")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _QUICK = 0.0003  # seconds
+_IMAGES_IN_A_TASK = 8
 
 _lock = Lock()
 _limit = ExitStack()
 _holders = 0
+
+
+class Cluster(Protocol):
+    @property
+    def threads(self) -> int: ...
+
+    def map(self, function: Callable[[T], R], items: Iterable[T], batch: int) -> Iterator[R]:
+        """In order, with `batch` items in a task."""
+
+
+CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+ONE_OF_MANY = ContextVar("one of many", default=False)  # threads that fill the cores already, so it starts no more
 
 
 @cache
@@ -75,7 +90,10 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], *, uses_blas: boo
     with ExitStack() as stack:
         if uses_blas:
             stack.enter_context(serial_blas())
-        pool = ThreadPoolExecutor(CORES, thread_name_prefix="gmmex")
+        if ONE_OF_MANY.get():
+            yield from map(function, items)
+            return
+        pool = ThreadPoolExecutor(CORES, "gmmex", ONE_OF_MANY.set, (True,))
         stack.callback(pool.shutdown, cancel_futures=True)
         pending: deque[Future[R]] = deque()
         for item in items:
@@ -84,3 +102,9 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], *, uses_blas: boo
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `thread_map`, for work on images that may go to other machines: the function acts only by its result."""
+    cluster = CLUSTER.get()
+    return cluster.map(function, items, _IMAGES_IN_A_TASK) if cluster else thread_map(function, items)

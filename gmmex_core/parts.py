@@ -105,6 +105,10 @@ class Part:
     predicted_margin: float | None = None  # for a searched part, by a predictor that had not seen it
 
     @property
+    def exemplar(self) -> Match | None:
+        return self.positives[0] if len(self.positives) else None
+
+    @property
     def bias(self) -> float:
         """b: the response that lies on the decision boundary, where the score is γ."""
         return self.mean_response + self.margin * self.deviation

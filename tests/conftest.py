@@ -23,6 +23,21 @@ def sample(sample_file, tmp_path):
     return shutil.copy(sample_file, tmp_path / "sample.gmmex")
 
 
+@pytest.fixture(scope="session")
+def trained_file(sample_file, tmp_path_factory):
+    """The sample with a set of detectors called `all`, which is exported beside it as all.npz."""
+    folder = tmp_path_factory.mktemp("detectors")
+    path = shutil.copy(sample_file, folder / "sample.gmmex")
+    main(["train", str(path), "--model", "all", "--detector", "--parts", "24"])
+    main(["export", str(path), str(folder / "all.npz")])
+    return path
+
+
+@pytest.fixture
+def trained(trained_file, tmp_path):
+    return shutil.copy(trained_file, tmp_path / "sample.gmmex")
+
+
 @pytest.fixture
 def project(tmp_path):
     with Project(tmp_path / "empty.gmmex", create=True) as opened:

@@ -3,14 +3,16 @@
 from dataclasses import replace
 
 from gmmex_core.learning.fitting import Fitter
-from gmmex_core.learning.groups import mined_groups
+from gmmex_core.learning.groups import groups_of
 from gmmex_core.progress import Progress
 
 
 def mined_problems(photos, exemplars, instances, settings):
     """A fitter and its problems. The exemplars must share a shape."""
     settings = replace(settings.resolved(), positives="mined")
-    groups = list(mined_groups(photos, exemplars, instances, settings, Progress()))
+    groups = list(groups_of(photos, exemplars, instances, settings, Progress()))
     assert len({group.family.shape for group in groups}) == 1
     fitter = Fitter(groups[0].family, settings)
-    return fitter, [problem for group in groups for problem in fitter.pose(group.seeds, group.positives)]
+    return fitter, [
+        problem for group in groups for problem in fitter.pose(group.seeds, group.mined(settings, Progress()))
+    ]

@@ -13,11 +13,14 @@ from gmmex_core.detection.pooling import REGIONS
 from gmmex_core.detection.rescorer import Rescorer, moved
 from gmmex_core.detection.suppression import merged, survivors
 from gmmex_core.features.photo import Photo
-from gmmex_core.features.pyramid import Pyramid
+from gmmex_core.features.pyramid import cell_count, plan
+from gmmex_core.features.tiles import Tile, tiles_of
 from gmmex_core.settings import DETECTORS
 
 TOP, POSSIBLE = 100, 0.01  # detections in an image, unless more have at least this probability
 PART_DETAIL = 0.65  # parts are sought in cells this much smaller than the templates'
+_PART_RUNGS = 10  # the furthest that they lie below their object's template
+_MOST_CELLS, _TILE_CELLS = 8_000_000, 256  # in one pyramid, and across a tile
 _OVERLAP, _COVER = 0.35, 0.9
 _PREFIX = "detector_"
 
@@ -56,13 +59,16 @@ def usual_top(probabilities: np.ndarray) -> int:
     return max(TOP, int((probabilities >= POSSIBLE).sum()))
 
 
-def pyramid_for(proposer: Proposer, method: str, photo: Photo) -> Pyramid:
-    return photo.pyramids([(photo.box, depth_for(proposer, method, photo))])[0]
+def tiles_for(proposer: Proposer, method: str, photo: Photo) -> list[Tile]:
+    """Their rungs are the templates', and their pyramids go on down for the parts.
 
-
-def depth_for(proposer: Proposer, method: str, photo: Photo) -> int:
-    """The finest rung that a detector needs."""
-    return int(proposer.rungs(photo, PART_DETAIL if DETECTORS[method].evidence == "parts" else 1).min())
+    Tiles therefore repeat some work, so an image is kept whole unless it is very large.
+    """
+    finest, pools = int(proposer.rungs(photo).min()), DETECTORS[method].evidence == "parts"
+    depth = int(proposer.rungs(photo, PART_DETAIL).min()) if pools else finest
+    whole = cell_count(plan(photo.box, depth)) <= _MOST_CELLS
+    tiles = [Tile(photo.box, finest)] if whole else tiles_of(photo.width, photo.height, finest, _TILE_CELLS)
+    return [replace(tile, beneath=min(tile.finest - depth, _PART_RUNGS * pools)) for tile in tiles]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +114,15 @@ class Detector:
 
     def run(self, photo: Photo) -> tuple[np.ndarray, dict[str, Stage]]:
         """The hypotheses, and each stage. The last stage is the answer, and its scores are probabilities."""
-        pyramid = pyramid_for(self.proposer, self.method, photo)
-        hits, hypotheses = self.proposer.propose(photo, pyramid)
-        scores = moves = None
+        found, judged = [], []
+        for number, (tile, pyramid) in enumerate(photo.pieces(self.tiles(photo))):
+            hits, some = self.proposer.propose(photo, tile, pyramid)
+            some["tile"] = number
+            found.append(some)
+            judged += [self.rescorer.rescore(photo, pyramid, hits, some)] if self.rescorer else []
+        hypotheses, scores, moves = np.concatenate(found), None, None
         if self.rescorer:
-            scores, moves = self.rescorer.rescore(photo, pyramid, hits, hypotheses)
+            scores, moves = map(np.concatenate, zip(*judged, strict=True))
             moves = None if self.rescorer.moves is None else moves
         stages = stages_of(photo, hypotheses, scores, moves)
         name, last = stages.popitem()
@@ -121,14 +131,15 @@ class Detector:
     def answer(self, photo: Photo) -> Stage:
         return self.run(photo)[1].popitem()[1]
 
-    def depth(self, photo: Photo) -> int:
-        return depth_for(self.proposer, self.method, photo)
+    def tiles(self, photo: Photo) -> list[Tile]:
+        return tiles_for(self.proposer, self.method, photo)
 
     def contributions(self, photo: Photo, one: np.ndarray) -> dict[int, float]:
         """What each part adds to the log-odds of one hypothesis, beyond what it adds to a usual wrong one."""
         if not (self.rescorer and isinstance(evidence := self.rescorer.evidence, PooledParts)):
             return {}
-        records = evidence.gather(pyramid_for(self.proposer, self.method, photo), one, one)
+        ((_, pyramid),) = photo.pieces([self.tiles(photo)[one["tile"][0]]])
+        records = evidence.gather(pyramid, one, one)
         excess = features_of(evidence, records, context_of(photo, one))[0] - self.rescorer.mean
         shares = (excess * self.rescorer.weights[:-1])[: evidence.length].reshape(REGIONS, -1).sum(axis=0)
         pairs = zip(evidence.numbers.tolist(), (shares * self.calibration.sigmoid[0]).tolist(), strict=True)

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from gmmex_core.arrays import Arrays, checked
 from gmmex_core.detection.bank import Bank
-from gmmex_core.detection.pooling import REGIONS, Pooler, pooled_features
+from gmmex_core.detection.pooling import GRID, REGIONS, Pooler, pooled_features
 from gmmex_core.detection.scan import features_at
 from gmmex_core.detection.suppression import overlaps
 from gmmex_core.features.photo import Photo
@@ -22,6 +22,9 @@ class Evidence(Protocol):
     @property
     def length(self) -> int:
         """Of its own features."""
+
+    @property
+    def record(self) -> np.dtype: ...
 
     def gather(self, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
         """A record for each hypothesis. `hits` are all that the templates found."""
@@ -69,6 +72,10 @@ class PooledParts:
     def length(self) -> int:
         return REGIONS * len(self.numbers)
 
+    @property
+    def record(self) -> np.dtype:
+        return np.dtype((np.uint8, (GRID, GRID, 2, len(self.numbers))))
+
     def gather(self, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
         return self.pooler.pool(pyramid, hypotheses["box"])
 
@@ -95,8 +102,12 @@ class Likeness:
     def length(self) -> int:
         return len(self.basis)
 
+    @property
+    def record(self) -> np.dtype:
+        return np.dtype((np.float16, (self.length,)))
+
     def gather(self, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
-        records = np.zeros((len(hypotheses), self.length), np.float16)
+        records = np.zeros(len(hypotheses), self.record)
         shapes = np.array([each.shape[:2] for each in self.templates.weights])[hypotheses["template"]]
         for indices, filters in self.basis.groups:
             rows = np.flatnonzero((shapes == filters.shape).all(axis=1))
@@ -113,6 +124,10 @@ class Cooccurrence:
     """How surely each template of an ensemble fires on the hypothesis's place."""
 
     length: int
+
+    @property
+    def record(self) -> np.dtype:
+        return np.dtype((np.float16, (self.length,)))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {}

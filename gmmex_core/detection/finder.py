@@ -1,12 +1,13 @@
 """Searching whole collections with one filter, at each of its angles."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from gmmex_core.arrays import joined
 from gmmex_core.detection.bank import Bank
 from gmmex_core.detection.scan import OVERLAP, finest_rung
 from gmmex_core.detection.suppression import overlaps, survivors
@@ -15,7 +16,7 @@ from gmmex_core.examples import FOUND
 from gmmex_core.features.colour import colours_in
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import rung_of
-from gmmex_core.parallel import taking_turns, thread_map
+from gmmex_core.parallel import spread, taking_turns
 from gmmex_core.progress import Progress
 from gmmex_core.reach import Reach
 
@@ -55,16 +56,18 @@ class Finder:
         prior = _SLOPE * np.minimum(away, 1) - np.minimum((away / spread) ** 2 / 2 / _LOGITS, _SURPRISE)
         return np.where(sizes <= 1.07 * (self.reach.max_size or math.inf), prior, -np.inf)
 
-    def _finest(self, photo: Photo) -> list[int]:
-        least, sides = self.reach.min_size, self._sides.tolist()
-        if least is not None:
-            return [round(rung_of(least / side)) for side in sides]
+    @cached_property
+    def _finest(self) -> Callable[[float], np.ndarray]:
+        """How deep each filter is sought in an image of some size."""
+        if (least := self.reach.min_size) is not None:
+            rungs = np.array([round(rung_of(least / side)) for side in self._sides.tolist()])
+            return lambda size: rungs
         small = min(self._usual[2], self.reach.max_size or math.inf)
-        return [finest_rung(small / side, self.image_size, photo.size) for side in sides]
+        return partial(finest_rung, small / self._sides, self.image_size)
 
     def search(self, photo: Photo, top: int, floor: float = LEAST_SCORE) -> np.ndarray:
         """One photograph's best windows as FOUND, best first, with image 0."""
-        finest, found = np.array(self._finest(photo)), []
+        finest, found = self._finest(photo.size), []
         for tile, pyramid in photo.tiles(int(finest.min())):
             beyond = tile.barred(pyramid.levels["rung"])
             for indices, filters in self.bank.groups:
@@ -82,7 +85,7 @@ class Finder:
                             self.angles[index],
                         )
                         found.append(some[tile.owns(hits["box"])])
-        every = joined(found)
+        every = joined(found, FOUND)
         if self.tint and len(every):
             every["score"] -= self.tint.penalties(colours_in(photo, every["box"], self.sizes[0]))
             every = every[every["score"] >= floor]
@@ -106,20 +109,15 @@ class Finder:
                 if len(some):
                     some["image"] = image
                     found.append(some if known is None else some[_apart(some["box"], known)])
-            return joined(found)
+            return joined(found, FOUND)
 
-        for done, found in enumerate(thread_map(taking_turns(search, _BATCH), range(0, len(order), _BATCH)), 1):
+        for done, found in enumerate(spread(taking_turns(search, _BATCH), range(0, len(order), _BATCH)), 1):
             if len(found):
-                best = joined([best, found])
+                best = joined([best, found], FOUND)
                 best = best.take(np.argsort(-best["score"], kind="stable")[:top])
                 floor = max(floor, best["score"][-1] - 1e-4) if len(best) == top else floor
             progress.report("Searching", min(1, done * _BATCH / len(order)))
             yield min(len(order), done * _BATCH), best
-
-
-def joined(pieces: Sequence[np.ndarray]) -> np.ndarray:
-    """Arrays of FOUND. NumPy joins records field by field, which is slow."""
-    return np.frombuffer(bytearray().join(piece.tobytes() for piece in pieces), FOUND)
 
 
 def _apart(found: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -12,8 +12,11 @@ from gmmex_core.detection.scan import HIT, finest_rung
 from gmmex_core.detection.suppression import sizes, survivors
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
+from gmmex_core.features.tiles import Tile
 
-HYPOTHESIS = np.dtype([*HIT.descr, ("template", np.int64), ("prior", np.float64), ("logit", np.float64)])
+HYPOTHESIS = np.dtype(
+    [*HIT.descr, ("tile", np.int64), ("template", np.int64), ("prior", np.float64), ("logit", np.float64)]
+)
 OCTAVES = np.linspace(2, 14, 61)  # log₂ of the sizes at which the prior is kept
 MOST = 20_000  # hypotheses in an image
 
@@ -54,7 +57,7 @@ class Proposer:
 
     def rungs(self, photo: Photo, detail: float = 1.0) -> np.ndarray:
         """How deep each template is sought. With `detail`, how deep cells that much smaller would be."""
-        return np.array([finest_rung(cell * detail, self.image_size, photo.size) for cell in self.cells.tolist()])
+        return finest_rung(self.cells * detail, self.image_size, photo.size)
 
     def _prior(self, photo: Photo, size: np.ndarray) -> np.ndarray:
         """An image of another size may show more of the scene, or the same in other pixels. Either may hold."""
@@ -65,18 +68,24 @@ class Proposer:
     def usual_count(self, photo: Photo) -> int:
         return min(MOST, round(self.count * max(1, (photo.size / self.image_size) ** 2)))
 
-    def hits(self, photo: Photo, pyramid: Pyramid, count: int) -> np.ndarray:
+    def share_of(self, count: int, tile: Tile) -> int:
+        """Of an image's hypotheses. However large the image, a tile has as many as a usual one."""
+        return max(round(count * tile.share), self.count)
+
+    def hits(self, photo: Photo, tile: Tile, pyramid: Pyramid, count: int) -> np.ndarray:
         """About twice `count` windows, shared among the templates, as HYPOTHESIS with no logit yet."""
-        rungs, each = self.rungs(photo), max(_FEWEST_HITS, math.ceil(2 * count / len(self.templates)))
+        rungs, barred = np.maximum(self.rungs(photo), tile.finest), tile.barred(pyramid.levels["rung"])
+        each = max(_FEWEST_HITS, math.ceil(2 * count / len(self.templates)))
         found = []
         for indices, filters in self.templates.groups:
             priors = self._prior(photo, pyramid.levels["cell"] * math.sqrt(filters.extents[0].prod()))
-            scanned = filters.scan(pyramid, rungs[indices], each, overlap=_HIT_OVERLAP, bonus=priors)
+            scanned = filters.scan(pyramid, rungs[indices], each, overlap=_HIT_OVERLAP, bonus=priors + barred)
             hits = np.zeros(sum(map(len, scanned)), HYPOTHESIS)
             hits[list(HIT.names or ())] = np.concatenate(scanned)
             hits["template"], hits["prior"] = np.repeat(indices, list(map(len, scanned))), priors[hits["level"]]
             found.append(hits)
         hits = np.concatenate(found)
+        hits = hits[tile.owns(hits["box"])]
         hits["box"] = np.clip(hits["box"], 0, photo.box[2:] * 2)
         return hits[sizes(hits["box"]) > 0]
 
@@ -86,15 +95,15 @@ class Proposer:
         hits["logit"] = slopes * hits["score"] + intercepts
         return hits
 
-    def propose(self, photo: Photo, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
-        """The hits, and the hypotheses among them. An image that turns out to be full of objects gets more."""
-        count = self.usual_count(photo)
+    def propose(self, photo: Photo, tile: Tile, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
+        """The hits, and the hypotheses among them. A tile that turns out to be full of objects gets more."""
+        count, most = self.share_of(self.usual_count(photo), tile), self.share_of(MOST, tile)
         while True:
-            hits = self.calibrate(self.hits(photo, pyramid, count))
+            hits = self.calibrate(self.hits(photo, tile, pyramid, count))
             chosen = best_of(hits, count)
-            if count >= MOST or _FOR_EACH_RIGHT * expit(chosen["logit"]).sum() <= count:
+            if count >= most or _FOR_EACH_RIGHT * expit(chosen["logit"]).sum() <= count:
                 return hits, chosen
-            count = min(MOST, 3 * count)
+            count = min(most, 3 * count)
 
 
 def window_prior(share: np.ndarray) -> np.ndarray:

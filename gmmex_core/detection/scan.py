@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gmmex_core.compiled import kernel
 from gmmex_core.detection.correlate import Packed, correlate, filter_bank
 from gmmex_core.detection.peaks import best_peaks
 from gmmex_core.detection.vectors import MOST_FILTERS
-from gmmex_core.features.hog import mirror
-from gmmex_core.features.pyramid import MARGIN, QUANTUM, RUNGS_PER_OCTAVE, Pyramid, rung_of
+from gmmex_core.features.hog import CELL, mirror
+from gmmex_core.features.pyramid import MARGIN, QUANTUM, RUNGS_PER_OCTAVE, Pyramid
 from gmmex_core.features.template import Shape
 from gmmex_core.parts import MATCH
 
@@ -31,14 +32,15 @@ HIT = np.dtype(
 )
 
 
-def finest_rung(cell: float, trained_size: float, size: float) -> int:
-    """How deep to search an image for a part whose cells were seen at `cell` pixels.
+def finest_rung(cell: ArrayLike, trained_size: ArrayLike, size: float) -> np.ndarray:
+    """How deep to search an image for each part, whose cells were seen at `cell` pixels.
 
     That is down to half the size, or in proportion further in a smaller image than the part came from.
     The image is enlarged at most twice, unless the part itself needs more. Sizes are √(width · height).
     """
-    wanted = rung_of(cell * min(1.0, size / trained_size)) - RUNGS_PER_OCTAVE
-    return math.floor(max(wanted, min(-RUNGS_PER_OCTAVE, rung_of(cell) - 1)) + 0.5)
+    own = RUNGS_PER_OCTAVE * np.log2(np.divide(cell, CELL))
+    wanted = own + RUNGS_PER_OCTAVE * (np.log2(np.minimum(1.0, np.divide(size, trained_size))) - 1)
+    return np.floor(np.maximum(wanted, np.minimum(-RUNGS_PER_OCTAVE, own - 1)) + 0.5).astype(int)
 
 
 def features_at(pyramid: Pyramid, hits: np.ndarray, shape: Shape) -> np.ndarray:

@@ -22,7 +22,7 @@ from gmmex_core.features.limits import FEWEST_OBJECTS
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import RUNGS_PER_OCTAVE, Pyramid, rung_of
 from gmmex_core.labels import Instance, indices_by_image, mirrored_name
-from gmmex_core.parallel import thread_map
+from gmmex_core.parallel import spread
 from gmmex_core.parts import Anchor, Part
 from gmmex_core.progress import Progress
 
@@ -118,7 +118,7 @@ def search_objects(
             for index, pyramid in zip(objects, pyramids, strict=True)
         ]
 
-    for done, found in enumerate(thread_map(search, by_photo)):
+    for done, found in enumerate(spread(search, by_photo)):
         progress.report(stage, done / len(by_photo))
         yield from found
 

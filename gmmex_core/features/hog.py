@@ -24,9 +24,10 @@ _MIRRORED = np.array(
     + [SIGNED + -o % UNSIGNED for o in range(UNSIGNED)]
     + [28, 27, 30, 29]
 )
-_TAN_10, _TAN_30, _TAN_50, _TAN_70 = (np.float32(math.tan(math.radians(a))) for a in (10, 30, 50, 70))
-_SLOTS = SIGNED + 2  # the last two hold exactly vertical gradients
-_UNIT = 1024  # fixed-point magnitudes: a cell's sum stays below 2³¹
+TANGENTS = _TAN_10, _TAN_30, _TAN_50, _TAN_70 = [np.float32(math.tan(math.radians(a))) for a in (10, 30, 50, 70)]
+SLOTS = SIGNED + 2  # the last two hold exactly vertical gradients
+UNIT = 1024  # fixed-point magnitudes: a cell's sum stays below 2³¹
+DAMPING, CLIP, TEXTURE = 1e-4, 0.2, 0.2357
 
 
 def hog(image: np.ndarray) -> np.ndarray:
@@ -81,7 +82,7 @@ def _gradients(packed: np.ndarray, y: int, magnitudes: np.ndarray, slots: np.nda
         slot = np.float32(SIGNED) - slot if (dy < 0) & (slot > 0) else slot
         slot = np.float32(SIGNED) + np.float32(dy < 0) if dx == 0 else slot
         slots[x] = np.int32(slot)
-        magnitudes[x] = np.int32(np.sqrt(dx * dx + dy * dy) * np.float32(_UNIT) + np.float32(0.5))
+        magnitudes[x] = np.int32(np.sqrt(dx * dx + dy * dy) * np.float32(UNIT) + np.float32(0.5))
 
 
 @kernel
@@ -95,10 +96,10 @@ def _histograms(packed: np.ndarray) -> np.ndarray:
     votes = np.zeros((rows + 2, columns + 2, SIGNED), np.float32)
     magnitudes = np.zeros((columns + 1) * CELL, np.uint32)
     slots = np.zeros((columns + 1) * CELL, np.uint32)
-    sums = np.zeros((columns + 1, _SLOTS, 2), np.uint64)
+    sums = np.zeros((columns + 1, SLOTS, 2), np.uint64)
     halves = sums.view(np.uint32)
     inner = slice(CELL // 2 + 1, columns * CELL + CELL // 2 - 1)
-    scale = np.float32(1 / (_UNIT * 4 * CELL * CELL))
+    scale = np.float32(1 / (UNIT * 4 * CELL * CELL))
     for tile_row in range(rows + 1):
         for line in range(CELL):
             y = tile_row * CELL - CELL // 2 + line
@@ -143,9 +144,9 @@ def _normalise(votes: np.ndarray) -> np.ndarray:
     for y in range(rows - 1):
         for x in range(columns - 1):
             block = energy[y, x] + energy[y, x + 1] + energy[y + 1, x] + energy[y + 1, x + 1]
-            gain[y, x] = np.float32(1) / np.sqrt(block + np.float32(1e-4))
+            gain[y, x] = np.float32(1) / np.sqrt(block + np.float32(DAMPING))
     out = np.empty((rows - 2, columns - 2, CHANNELS), np.float32)
-    clip, half, texture = np.float32(0.2), np.float32(0.5), np.float32(0.2357)
+    clip, half, texture = np.float32(CLIP), np.float32(0.5), np.float32(TEXTURE)
     for y in range(rows - 2):
         for x in range(columns - 2):
             g0, g1, g2, g3 = gain[y, x], gain[y, x + 1], gain[y + 1, x], gain[y + 1, x + 1]

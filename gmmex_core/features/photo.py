@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -23,16 +24,25 @@ class FeatureCache(Protocol):
     def write(self, region: Box, data: np.ndarray) -> None: ...
 
 
-class MemoryCache:
-    def __init__(self) -> None:
-        self._kept: dict[Box, np.ndarray] = {}
+@dataclass
+class _Room:
+    free: int = 512 << 20  # bytes
+
+
+class _MemoryCache:
+    """Keeps what comes first, until the room that it shares with others is full."""
+
+    def __init__(self, room: _Room) -> None:
+        self._room, self._kept = room, dict[Box, np.ndarray]()
 
     def read(self, region: Box, count: int) -> np.ndarray | None:
         data = self._kept.get(region)
         return data[:count] if data is not None and len(data) >= count else None
 
     def write(self, region: Box, data: np.ndarray) -> None:
-        self._kept[region] = data
+        if (more := len(data) - len(self._kept.get(region, ()))) <= self._room.free:
+            self._room.free -= more
+            self._kept[region] = data
 
 
 @dataclass(frozen=True)
@@ -49,8 +59,21 @@ class Photo:
 
     @classmethod
     def of(cls, image: np.ndarray) -> "Photo":
-        check_image(image)
-        return cls(image.shape[1], image.shape[0], lambda: image, MemoryCache())
+        return cls.of_each([image])[0]
+
+    @classmethod
+    def of_each(cls, images: Sequence[np.ndarray]) -> "list[Photo]":
+        """No image is held, so a sequence that reads them on demand may be of any length."""
+        room, photos = _Room(), []
+
+        def load(index: int) -> np.ndarray:
+            check_image(image := np.asarray(images[index]))
+            return image
+
+        for index in range(len(images)):
+            height, width = load(index).shape[:2]
+            photos.append(cls(width, height, partial(load, index), _MemoryCache(room)))
+        return photos
 
     @property
     def box(self) -> Box:
@@ -69,8 +92,10 @@ class Photo:
 
     def tiles(self, finest: int) -> Iterator[tuple[Tile, Pyramid]]:
         """The whole image down to a rung, a piece at a time."""
-        tiles = list(tiles_of(self.width, self.height, finest))
-        return zip(tiles, self._each_pyramid([(tile.region, tile.finest) for tile in tiles]), strict=True)
+        return self.pieces(list(tiles_of(self.width, self.height, finest)))
+
+    def pieces(self, tiles: Sequence[Tile]) -> Iterator[tuple[Tile, Pyramid]]:
+        return zip(tiles, self._each_pyramid([(tile.region, tile.depth) for tile in tiles]), strict=True)
 
     def _each_pyramid(self, requests: Sequence[tuple[Box, int]]) -> Iterator[Pyramid]:
         raster = None

@@ -20,6 +20,7 @@ from gmmex_core.features.raster import Raster
 RUNGS_PER_OCTAVE = 5
 QUANTUM = np.float32(1 / 360)  # features are below 0.71, and are kept as bytes
 MARGIN = 1  # cells beyond the region, so that a window may hang over its edge
+_BAND = 1 << 15  # cells that are made at once, which bounds the pixels held
 
 LEVEL = np.dtype(
     [
@@ -72,8 +73,12 @@ class Pyramid:
     def build(cls, raster: Raster, levels: np.ndarray) -> "Pyramid":
         cells = np.empty((cell_count(levels), CHANNELS), np.uint8)
         for _, start, rows, columns, x, y, cell in levels.tolist():
-            features = hog_of_packed(grid_pixels(raster, x, y, cell, rows, columns))
-            _quantise(features.reshape(-1), cells[start : start + rows * columns].reshape(-1))
+            level, band = cells[start : start + rows * columns].reshape(rows, -1), max(_BAND // columns, 48)
+            for first in range(0, rows, band):
+                # A cell depends on pixels beyond the ring that HOG drops, so bands overlap by a row.
+                top, bottom = max(first - 1, 0), min(first + band + 1, rows)
+                features = hog_of_packed(grid_pixels(raster, x, y + top * cell, cell, bottom - top, columns))
+                _quantise(features[first - top :][:band].reshape(-1), level[first : first + band].reshape(-1))
         return cls(levels, cells)
 
 

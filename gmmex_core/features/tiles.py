@@ -12,7 +12,6 @@ from gmmex_core.features.hog import CELL
 from gmmex_core.features.pyramid import RUNGS_PER_OCTAVE
 from gmmex_core.features.template import MAX_SIDE
 
-_SIDE = 384  # cells of a tile's finest octave
 _OCTAVES = 2  # that one tiling serves; larger windows are left to larger tiles
 
 
@@ -24,6 +23,12 @@ class Tile:
     finest: int
     coarsest: float = math.inf
     core: Box = (-math.inf, -math.inf, math.inf, math.inf)
+    share: float = 1.0  # of the image's windows
+    beneath: int = 0  # rungs that its pyramid holds below the finest
+
+    @property
+    def depth(self) -> int:
+        return self.finest - self.beneath
 
     def barred(self, rungs: np.ndarray) -> np.ndarray:
         """What to add to the scores on these rungs: -inf on those that larger tiles serve."""
@@ -34,14 +39,17 @@ class Tile:
         return np.asarray(((centres >= self.core[:2]) & (centres < self.core[2:])).all(axis=1))
 
 
-def tiles_of(width: int, height: int, finest: int) -> Iterator[Tile]:
-    """Every window down to rung `finest` lies whole in the tile that owns it. A usual photograph is one tile."""
-    whole = 0.0, 0.0, float(width), float(height)
+def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator[Tile]:
+    """Every window down to rung `finest` lies whole in the tile that owns it. A usual photograph is one tile.
+
+    A tile's core is `cells` across in its finest octave.
+    """
+    whole, share = (0.0, 0.0, float(width), float(height)), 1.0
     while True:
         octave = finest // RUNGS_PER_OCTAVE
-        side = _SIDE * CELL * 2.0**octave
+        side = cells * CELL * 2.0**octave
         if max(width, side / 16) * max(height, side / 16) <= 2 * side * side:
-            yield Tile(whole, finest)
+            yield Tile(whole, finest, share=share)
             return
         coarsest = (octave + _OCTAVES) * RUNGS_PER_OCTAVE - 1
         margin = (MAX_SIDE / 2 + 1) * CELL * 2.0 ** (octave + _OCTAVES)
@@ -51,5 +59,6 @@ def tiles_of(width: int, height: int, finest: int) -> Iterator[Tile]:
         )
         for row, column in np.ndindex(len(ys) - 1, len(xs) - 1):
             core = xs[column], ys[row], xs[column + 1], ys[row + 1]
-            yield Tile(boxes.intersection(boxes.grown(core, margin), whole), finest, coarsest, core)
-        finest = coarsest + 1
+            region = boxes.intersection(boxes.grown(core, margin), whole)
+            yield Tile(region, finest, coarsest, core, share / (len(xs) - 1) / (len(ys) - 1))
+        finest, share = coarsest + 1, share / 4 ** ((coarsest + 1 - finest) / RUNGS_PER_OCTAVE)

@@ -66,9 +66,7 @@ class Fitter:
         objective = margin - cost(self.family, problem, weights, margin)
         return Solution(margin, objective, 0.0, weights, Status.CONVERGED if converged else Status.INACCURATE, 0), ()
 
-    def finish(
-        self, seed: Seed, positives: Windows, problem: Problem, fit: Fit, predicted: float | None = None
-    ) -> Part:
+    def finish(self, seed: Seed, positives: Windows, problem: Problem, fit: Fit) -> Part:
         family, (solution, steps) = self.family, fit
         weights, matches = solution.weights, positives.matches.copy()
         deviation = math.sqrt(weights @ family.negative @ weights)
@@ -88,5 +86,4 @@ class Fitter:
             anchor=seed.anchor,
             positives=Matches(matches),
             search=steps,
-            predicted_margin=predicted,
         )

@@ -1,4 +1,4 @@
-"""From exemplars to groups of posed problems: statistics, then mining, a group at a time."""
+"""From exemplars to groups that share their statistics and their search for positives."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from gmmex_core.learning.problem import Family
 from gmmex_core.learning.roaming import RoamingSearch
 from gmmex_core.learning.sampling import at_most
 from gmmex_core.learning.seeds import Seed, Windows, make_seeds
+from gmmex_core.parallel import CLUSTER
 from gmmex_core.progress import Progress
 from gmmex_core.settings import METHODS, Settings
 from gmmex_core.statistics.background import Background
@@ -29,8 +30,15 @@ class Group:
     family: Family
     indices: list[int]  # of its exemplars
     seeds: list[Seed]
-    positives: list[Windows]
-    progress: Progress  # for what is left to do with it
+    search: Search
+    progress: Progress
+
+    def mined(self, settings: Settings, progress: Progress) -> list[Windows]:
+        """Each seed's positives."""
+        assert settings.n_positives is not None
+        return mine(
+            self.family, self.seeds, self.search, settings.n_positives, METHODS[settings.method].guided, progress
+        )
 
 
 def weighted(family: Family, settings: Settings) -> Family:
@@ -69,7 +77,8 @@ def _divided(seeds: Sequence[Seed], shape: Shape, checked: bool) -> Iterator[lis
         anchor = seeds[index].anchor
         return ((checked and anchor.keypoint) or "", anchor.place[1]) if anchor else ("", 0)
 
-    size = min(max(len(seeds) // 4, _GROUP[0]), _GROUP[1])
+    cluster = CLUSTER.get()
+    size = min(max(len(seeds) // max(4, cluster.threads if cluster else 0), _GROUP[0]), _GROUP[1])
     for anchored in (True, False):
         alike = [i for i, seed in enumerate(seeds) if seed.template.shape == shape and bool(seed.anchor) == anchored]
         if alike:
@@ -77,7 +86,7 @@ def _divided(seeds: Sequence[Seed], shape: Shape, checked: bool) -> Iterator[lis
             yield from (each.tolist() for each in np.array_split(alike, math.ceil(len(alike) / size)))
 
 
-def mined_groups(
+def groups_of(
     photos: Sequence[Photo],
     exemplars: Sequence[Exemplar],
     instances: Sequence[Instance],
@@ -85,14 +94,12 @@ def mined_groups(
     progress: Progress,
 ) -> Iterator[Group]:
     """`instances` are the category's objects, and may be empty. `settings` must be resolved."""
-    assert settings.n_positives is not None
     method, checked = METHODS[settings.method], settings.positives == "auto"
     seeds = make_seeds(photos, exemplars, instances, settings.cells, progress.span(0, 0.02))
     sampled = at_most(_OBJECTS, instances, settings.seed)
     scope = replace(GUIDED if method.guided else UNGUIDED, checked=checked)
     finest = min((seed.anchor.cell for seed in seeds if seed.anchor), default=None)
     start, done = 0.02 + 0.5 / (1 + len(seeds) / 10), 0
-    mining = 0.02 if settings.solver == "clarabel" or method.trainer == "svm" else 0.85
     shapes = sorted({seed.template.shape for seed in seeds})
     for family in _families(photos, instances, shapes, settings, progress.span(0.02, start)):
         for indices in _divided(seeds, family.shape, checked):
@@ -103,6 +110,5 @@ def mined_groups(
                 if some[0].anchor
                 else RoamingSearch(photos, some, settings.seed)
             )
-            positives = mine(family, some, search, settings.n_positives, method.guided, step.span(0, mining))
-            yield Group(family, indices, some, positives, step.span(mining, 1))
+            yield Group(family, indices, some, search, step)
             done += len(some)

@@ -92,11 +92,11 @@ def mined_svms(
         started = np.isfinite([machines[part].offset for part in active])
         offsets = np.where(started, [machines[part].offset for part in active], -1e6)
         filters = Filters(weights, offsets, np.array([sought[part].extent for part in active]))
+        cells, sizes = np.array([(sought[part].cell, photos[sought[part].home].size) for part in active]).T
 
         def search(image: int) -> list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
             photo, found = photos[image], []
-            sizes = [(sought[part].cell, photos[sought[part].home].size) for part in active]
-            rungs = np.array([max(0, finest_rung(*size, photo.size)) for size in sizes])
+            rungs = np.maximum(0, finest_rung(cells, sizes, photo.size))
             (pyramid,) = photo.pyramids([(photo.box, int(rungs.min()))])
             for part, hits in zip(active, filters.scan(pyramid, rungs, _PER_IMAGE, _HARD), strict=True):
                 if len(hits) and (avoided := sought[part].avoided(image)) is not None:

@@ -16,11 +16,18 @@ _PRIOR = 0.96  # the multiple that is predicted before any part has been seen
 _RIDGE = 2e-3
 
 
-def _characteristics(problem: Problem) -> np.ndarray:
-    scores = problem.deltas @ problem.lda / problem.scale
-    quantile = problem.lda_margin * problem.lda_spread / problem.scale
-    return np.array(
-        [
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """All that the predictor needs of a problem."""
+
+    characteristics: np.ndarray
+    lda_margin: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Traits":
+        scores = problem.deltas @ problem.lda / problem.scale
+        quantile = problem.lda_margin * problem.lda_spread / problem.scale
+        characteristics = [
             1,
             problem.scale / problem.distance - 0.5,
             scores.std(),
@@ -30,7 +37,7 @@ def _characteristics(problem: Problem) -> np.ndarray:
             np.linalg.norm(problem.lda) / 10 - 0.7,
             1 / len(scores),
         ]
-    )
+        return cls(np.array(characteristics), problem.lda_margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +50,10 @@ class MarginPredictor:
     def seen(self) -> int:
         return round(self.moments[0, 0])
 
-    def predict(self, problem: Problem) -> float:
+    def predict(self, traits: Traits) -> float:
         weights = np.linalg.solve(self.moments[:-1, :-1] + _RIDGE * np.eye(_TERMS), self.moments[:-1, -1])
-        return problem.lda_margin * float(np.clip(_PRIOR + weights @ _characteristics(problem), 0.5, 2))
+        return traits.lda_margin * float(np.clip(_PRIOR + weights @ traits.characteristics, 0.5, 2))
 
-    def having_seen(self, problem: Problem, margin: float) -> "MarginPredictor":
-        row = np.append(_characteristics(problem), margin / problem.lda_margin - _PRIOR)
+    def having_seen(self, traits: Traits, margin: float) -> "MarginPredictor":
+        row = np.append(traits.characteristics, margin / traits.lda_margin - _PRIOR)
         return MarginPredictor(self.moments + np.outer(row, row))

@@ -30,7 +30,7 @@ def inverse(matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(full)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     """What all of a category's parts of one shape share. Templates are flattened to d numbers."""
 

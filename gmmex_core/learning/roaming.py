@@ -31,7 +31,7 @@ class RoamingSearch:
         for part, each in enumerate(seeds):
             own, cells = each.exemplar.image, 0
             for image in dict.fromkeys([own, *shuffled]):
-                rung = finest_rung(each.template.cell, photos[own].size, photos[image].size)
+                rung = int(finest_rung(each.template.cell, photos[own].size, photos[image].size))
                 self._rungs.setdefault(image, {})[part] = rung
                 cells += cell_count(plan(photos[image].box, rung))
                 if cells > _CELLS:

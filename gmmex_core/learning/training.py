@@ -1,20 +1,22 @@
 """The whole of training a set of parts."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain
 
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
 from gmmex_core.learning.exemplar_svm import exemplar_svms
 from gmmex_core.learning.fitting import Fit, Fitter, OnStep
-from gmmex_core.learning.groups import Group, mined_groups
-from gmmex_core.learning.margin import MarginPredictor
+from gmmex_core.learning.groups import Group, groups_of
+from gmmex_core.learning.margin import MarginPredictor, Traits
 from gmmex_core.learning.problem import Problem
 from gmmex_core.learning.sampling import sample
-from gmmex_core.parallel import serial_blas
+from gmmex_core.parallel import CLUSTER, serial_blas
 from gmmex_core.parts import Part, SearchStep, Status
 from gmmex_core.progress import Progress, Stopped
 from gmmex_core.settings import METHODS, Settings
@@ -34,6 +36,14 @@ class Watcher:
             lambda index, steps: self.on_step(first + index, steps),
             lambda index, part: self.on_part(first + index, part),
         )
+
+
+@dataclass(frozen=True)
+class _Solved:
+    index: int  # of the exemplar
+    part: Part
+    traits: Traits
+    seconds: float
 
 
 @dataclass
@@ -59,11 +69,10 @@ class Training:
                 share = _CALIBRATION / (len(exemplars) + _CALIBRATION)
                 self._calibrate(progress.span(0, share))
                 progress = progress.span(share, 1)
-            fitter = None
-            for group in mined_groups(self.photos, exemplars, self.instances, settings, progress):
-                if fitter is None or fitter.family is not group.family:
-                    fitter = Fitter(group.family, settings)
-                self._train(group, fitter)
+            for solved in self._solved(groups_of(self.photos, exemplars, self.instances, settings, progress)):
+                self._keep(solved)
+                if CLUSTER.get():
+                    progress.report("Training on the cluster", len(self.parts) / len(exemplars))
         self.parts = dict(sorted(self.parts.items()))
         return self
 
@@ -78,21 +87,35 @@ class Training:
         )
         self.predictor, self.solve_seconds = searched.predictor, searched.solve_seconds
 
-    def _train(self, group: Group, fitter: Fitter) -> None:
+    def _solved(self, groups: Iterable[Group]) -> Iterator[_Solved]:
+        if cluster := CLUSTER.get():
+            whole = cluster.map(lambda group: list(self._train(group, Fitter(group.family, self.settings))), groups, 1)
+            return chain.from_iterable(whole)
+        fitter = lru_cache(1)(lambda family: Fitter(family, self.settings))
+        return chain.from_iterable(self._train(group, fitter(group.family)) for group in groups)
+
+    def _train(self, group: Group, fitter: Fitter) -> Iterator[_Solved]:
+        mining = 0.02 if self.settings.solver == "clarabel" or METHODS[self.settings.method].trainer == "svm" else 0.85
+        positives = group.mined(self.settings, group.progress.span(0, mining))
+        group = replace(group, progress=group.progress.span(mining, 1))
         group.progress.unstoppable().report("Solving", 0)
         started = time.perf_counter()
-        problems = fitter.pose(group.seeds, group.positives)
+        problems = fitter.pose(group.seeds, positives)
         for done, (problem, fit) in enumerate(zip(problems, self._fits(group, fitter, problems), strict=True)):
-            self.solve_seconds += time.perf_counter() - started
-            predicted = None
-            if len(fit[1]) > 1 and fit[0].status == Status.CONVERGED:
-                predicted = self.predictor.predict(problem)
-                self.predictor = self.predictor.having_seen(problem, fit[0].margin)
-            part = fitter.finish(group.seeds[done], group.positives[done], problem, fit, predicted)
-            self.parts[group.indices[done]] = part
-            self.watcher.on_part(group.indices[done], part)
+            seconds = time.perf_counter() - started
+            part = fitter.finish(group.seeds[done], positives[done], problem, fit)
+            yield _Solved(group.indices[done], part, Traits.of(problem), seconds)
             group.progress.callback("Solving", (done + 1) / len(problems))
             started = time.perf_counter()
+
+    def _keep(self, solved: _Solved) -> None:
+        part = solved.part
+        if len(part.search) > 1 and part.status == Status.CONVERGED:
+            part = replace(part, predicted_margin=self.predictor.predict(solved.traits))
+            self.predictor = self.predictor.having_seen(solved.traits, part.margin)
+        self.solve_seconds += solved.seconds
+        self.parts[solved.index] = part
+        self.watcher.on_part(solved.index, part)
 
     def _fits(self, group: Group, fitter: Fitter, problems: Sequence[Problem]) -> Iterator[Fit]:
         trainer, margin, mean = METHODS[self.settings.method].trainer, self.settings.margin, group.family.mean
@@ -111,5 +134,5 @@ class Training:
 
         if margin == "search":
             return fitter.solve(problems, None, on_step)
-        margins = [self.predictor.predict(each) if isinstance(margin, str) else margin for each in problems]
+        margins = [self.predictor.predict(Traits.of(each)) if isinstance(margin, str) else margin for each in problems]
         return fitter.solve(problems, margins, on_step)

@@ -9,7 +9,7 @@ from gmmex_core.evaluation.part_ap import score_parts
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
 from gmmex_core.learning.fitting import Fitter
-from gmmex_core.learning.groups import mined_groups, weighted
+from gmmex_core.learning.groups import groups_of, weighted
 from gmmex_core.parallel import serial_blas
 from gmmex_core.parts import Part
 from gmmex_core.progress import Progress
@@ -40,12 +40,13 @@ def grid_search(
     parts: dict[Settings, list[Part]] = {each: [] for each in (settings, *points)}
     with serial_blas():
         done = 0
-        for group in mined_groups(photos, exemplars, instances, settings, progress.span(0, 0)):
+        for group in groups_of(photos, exemplars, instances, settings, progress.span(0, 0)):
+            positives = group.mined(settings, group.progress)
             for trial, trained in parts.items():
                 progress.report("Solving", 0.8 * done / (len(parts) * len(exemplars)))
                 fitter = Fitter(weighted(group.family, trial), trial)
-                problems = fitter.pose(group.seeds, group.positives)
-                trained += map(fitter.finish, group.seeds, group.positives, problems, fitter.solve(problems))
+                problems = fitter.pose(group.seeds, positives)
+                trained += map(fitter.finish, group.seeds, positives, problems, fitter.solve(problems))
                 done += len(problems)
     together = [part for trained in parts.values() for part in trained]
     scores = score_parts(together, *validation, progress.span(0.8, 1))

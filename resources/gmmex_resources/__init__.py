@@ -1,4 +1,4 @@
-"""Files that ship with gmmex: the icon, the style sheet and the generic background statistics."""
+"""Files that ship with gmmex: the icon, the style sheet, the report's template and the generic statistics."""
 
 from pathlib import Path
 
@@ -6,3 +6,4 @@ FOLDER = Path(__file__).parent
 BACKGROUND = FOLDER / "background.npz"
 ICON = FOLDER / "icon.svg"
 STYLE_SHEET = FOLDER / "theme.qss"
+REPORT = FOLDER / "report.html"

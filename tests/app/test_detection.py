@@ -2,11 +2,9 @@
 
 import csv
 import json
-import shutil
 
 import pytest
 
-from gmmex.cli.main import main
 from gmmex.store import images, labels, models, parts
 from gmmex.store.project import Project
 from gmmex.workflows import scenes
@@ -15,20 +13,6 @@ from gmmex.workflows.training import train
 from gmmex_core import boxes
 from gmmex_core.progress import Progress
 from tests.support import coco, write, write_image
-
-
-@pytest.fixture(scope="module")
-def trained_file(sample_file, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("detectors")
-    path = shutil.copy(sample_file, folder / "sample.gmmex")
-    main(["train", str(path), "--model", "all", "--detector", "--parts", "24"])
-    main(["export", str(path), str(folder / "all.npz")])
-    return path
-
-
-@pytest.fixture
-def trained(trained_file, tmp_path):
-    return shutil.copy(trained_file, tmp_path / "sample.gmmex")
 
 
 @pytest.fixture

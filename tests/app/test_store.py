@@ -29,14 +29,15 @@ def test_the_migrations_build_the_schema(project):
         assert compare_metadata(context, schema.metadata) == []
 
 
-def test_a_project_of_the_first_release_opens_whole(sample, tmp_path):
+@pytest.mark.parametrize("revision", ["0001", "0002", "0003"])
+def test_a_project_of_each_release_opens_whole(sample, tmp_path, revision):
     with Project(sample) as project:
         train(project, TrainRequest("m", Settings(cells=16, n_positives=5)), Progress())
     with create_engine(f"sqlite:///{tmp_path / 'old.gmmex'}", poolclass=NullPool).begin() as db:
         settings = config.Config(attributes={"connection": db})
         settings.set_main_option("script_location", str(Path(schema.__file__).with_name("migrations")))
         db.exec_driver_sql("ATTACH ? AS new", (str(sample),))
-        command.upgrade(settings, "0001")
+        command.upgrade(settings, revision)
         db.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         for table in schema.metadata.tables:
             columns = ", ".join(f'"{row[1]}"' for row in db.exec_driver_sql(f"PRAGMA main.table_info({table})"))

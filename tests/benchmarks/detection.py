@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.detection [default] [methods] [dlib]
 
-`default` trains each category from a cold cache. `methods` takes most of an hour, and `dlib` more.
+`default` trains each category from a cold cache. `methods` takes most of an hour, and `dlib` several.
 """
 
 import os
@@ -63,10 +63,10 @@ def labelled(project, category, split):
     return [Path(paths[image.id]) for image in chosen], truths_of(data.photos, data.instances)
 
 
-def dlib_once(project, category, split, window, cost, enlargements):
+def dlib_once(project, category, split, window, cost, may_enlarge, enlargements):
     from tests.benchmarks import dlib_peer
 
-    detector, seconds = dlib_peer.train(*labelled(project, category, "train"), window, cost)
+    detector, seconds = dlib_peer.train(*labelled(project, category, "train"), window, cost, may_enlarge)
     files, truths = labelled(project, category, split)
     judged = dlib_peer.score(detector, files, truths, enlargements)
     chosen = f"window {window}, C {cost} an image, enlarged {enlargements} times"

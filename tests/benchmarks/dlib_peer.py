@@ -6,8 +6,11 @@ Its window, C and enlargement are chosen for each category on the train split: a
 
 import itertools
 import re
+import resource
 import tempfile
 import time
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree as ET
 
@@ -20,6 +23,7 @@ from gmmex_core.parallel import CORES
 
 WINDOWS = (28, 40, 56, 80, 112, 160, 224)  # pixels; the search starts at 80, dlib's default
 COSTS = (0.003, 0.015, 0.075, 0.375, 1.875)  # C for each training image, since dlib averages its loss
+PATIENCE = 900  # processor seconds for a trial
 
 
 def _fit(boxes, shape):
@@ -29,11 +33,11 @@ def _fit(boxes, shape):
     return overlaps(np.hstack([-halves, halves]), np.hstack([-windows, windows]) / 2)
 
 
-def train(files, truths, window, cost, epsilon=0.01):
+def train(files, truths, window, cost, may_enlarge, epsilon=0.01):
     """The detector, and the processor seconds that it took. Boxes out of its window's reach are ignored."""
     every = np.concatenate([truth.objects for truth in truths])
     shape = (every[:, 2:] - every[:, :2]).mean(axis=0)
-    enlarged = int(np.median(sizes(every)) < window)
+    enlarged = int(may_enlarge and np.median(sizes(every)) < window)
     if enlarged:  # dlib holds every pyramid in memory, and for all of voc those would need over 20 GB
         kept = sorted(sorted(range(len(files)), key=lambda i: not len(truths[i].objects))[:400])
         files, truths = [files[i] for i in kept], [truths[i] for i in kept]
@@ -77,22 +81,30 @@ def score(detector, files, truths, enlargements):
     return Judged.of(found, truths)
 
 
-def choose(files, truths):
-    """(window, cost, enlargements), by climbing along the window and then along C while AP improves.
-
-    These trials stop at a looser tolerance than dlib's default, which the detector that is scored has.
-    """
+def _trial(files, truths, window, cost, may_enlarge):
+    """It stops at a looser tolerance than dlib's default, which the detector that is scored has."""
+    resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
     fitted = [i for i in range(len(files)) if i % 3 and len(truths[i].objects)][:120]
+    detector, _ = train([files[i] for i in fitted], [truths[i] for i in fitted], window, cost, may_enlarge, 0.05)
+    return max((score(detector, files[::3], truths[::3], n).ap, may_enlarge, n) for n in (0, 1))
 
+
+def trial(files, truths, window, cost):
+    """(AP, whether training may enlarge images, enlargements in scoring). If enlarging is too slow, it goes without."""
+    for may_enlarge in (True, False):
+        with ProcessPoolExecutor(1) as pool, suppress(BrokenExecutor):
+            return pool.submit(_trial, files, truths, window, cost, may_enlarge).result()
+    return 0, False, 0
+
+
+def choose(files, truths):
+    """(window, cost, may_enlarge, enlargements), by climbing along the window and then along C while AP improves."""
     trials = {}
 
     def tried(window, cost):
         if (window, cost) not in trials:
-            detector, _ = train(
-                [files[i] for i in fitted], [truths[i] for i in fitted], WINDOWS[window], COSTS[cost], 0.05
-            )
-            trials[window, cost] = max((score(detector, files[::3], truths[::3], n).ap, n) for n in (0, 1))
-            print(f"  window {WINDOWS[window]}, C {COSTS[cost]} an image: AP {trials[window, cost][0]:.1f}", flush=True)
+            trials[window, cost] = trial(files, truths, WINDOWS[window], COSTS[cost])
+            print(f"  window {WINDOWS[window]}, C {COSTS[cost]} an image: {trials[window, cost]}", flush=True)
         return trials[window, cost]
 
     best = WINDOWS.index(80), 2
@@ -101,4 +113,4 @@ def choose(files, truths):
             if tried(window, cost) <= tried(*best):
                 break
             best = window, cost
-    return WINDOWS[best[0]], COSTS[best[1]], tried(*best)[1]
+    return WINDOWS[best[0]], COSTS[best[1]], *tried(*best)[1:]

@@ -6,7 +6,9 @@ from PIL import Image, ImageDraw
 
 import gmmex_core as gm
 from gmmex_core import boxes
+from gmmex_core.detection import detector
 from gmmex_core.evaluation.objects import Judged, Truth
+from gmmex_core.features.photo import Photo
 from gmmex_core.settings import DETECTORS
 from tests.support import cat_scenes, noise
 
@@ -175,3 +177,24 @@ def test_a_file_with_any_detector_array_spoilt_is_refused(model, tmp_path):
             np.savez(path, **{key: value for key, value in arrays.items() if key != name} | spoilt)
             with pytest.raises(gm.GmmexError, match="not a gmmex model"):
                 gm.load_model(path)
+
+
+def test_a_very_large_image_is_searched_in_tiles_and_gives_the_same_objects(model, unseen, monkeypatch):
+    mosaic = np.vstack([np.hstack(unseen[0][:3]), np.hstack(unseen[0][3:6])])
+    whole = model.detect(mosaic, min_score=0.5)
+    monkeypatch.setattr(detector, "_MOST_CELLS", 0)
+    monkeypatch.setattr(detector, "_TILE_CELLS", 32)
+    assert len(model.detector.tiles(Photo.of(mosaic))) > 6
+    tiled = model.detect(mosaic, min_score=0.5)
+    assert len(tiled) == len(whole) >= 6
+    assert all(max(boxes.iou(each.box, other.box) for other in tiled) > 0.7 for each in whole)
+    assert model.explain(mosaic, tiled[-1])[0].share > 0
+
+
+def test_a_detector_is_trained_in_tiles(cats, unseen, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(detector, "_MOST_CELLS", 0)
+        patch.setattr(detector, "_TILE_CELLS", 24)
+        model = gm.train(cats[0][:10], objects=[each for each in cats[1] if each[0] < 10], parts=12, detector=True)
+        assert len(model.detector.tiles(Photo.of(cats[0][0]))) > 1
+    assert judge(model, *unseen, min_score=0).ap > 85

@@ -21,7 +21,7 @@ def midway(ui, sample, monkeypatch):
     ui.release, train_group = threading.Event(), training.Training._train
 
     def held(*arguments):
-        train_group(*arguments)
+        yield from train_group(*arguments)
         ui.release.wait(60)
 
     monkeypatch.setattr(training.Training, "_train", held)
@@ -71,6 +71,13 @@ def test_closing_the_project_asks_and_leaves_no_stale_result(midway, sample):
     assert midway.session is None and midway.welcome.recent.count() == 1
     with Project(sample) as project, project.reading() as db:
         assert not models.list_models(db)
+
+
+def test_quitting_midway_asks_and_leaves_a_whole_file(midway, sample):
+    midway.answering(lambda: midway.keys("Ctrl+Q"), "Close anyway")
+    midway.release.set()
+    assert not midway.window.isVisible() and midway.window.jobs.wait(20_000)
+    assert [path.name for path in sample.parent.glob("sample*")] == ["sample.gmmex"]
 
 
 def test_a_bad_setting_is_named_before_training(opened):

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gmmex.cli.options import PATH, chosen_model, overwrite
+from gmmex.cli.options import PATH, chosen_model, on_cluster, overwrite
 from gmmex.cli.output import Result, progress_bar, reports
 from gmmex.records import DEFAULT_CATEGORY
 from gmmex.wording import counted
@@ -40,6 +40,7 @@ _WINDOW: dict[str, Any] = {"metavar": "IMAGE X0 Y0 X1 Y1", "type": (str, float, 
 @click.option("--model", metavar="NAME", help="Keep the filter as a model. One of that name is replaced.")
 @overwrite
 @reports
+@on_cluster
 def find(
     project: Path,
     image: str,
@@ -117,6 +118,7 @@ def find(
 @click.option("--split", metavar="NAME", help="Only this split's images.")
 @click.option("--min-score", metavar="S", type=float, help="Default: each detector's threshold.")
 @reports
+@on_cluster
 def propose(project: Path, model: str | None, split: str | None, min_score: float | None) -> Result:
     """Propose boxes in every image that is not reviewed, to be accepted or rejected in the window."""
     from gmmex.store import images, models

@@ -2,13 +2,14 @@
 
 import io
 import json
+import logging
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
-from gmmex.cli import finding, models, projects, scoring, training
+from gmmex.cli import detecting, finding, models, projects, scoring, training
 from gmmex.cli.output import printable
 from gmmex_core.errors import GmmexError
 
@@ -43,8 +44,9 @@ def open_window(project: Path | None, sample: bool) -> None:
     sys.exit(launch(project, sample))
 
 
-for command in (*projects.COMMANDS, *finding.COMMANDS, *training.COMMANDS, *scoring.COMMANDS, *models.COMMANDS):
-    gmmex.add_command(command)
+for module in (projects, finding, training, scoring, detecting, models):
+    for command in module.COMMANDS:
+        gmmex.add_command(command)
 
 
 def main(args: list[str] | None = None) -> None:
@@ -58,6 +60,7 @@ def main(args: list[str] | None = None) -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    logging.getLogger("gmmex").setLevel(logging.ERROR)  # the progress bar and the window say when it is compiling
     try:
         gmmex(args, "gmmex", standalone_mode=False)
     except click.ClickException as error:
@@ -68,3 +71,9 @@ def main(args: list[str] | None = None) -> None:
         fail(str(error), 1)
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
+    except MemoryError:
+        fail("There is not enough memory.", 1)
+    except Exception as error:
+        from gmmex.error_log import log_error
+
+        fail(f"Something went wrong in gmmex: {error!r}. {log_error(error)}", 70)

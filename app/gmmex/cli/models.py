@@ -1,16 +1,13 @@
-"""Commands that export and apply models."""
+"""Commands that take models and statistics out of a project."""
 
-from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gmmex.cli.options import PATH, chosen_model, overwrite
-from gmmex.cli.output import Result, printable, progress_bar, reports
+from gmmex.cli.options import PATH, chosen_model, on_cluster, overwrite
+from gmmex.cli.output import Result, progress_bar, reports
 from gmmex.wording import counted
-from gmmex_core.errors import GmmexError
 
 
 @click.command()
@@ -20,7 +17,7 @@ from gmmex_core.errors import GmmexError
 @overwrite
 @reports
 def export(project: Path, file: Path, model: str | None, overwrite: bool) -> Result:
-    """Write a model, or a set of them, to one .npz file, which is all that `detect` needs."""
+    """Write a model, or a set of them, to FILE.npz for `detect` and other projects, or to FILE.onnx."""
     from gmmex.store.project import Project
     from gmmex.workflows.exporting import export_model
 
@@ -30,67 +27,25 @@ def export(project: Path, file: Path, model: str | None, overwrite: bool) -> Res
 
 
 @click.command()
-@click.argument("model", type=PATH)
-@click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH)
-@click.option("--min-score", metavar="S", type=float, help="Drop what scores less. Default: the detector's threshold.")
-@click.option("--precision", metavar="P", type=float, help="Take the threshold that gave this precision, such as 0.9.")
-@click.option(
-    "--top", metavar="N", type=click.IntRange(1), help="Keep N an image. Default: 100, or all likely objects."
-)
-@click.option("--csv", metavar="FILE", type=PATH, help="Write the detections as a table.")
-@click.option("--counts", metavar="FILE", type=PATH, help="Write how many each image has, as a table.")
-@click.option("--coco", metavar="FILE", type=PATH, help="Write the detections as COCO results.")
-@click.option("--coco-ids", metavar="FILE", type=PATH, help="A COCO label file, whose ids those results take.")
+@click.argument("project", type=PATH)
+@click.argument("file", metavar="FILE.html", type=PATH)
+@chosen_model
+@click.option("--split", metavar="NAME", help="Score on this split. Default: the held-out images.")
+@click.option("--photographs/--no-photographs", default=True, help="Show crops of the project's images. Default: yes.")
 @overwrite
 @reports
-def detect(
-    model: Path,
-    images: tuple[Path, ...],
-    csv: Path | None,
-    counts: Path | None,
-    coco: Path | None,
-    coco_ids: Path | None,
-    overwrite: bool,
-    **limits: Any,
-) -> Result:
-    """Find an exported model's objects in images or folders; with no detector, its parts' matches."""
-    from gmmex.formats import coco_results
-    from gmmex.workflows.detecting import Findings, detect_in_files, image_files_in
-    from gmmex.workflows.targets import check_targets
-    from gmmex_core.model_file import load_model
+@on_cluster
+def report(project: Path, file: Path, model: str | None, **options: Any) -> Result:
+    """Write a model's parts, plots and scores as one HTML page that needs no other file."""
+    from gmmex.store.project import Project
+    from gmmex.workflows.report.page import write_report
 
-    if coco_ids and not coco:
-        raise GmmexError("--coco-ids gives the ids for --coco FILE, which is missing.")
-    loaded, files = load_model(model), image_files_in(images)
-    findings = Findings.of(loaded)
-    ids = coco_results.CocoIds.counted(files, findings.keypoints)
-    ids = coco_results.CocoIds.read(coco_ids, files, findings.keypoints) if coco_ids else ids
-    check_targets([csv, counts, coco], filter(None, [model, coco_ids, *files.values()]), overwrite)
-    with progress_bar() as progress:
-        detect_in_files(partial(loaded.detect, **limits), files, findings, progress)
-    skipped = [{"file": name, "reason": reason} for name, reason in findings.skipped.items()]
-    problems = ["Skipped {file}: {reason}.".format_map(each) for each in skipped]
-    failure, detections = None if findings.by_image else problems.pop(), findings.records()
-    for problem in problems:
-        click.echo(printable(problem), err=True)
-    data = {"detections": detections, "counts": findings.counts(), "skipped": skipped}
-    if failure:
-        return Result(data, [], failure)
-    if csv:
-        findings.table().save(csv)
-    if counts:
-        findings.count_table().save(counts)
-    if coco:
-        coco_results.write(coco, detections, ids)
-    if csv or counts or coco:
-        found = f"{counted(len(detections), 'detection')} in {counted(len(findings.by_image), 'image')}"
-        return Result(data, [f"{found}. Wrote {', '.join(str(path) for path in (csv, counts, coco) if path)}."])
-    part = "\tpart" * (getattr(loaded, "detector", True) is None)
-    row = (
-        "{image}\t{category}\t{box[0]:.0f}\t{box[1]:.0f}\t{box[2]:.0f}\t{box[3]:.0f}\t{score:.2f}"
-        + "\t{part}" * bool(part)
-    )
-    return Result(data, chain([f"image\tcategory\tx0\ty0\tx1\ty1\tscore{part}"], map(row.format_map, detections)))
+    with Project(project) as opened, progress_bar() as progress:
+        sections = write_report(opened, model, file, progress, **options)
+    scores = {each.info.name: {task: result.score for task, result in each.results.items()} for each in sections}
+    notes = [f"{each.info.name}: {note}" for each in sections for note in each.notes]
+    wrote = f"Wrote {file}" + ", which shows crops of the project's images" * options["photographs"]
+    return Result({"file": str(file), "scores": scores, "notes": notes}, [*notes, f"{wrote}."])
 
 
 @click.command()
@@ -111,4 +66,4 @@ def background(project: Path, file: Path, split: str | None, overwrite: bool) ->
     )
 
 
-COMMANDS = (export, detect, background)
+COMMANDS = (export, report, background)

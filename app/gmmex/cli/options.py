@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
+import functools
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
+from gmmex.cli.output import Result
 from gmmex.workflows.request import MAX_PARTS, TrainRequest
+from gmmex_core.errors import GmmexError
 from gmmex_core.settings import OPTIONS, Option, Settings
 
 PATH = click.Path(path_type=Path)
@@ -14,6 +18,24 @@ Command = Callable[..., None]
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace a file that exists.")
 chosen_model = click.option("--model", metavar="NAME", help="Default: the project's only model.")
+
+
+def on_cluster(command: Callable[..., Result]) -> Callable[..., Result]:
+    """Give a command the --scheduler option."""
+
+    @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
+    @functools.wraps(command)
+    def run(scheduler: str | None, **options: Any) -> Result:
+        if scheduler is None:
+            return command(**options)
+        if not find_spec("distributed"):
+            raise GmmexError("--scheduler needs Dask. Install gmmex with its extra: pip install '.[cluster]'")
+        from gmmex.workflows.cluster.connection import connected
+
+        with connected(scheduler):
+            return command(**options)
+
+    return run
 
 
 class _Setting(click.ParamType):

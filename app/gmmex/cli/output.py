@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from gmmex.formats.json_lists import pieces_of
 from gmmex_core.progress import COMPILING, COMPILING_STAGE, Progress
 
 LISTED = 20  # parts or rows; more are left to --json and --csv
@@ -24,7 +25,18 @@ class Result:
 
 def printable(text: str) -> str:
     """Users' text with what a terminal would act on, or could not encode, spelled out."""
+    if text.replace("\t", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\t" else c.encode("unicode_escape").decode() for c in text)
+
+
+def _json(data: dict[str, Any]) -> Iterator[str]:
+    """An iterator is written as a list, a piece at a time."""
+    yield "{"
+    for place, (key, value) in enumerate(data.items()):
+        yield f"{', ' * bool(place)}{json.dumps(key)}: "
+        yield from pieces_of(value) if isinstance(value, Iterator) else [json.dumps(value)]
+    yield "}\n"
 
 
 def reports(command: Callable[..., Result]) -> Callable[..., None]:
@@ -34,8 +46,8 @@ def reports(command: Callable[..., Result]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(as_json: bool, **options: Any) -> None:
         result = command(**options)
-        for line in [json.dumps(result.data)] if as_json else map(printable, result.lines):
-            click.echo(line)
+        sys.stdout.writelines(_json(result.data) if as_json else (f"{printable(line)}\n" for line in result.lines))
+        sys.stdout.flush()
         if result.failure:
             click.echo(f"gmmex: {printable(result.failure)}", err=True)
             sys.exit(1)

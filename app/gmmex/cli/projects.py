@@ -29,23 +29,29 @@ def sample(project: Path) -> Result:
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
 @click.option("--split", metavar="NAME", help="The split that the images belong to, such as train or test.")
 @click.option("--images", metavar="DIR", type=PATH, help="Where the images are, if not beside their labels.")
+@click.option("--model", metavar="NAME", help="What to call an imported model. Default: its file's name.")
 @reports
-def import_(project: Path, paths: tuple[Path, ...], split: str | None, images: Path | None) -> Result:
-    """Add images, and VOC, COCO, YOLO, LabelMe, CVAT or imglab labels. Creates the project if need be."""
+def import_(
+    project: Path, paths: tuple[Path, ...], split: str | None, images: Path | None, model: str | None
+) -> Result:
+    """Add images; VOC, COCO, YOLO, LabelMe, CVAT or imglab labels; or .npz models. Creates the project if need be."""
     from gmmex.formats.collection import gather
     from gmmex.store.project import Project
     from gmmex.workflows.importing import import_collection
 
     with progress_bar() as progress:
         collection = gather(paths, images, split, progress.span(0, 0.1))
+        if model is not None and len(collection.models) != 1:
+            raise GmmexError("--model names one .npz file's model.")
         report = collection.report
-        if collection.entries:
+        if collection.entries or collection.models:
             with Project(project, create=True) as opened:
-                import_collection(opened, collection, progress.span(0.1, 1))
+                import_collection(opened, collection, progress.span(0.1, 1), model)
     data = {
         "images": report.images,
         "objects": report.objects,
         "keypoints": report.keypoints,
+        "models": list(report.models),
         "already_there": report.already_there,
         "repaired": report.repaired,
         "skipped": [{"file": str(file), "reason": reason} for file, reason in report.skipped],
@@ -116,12 +122,7 @@ def _describe(path: Path) -> Result:
     for title, counts in (("Splits", splits), ("Categories", categories)):
         if counts:
             lines.append(f"{title}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}")
-    for model in trained:
-        parts = counted(model.part_count, "part")
-        lines.append(
-            f"Model {model.name}: {parts} of {model.category.name}, by {model.settings.method}"
-            + f", with a '{model.detector}' detector" * bool(model.detector)
-        )
+    lines += [f"Model {model.name}: {model.describe()}" for model in trained]
     names = models.names_of(trained)
     return Result({**totals, "splits": splits, "categories": categories, "models": names}, lines)
 

@@ -1,14 +1,13 @@
 """The command that scores models."""
 
-import json
 from pathlib import Path
 
 import click
 
-from gmmex.cli.options import PATH, chosen_model, overwrite
+from gmmex.cli.options import PATH, chosen_model, on_cluster, overwrite
 from gmmex.cli.output import LISTED, Result, progress_bar, reports
+from gmmex.formats.json_lists import save_list
 from gmmex.wording import MEASURES
-from gmmex_core.atomic import replacing
 
 
 @click.command()
@@ -20,6 +19,7 @@ from gmmex_core.atomic import replacing
 @click.option("--csv", metavar="FILE", type=PATH, help="Write the table of results.")
 @overwrite
 @reports
+@on_cluster
 def evaluate(
     project: Path,
     model: str | None,
@@ -49,8 +49,7 @@ def evaluate(
     if csv:
         table.save(csv)
     if predictions:
-        with replacing(predictions) as draft:
-            draft.write_text(json.dumps([each for result in results for each in result.predictions()]))
+        save_list(predictions, (each for result in results for each in result.predictions()))
     score, objects = (
         sum(each.score for each in results) / len(results),
         sum(len(each.basis.data.instances) for each in results),

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gmmex.cli.options import PATH, request_of, training_options
+from gmmex.cli.options import PATH, on_cluster, request_of, training_options
 from gmmex.cli.output import LISTED, Result, progress_bar, reports
 from gmmex.wording import counted, duration, outlook
 from gmmex_core import settings
@@ -29,6 +29,7 @@ from gmmex_core.settings import DETECTORS
 @click.option("--detector-method", type=click.Choice(list(DETECTORS)), help="Implies --detector. Default: parts.")
 @training_options
 @reports
+@on_cluster
 def train(
     project: Path,
     model: str,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from gmmex.formats.json_lists import save_list
 from gmmex.formats.reading import clean_name, label_bytes
-from gmmex_core.atomic import replacing
 from gmmex_core.errors import GmmexError
 
 
@@ -56,8 +56,8 @@ def _parts(name: str) -> tuple[str, ...]:
 
 def write(path: Path, detections: Iterable[Mapping[str, Any]], ids: CocoIds) -> None:
     """`detections` are as `gmmex detect` gives them. The names are written beside the ids."""
-    results = []
-    for each in detections:
+
+    def result_of(each: Mapping[str, Any]) -> dict[str, Any]:
         (x0, y0, x1, y1), image, category = each["box"], each["image"], each["category"]
         result = {
             "image_id": ids.images[image],
@@ -70,6 +70,6 @@ def write(path: Path, detections: Iterable[Mapping[str, Any]], ids: CocoIds) -> 
         if points := each.get("keypoints"):
             triples = ((*points[name], 1) if name in points else (0, 0, 0) for name in ids.keypoints[category])
             result["keypoints"] = [value for triple in triples for value in triple]
-        results.append(result)
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(results))
+        return result
+
+    save_list(path, map(result_of, detections))

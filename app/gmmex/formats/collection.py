@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from gmmex.formats import images, labels, yolo_sets
+from gmmex.formats import images, labels, models, yolo_sets
 from gmmex.formats.locating import ImageLocator, files_under
+from gmmex.formats.models import ModelFile
 from gmmex.formats.reading import NotLabels, Reading, Sheet, split_in
 from gmmex.formats.report import Report
 from gmmex.formats.voc import ImageSets
@@ -31,6 +32,7 @@ class Entry:
 class Collection:
     entries: dict[Path, Entry] = field(default_factory=dict)  # by real path
     keypoint_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    models: list[ModelFile] = field(default_factory=list)
     report: Report = field(default_factory=Report)
 
     def entry(self, path: Path) -> Entry:
@@ -50,6 +52,9 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
     descriptions = yolo_sets.Descriptions()
     for path in paths:
         path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        if path.is_file() and path.suffix.lower() == models.SUFFIX:
+            collection.models.append(ModelFile.read(path))
+            continue
         if path.is_file() and (path.suffix.lower() in yolo_sets.SUFFIXES or path.name in yolo_sets.NAME_LISTS):
             try:
                 path = descriptions.name(path)

@@ -4,7 +4,7 @@ import hashlib
 import io
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +34,17 @@ class ImageFileContents:
     size: tuple[int, int]  # upright
     orientation: int  # EXIF's
     thumbnail: bytes
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    """Gives an image's pixels when it is called. A cluster's worker gets one that asks this process for the bytes."""
+
+    key: str
+    read: Callable[[], bytes]
+
+    def __call__(self) -> np.ndarray:
+        return decode(self.read())
 
 
 def read_bytes(path: Path) -> bytes:

@@ -15,6 +15,7 @@ class Report:
     objects: int = 0
     keypoints: int = 0
     already_there: int = 0  # images
+    models: dict[str, str] = field(default_factory=dict)  # by name, what happened
     repaired: Counter[str] = field(default_factory=Counter)
     skipped: list[tuple[Path, str]] = field(default_factory=list)  # with the reason
     stopped: bool = False
@@ -30,6 +31,7 @@ class Report:
         kept = [counted(self.images, "image"), counted(self.objects, "object")]
         kept += [counted(self.keypoints, "keypoint")] * bool(self.keypoints)
         lines = [f"{'Stopped after importing' if self.stopped else 'Imported'} {', '.join(kept)}."]
+        lines = lines * bool(self.images or self.already_there or not self.models) + list(self.models.values())
         lines += [f"The project already had {counted(self.already_there, 'image')}."] * bool(self.already_there)
         lines += [f"{count:,} {what}." for what, count in self.repaired.items()]
         lines += [f"Skipped {len(self.skipped):,}:"] * bool(self.skipped)
@@ -37,7 +39,7 @@ class Report:
 
     def nothing_imported(self) -> str | None:
         """Why an import came to nothing, if it did."""
-        if self.images or self.already_there or self.stopped:
+        if self.images or self.already_there or self.models or self.stopped:
             return None
         if not self.skipped:
             return "No images were found there."

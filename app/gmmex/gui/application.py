@@ -5,16 +5,15 @@ import os
 import signal
 import sys
 import traceback
-from datetime import datetime
 from pathlib import Path
 from types import TracebackType
 
-import platformdirs
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 import gmmex_resources
+from gmmex.error_log import log_error
 from gmmex.gui import dialogs, theme
 from gmmex.gui.window import MainWindow
 
@@ -42,11 +41,9 @@ def report_error(kind: type[BaseException], error: BaseException, trace: Traceba
     """An error that nothing expected: log it, say so, and carry on."""
     details = "".join(traceback.format_exception(kind, error, trace))
     print(details, file=sys.stderr)
-    log = platformdirs.user_log_path("gmmex", ensure_exists=True) / "errors.log"
-    with log.open("a", encoding="utf-8") as file:
-        file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S}\n{details}\n")
+    where = log_error(error)
     if not QApplication.activeModalWidget():
-        text = f"{kind.__name__}: {error}\n\nEvery finished edit is safe in the project. The details are in {log}."
+        text = f"{kind.__name__}: {error}\n\nEvery finished edit is safe in the project. {where}"
         dialogs.tell(QApplication.activeWindow(), "Something went wrong in gmmex", text, details)
 
 

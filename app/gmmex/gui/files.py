@@ -7,14 +7,13 @@ import platformdirs
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QWidget
 
-from gmmex.formats import images, labels, yolo_sets
+from gmmex.formats import images, labels, models, yolo_sets
 from gmmex.formats.collection import gather
 from gmmex.formats.report import Report
 from gmmex.gui import dialogs
 from gmmex.gui.jobs import Job, Jobs
 from gmmex.gui.session import Session
 from gmmex.store.project import SUFFIX, Project
-from gmmex.wording import counted
 from gmmex.workflows.importing import import_collection
 from gmmex_core.errors import GmmexError
 
@@ -111,6 +110,9 @@ class Files(QObject):
         kinds = f"Images and labels ({patterns});;All files (*)"
         self.bring_in(dialogs.choose_files(self._window, "Add images or label files", kinds, several=True))
 
+    def choose_model(self) -> None:
+        self.bring_in(dialogs.choose_files(self._window, "Add an exported model", f"gmmex models (*{models.SUFFIX})"))
+
     def bring_in(self, paths: Sequence[Path]) -> None:
         """Open a project, or import anything else, into a new project if none is open."""
         if len(paths) == 1 and paths[0].suffix == SUFFIX:
@@ -129,6 +131,8 @@ class Files(QObject):
         def show(report: Report) -> None:
             lines = report.summary()
             session.notice.emit(" ".join(lines[: 1 + bool(report.already_there)]))
+            for name in report.models:
+                session.load_model(name, 0)
             details = "\n".join(lines) if len(lines) > _LINES else ""
             if failure := report.nothing_imported():
                 dialogs.tell(self._window, "The import found nothing to add", failure, details)
@@ -137,20 +141,3 @@ class Files(QObject):
 
         self._jobs.start(session, work, show, on_end=session.reload, title="Import", stoppable=True)
         self.imported.emit()
-
-    def export(self) -> None:
-        session = self.session
-        assert session is not None and session.model is not None
-        name = session.model.set_name or session.model.name
-        path = dialogs.choose_new_file(self._window, "Export the model", name, {".npz": "gmmex models"})
-        if path is None:
-            return
-
-        def work(job: Job) -> str:
-            from gmmex.workflows.exporting import export_model
-
-            count = export_model(session.project, name, path, overwrite=True)
-            exported = f"Exported '{name}', with {counted(count, 'part')}, to {path}."
-            return f"{exported} Apply it with: gmmex detect {path.name} IMAGE…"
-
-        self._jobs.start(session, work, session.notice.emit, title="Export")

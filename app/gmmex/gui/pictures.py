@@ -13,7 +13,7 @@ from gmmex.gui.jobs import Jobs
 from gmmex.records import ImageInfo
 from gmmex.store import images
 from gmmex.store.project import Project
-from gmmex.workflows.pixels import pixels
+from gmmex.workflows.pixels import crop_of, grey_levels, pixels
 from gmmex_core.boxes import Box
 
 _KEPT = 1500
@@ -31,9 +31,7 @@ def to_qimage(array: np.ndarray) -> QImage:
 
 
 def tones(values: np.ndarray) -> QImage:
-    """Values about zero, such as a filter's picture, with mid-grey at zero."""
-    scale = max(float(np.quantile(np.abs(values), 0.995)), 1e-9)
-    return to_qimage(np.clip(127.5 + 127.5 * values / scale, 0, 255).astype(np.uint8))
+    return to_qimage(grey_levels(values))
 
 
 class Pictures(QObject):
@@ -63,8 +61,7 @@ class Pictures(QObject):
         self, image: ImageInfo, box: Box, mirrored: bool = False, side: int = _CROP_SIDE, enlarge: bool = False
     ) -> QImage:
         """A crop, made now: for use inside `get`."""
-        x0, y0, x1, y1 = map(round, box)
-        cut = self._decoded(image).crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)))
+        cut = crop_of(self._decoded(image), box)
         cut = ImageOps.contain(cut, (side, side)) if enlarge and max(cut.size) < side else cut
         cut.thumbnail((side, side))
         return to_qimage(np.asarray(ImageOps.mirror(cut) if mirrored else cut))

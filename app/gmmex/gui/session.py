@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
 from gmmex.gui.jobs import Job, Jobs
-from gmmex.gui.pictures import Pictures
+from gmmex.gui.pictures import Pictures, tones
 from gmmex.records import Category, ExemplarBox, ImageInfo, ObjectBox, Proposal, Record
 from gmmex.store import images, labels, models, parts
 from gmmex.store.categories import list_categories
@@ -119,7 +119,10 @@ class Session(QObject):
         def read(job: Job) -> tuple:
             with self.project.reading() as db:
                 listed = models.list_models(db)
-                chosen = next((each for each in listed if each.name == name), listed[-1] if listed else None)
+                chosen = next(
+                    (each for each in listed if name in (each.name, each.set_name or each.name)),
+                    listed[-1] if listed else None,
+                )
                 model_id = chosen.id if chosen else 0
                 return listed, chosen, parts.list_parts(db, model_id), parts.disabled_parts(db, model_id)
 
@@ -165,6 +168,13 @@ class Session(QObject):
                 return stored_model(db, model)
 
         return self._applied.setdefault(model.id, cache(load))
+
+    def exemplar_of(self, part: Part) -> QImage | None:
+        """An imported part has none, and its own picture stands in."""
+        return self.crop(part.exemplar.image, part.exemplar.box) if part.exemplar else self.picture_of(part)
+
+    def picture_of(self, part: Part) -> QImage | None:
+        return self.pictures.get(part, lambda: tones(part.picture))
 
     def crop(self, image_id: int, box: Box, mirrored: bool = False) -> QImage | None:
         image = self.images.get(image_id)

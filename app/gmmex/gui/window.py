@@ -109,6 +109,7 @@ class MainWindow(QMainWindow):
                 "close": files.ask_to_close if session else None,
                 "add_folder": files.choose_folder,
                 "add_files": files.choose_files,
+                "add_model": files.choose_model,
                 "export_labels": (lambda: ExportDialog(self, session).open()) if session else None,
                 "quit": self.close,
                 "theme": theme.toggle,
@@ -127,7 +128,7 @@ class MainWindow(QMainWindow):
             "annotate": Annotate(session, editor, review, self.commands),
             "find": Find(session, editor.history, review, self.commands),
             "training": Train(session, editor, self.commands),
-            "parts": Parts(session, self.commands, self.files.export),
+            "parts": Parts(session, self.commands),
             "evaluate": Evaluate(session, self.commands),
         }
         for workspace in made.values():

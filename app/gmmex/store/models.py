@@ -8,8 +8,18 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from gmmex.records import Category
 from gmmex.store.categories import list_categories
 from gmmex.store.schema import models, parts
+from gmmex.wording import counted
 from gmmex_core.errors import GmmexError
 from gmmex_core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file that a model was imported from."""
+
+    name: str
+    digest: str
+    trained_on: Sequence[str] | None  # as the engine's models have it
 
 
 @dataclass(frozen=True)
@@ -26,8 +36,15 @@ class ModelInfo:
     total_seconds: float = 0.0
     detector: str | None = None  # its method, if it has one
     set_name: str | None = None  # shared by models that were trained together, one for each category
+    origin: Origin | None = None
     part_count: int = 0
     id: int = 0  # until it is stored
+
+    def describe(self) -> str:
+        trained = f"trained by {self.settings.method} on {counted(len(self.image_ids), 'image')}"
+        made = f"imported from {self.origin.name}" if self.origin else trained
+        detector = f", with a '{self.detector}' detector" * bool(self.detector)
+        return f"{counted(self.part_count, 'part')} of {self.category.name}, {made}{detector}"
 
 
 _PLAIN = (
@@ -52,6 +69,7 @@ def list_models(db: Connection) -> list[ModelInfo]:
             category=known[row.category_id],
             settings=Settings(**row.settings),
             image_ids=tuple(row.image_ids),
+            origin=row.origin and Origin(**row.origin),
             part_count=row.parts,
             id=row.id,
             **{name: getattr(row, name) for name in _PLAIN},
@@ -94,6 +112,7 @@ def put_model(db: Connection, model: ModelInfo) -> int:
         "category_id": model.category.id,
         "settings": asdict(model.settings),
         "image_ids": model.image_ids,
+        "origin": model.origin and asdict(model.origin),
     }
     if model.id:
         db.execute(update(models).where(models.c.id == model.id), row)

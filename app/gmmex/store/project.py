@@ -1,10 +1,11 @@
 """Opening, creating and migrating a project file, and the transactions that everything else runs in."""
 
+import errno
 import os
 import sqlite3
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +13,7 @@ from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from gmmex.store.schema import APPLICATION_ID, REVISION
+from gmmex_core.atomic import drafting
 from gmmex_core.errors import GmmexError
 
 SUFFIX = ".gmmex"
@@ -26,6 +28,9 @@ class Project:
         self.path = path = path.absolute()
         self._closed = False
         _check_access(path, create)
+        if not path.exists():
+            with suppress(FileExistsError), new_project(path):  # another program may be first
+                pass
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
         try:
             self._bring_up_to_date(create)
@@ -36,6 +41,7 @@ class Project:
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA synchronous = FULL")  # a finished edit survives a power cut too
         return connection
 
     def _bring_up_to_date(self, create: bool) -> None:
@@ -95,7 +101,6 @@ class Project:
     def writing(self) -> Iterator[Connection]:
         """One edit: it is kept whole, or not at all."""
         with self._connection() as db:
-            db.exec_driver_sql("PRAGMA synchronous = NORMAL")
             db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
             db.commit()
@@ -110,6 +115,28 @@ class Project:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def new_project(path: Path) -> Iterator[Project]:
+    """A project to fill, which appears at `path` once it is whole. It never takes the place of a file."""
+    _check_access(path, create=True)
+    if not path.exists():  # SQLite would play a deleted project's journals into the new one
+        for suffix in ("-wal", "-shm", "-journal"):
+            path.with_name(path.name + suffix).unlink(missing_ok=True)
+    with drafting(path, path.parent, sweep=False) as draft:
+        draft.touch()
+        try:
+            with Project(draft, create=True) as project:
+                yield project
+        except GmmexError as error:
+            raise GmmexError(str(error).replace(draft.name, path.name)) from None
+        try:
+            os.link(draft, path)  # unlike a rename, this fails if the name is taken
+        except OSError:
+            if path.exists():
+                raise FileExistsError(errno.EEXIST, "File exists", str(path)) from None
+            draft.rename(path)  # on a disk that has no links
 
 
 def _check_access(path: Path, create: bool) -> None:

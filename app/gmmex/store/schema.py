@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0003"
+REVISION = "0004"
 APPLICATION_ID = 0x676D6D78  # "gmmx", in the file's header
 CORNERS = ("x0", "y0", "x1", "y1")
 
@@ -96,6 +96,7 @@ models = _table(
     *_required(Float, "solve_seconds", "total_seconds"),
     Column("detector", Text),
     Column("set_name", Text),
+    Column("origin", JSON),
 )
 parts = Table(
     "parts",

@@ -13,7 +13,7 @@ class Basis:
     info: ModelInfo
     numbers: list[int]  # of its parts that are enabled
     data: Dataset
-    seen: int  # how many of the images the model was trained on
+    seen: int | None  # how many of the images the model was trained on, unless its file did not say
 
     def describe(self, objects: int | None = None) -> str:
         """`objects` is their number, if other categories were scored too."""
@@ -24,6 +24,7 @@ class Basis:
         held = (
             f"{self.seen:,} of them NOT held out: the score is too high" if self.seen else "all held out from training"
         )
+        held = "which the imported model may have been trained on" if self.seen is None else held
         return f"{scored} of {' and '.join(splits)}, {held}."
 
     def place(self, index: int) -> dict[str, Any]:

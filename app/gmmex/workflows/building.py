@@ -50,6 +50,8 @@ def build(
         given = [(selection.find_image(db, all_images, image), box) for image, box in request.exemplars]
         if request.add:
             base = models.find_model(db, request.name.strip())
+            if base.origin:
+                raise GmmexError(f"'{base.name}' was imported without its training record, so it cannot be added to.")
         else:
             category = category_of(db, request, given)
             base = ModelInfo(request.name.strip(), category, request.settings.resolved(), request.split)

@@ -1,76 +1,85 @@
 """Applying a model to image files, with no project."""
 
+import pickle
+import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gmmex.formats import images as image_files
+from gmmex.formats.images import ImageSource
 from gmmex.formats.locating import files_under
 from gmmex.records import short_names
-from gmmex.workflows.tables import Table
+from gmmex.workflows.tables import save_csv
 from gmmex_core.errors import GmmexError
 from gmmex_core.model import Detection, Model, ModelSet
-from gmmex_core.parallel import thread_map
+from gmmex_core.parallel import spread
 from gmmex_core.progress import Progress
 
+Record = dict[str, Any]
 
-@dataclass
+
+def _record(image: str, found: Detection) -> Record:
+    box = [round(value, 2) for value in found.box]
+    record: Record = {"image": image, "category": found.category, "box": box, "score": found.score}
+    if found.part is not None:
+        record["part"] = found.part
+    record["mirrored"] = found.mirrored
+    if found.keypoints:
+        record["keypoints"] = {name: [round(p.x, 2), round(p.y, 2)] for name, p in found.keypoints.items()}
+    return record
+
+
 class Findings:
-    keypoints: dict[str, Sequence[str]]  # every category, with the names that it has
-    by_image: dict[str, list[Detection]] = field(default_factory=dict)
-    skipped: dict[str, str] = field(default_factory=dict)  # with the reason
+    """A model's detections. They wait in a temporary file, so that memory does not grow with their number."""
 
-    @classmethod
-    def of(cls, model: Model | ModelSet) -> "Findings":
-        """Empty, for a model to fill."""
-        models = model.models if isinstance(model, ModelSet) else [model]
-        return cls({each.category: each.locator.names if each.locator and each.detector else () for each in models})
+    def __init__(self, model: Model | ModelSet) -> None:
+        self.keypoints = {
+            each.category: each.locator.names if each.locator and each.detector else () for each in model.models
+        }
+        self.of_parts = model.models[0].detector is None
+        self.counts: dict[str, dict[str, int]] = {}  # for every image that was read, and every category
+        self.skipped: dict[str, str] = {}  # with the reason
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (until `close`)
 
-    def records(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "image": image,
-                "category": each.category,
-                "box": [round(value, 2) for value in each.box],
-                "score": each.score,
-            }
-            | ({} if each.part is None else {"part": each.part})
-            | {"mirrored": each.mirrored}
-            | (
-                {"keypoints": {name: [round(p.x, 2), round(p.y, 2)] for name, p in each.keypoints.items()}}
-                if each.keypoints
-                else {}
-            )
-            for image, found in self.by_image.items()
-            for each in found
-        ]
+    def close(self) -> None:
+        self._spool.close()
 
-    def table(self) -> Table:
-        records = self.records()
+    def add(self, image: str, records: list[Record]) -> None:
+        tally = Counter(each["category"] for each in records)
+        self.counts[image] = {name: tally[name] for name in self.keypoints}
+        pickle.dump(records, self._spool)
+
+    @property
+    def total(self) -> int:
+        return sum(sum(each.values()) for each in self.counts.values())
+
+    def records(self) -> Iterator[Record]:
+        """One pass at a time."""
+        self._spool.seek(0)
+        for _ in self.counts:
+            yield from pickle.load(self._spool)
+
+    def save_table(self, path: Path) -> None:
         names = list(dict.fromkeys(name for each in self.keypoints.values() for name in each))
-        part = ["part"] * any("part" in each for each in records)
-        rows = [
+        part = ["part"] * self.of_parts
+        rows = (
             (
                 *(each["image"], each["category"], *each["box"], round(each["score"], 4)),
                 *(each[key] for key in part),
                 *(value for name in names for value in each.get("keypoints", {}).get(name, (None, None))),
             )
-            for each in records
-        ]
+            for each in self.records()
+        )
         points = (f"{name} {axis}" for name in names for axis in "xy")
-        return Table(("image", "category", "x0", "y0", "x1", "y1", "score", *part, *points), rows)
+        save_csv(path, ("image", "category", "x0", "y0", "x1", "y1", "score", *part, *points), rows)
 
-    def counts(self) -> dict[str, dict[str, int]]:
-        """For every image that was read, and every category."""
-        tallies = {image: Counter(each.category for each in found) for image, found in self.by_image.items()}
-        return {image: {name: tally[name] for name in self.keypoints} for image, tally in tallies.items()}
-
-    def count_table(self) -> Table:
-        return Table(("image", *self.keypoints), [(image, *each.values()) for image, each in self.counts().items()])
+    def save_counts(self, path: Path) -> None:
+        save_csv(path, ("image", *self.keypoints), ((image, *each.values()) for image, each in self.counts.items()))
 
 
 def image_files_in(paths: Sequence[Path]) -> dict[str, Path]:
@@ -88,16 +97,18 @@ def image_files_in(paths: Sequence[Path]) -> dict[str, Path]:
 def detect_in_files(
     detect: Callable[[np.ndarray], list[Detection]], files: dict[str, Path], findings: Findings, progress: Progress
 ) -> None:
-    def run(file: Path) -> list[Detection] | str:
+    def run(item: tuple[str, ImageSource]) -> list[Record] | str:
+        name, source = item
         try:
-            image = image_files.decode(image_files.read_bytes(file))
+            image = source()
         except GmmexError as error:
             return str(error)
-        return detect(image)
+        return [_record(name, each) for each in detect(image)]
 
-    for done, (name, found) in enumerate(zip(files, thread_map(run, files.values()), strict=True), 1):
+    sources = ((name, ImageSource(name, partial(image_files.read_bytes, file))) for name, file in files.items())
+    for done, (name, found) in enumerate(zip(files, spread(run, sources), strict=True), 1):
         progress.report("Detecting", done / len(files))
         if isinstance(found, str):
             findings.skipped[name] = found
         else:
-            findings.by_image[name] = found
+            findings.add(name, found)

@@ -37,6 +37,10 @@ class PartResult:
     def score(self) -> float:
         return self.scores.mean_of()
 
+    def ranked(self) -> np.ndarray:
+        """The parts that could be scored, best first."""
+        return np.argsort(-self.scores.ap)[: np.count_nonzero(~np.isnan(self.scores.ap))]
+
     def table(self) -> Table:
         ap = [None if np.isnan(value) else round(value, 2) for value in self.scores.ap.tolist()]
         return Table(("part", "keypoint", "AP"), list(zip(self.basis.numbers, self.keypoints, ap, strict=True)))
@@ -62,6 +66,11 @@ class KeypointResult:
     @property
     def score(self) -> float:
         return float(self.errors.pck())
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Thresholds, and PCK at each."""
+        thresholds = np.linspace(0, 0.25, 51)
+        return thresholds, np.array([self.errors.pck(threshold) for threshold in thresholds])
 
     def table(self) -> Table:
         thresholds, visible = (0.05, 0.1, 0.15, 0.2), (~np.isnan(self.errors.errors)).sum(axis=0).tolist()
@@ -125,7 +134,8 @@ def evaluate(project: Project, name: str | None, task: str, split: str | None, p
         [replace(each, image=used[each.image]) for each in instances],
     )
     trained_on = selection.digests_seen(all_images, info)
-    basis = Basis(info, numbers, data, sum(image.digest in trained_on for image in data.images))
+    unknown = info.origin is not None and info.origin.trained_on is None
+    basis = Basis(info, numbers, data, None if unknown else sum(image.digest in trained_on for image in data.images))
     if task == "detection" and model.detector:
         return score_detector(model.detector, basis, progress)
     if task == "parts":

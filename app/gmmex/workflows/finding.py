@@ -17,7 +17,7 @@ from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.label_export import file_names
 from gmmex.workflows.photos import photos_of
-from gmmex.workflows.pixels import pixels
+from gmmex.workflows.pixels import crop_of, pixels
 from gmmex.workflows.tables import Table
 from gmmex.workflows.targets import filling
 from gmmex_core import boxes
@@ -170,6 +170,5 @@ def save_crops(
     with filling(folder, named, overwrite) as write:
         for done, (name, each) in enumerate(sorted(named.items(), key=lambda pair: pair[1].image.id)):
             progress.report("Writing the crops", done / len(named))
-            x0, y0, x1, y1 = map(round, each.box)
-            decoded(each.image).crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))).save(file := io.BytesIO(), "PNG")
+            crop_of(decoded(each.image), each.box).save(file := io.BytesIO(), "PNG")
             write(name, file.getvalue())

@@ -15,6 +15,7 @@ from gmmex.records import HELD_OUT, ObjectBox
 from gmmex.store import images, labels
 from gmmex.store.categories import ensure_category, list_categories
 from gmmex.store.project import Connection, Project
+from gmmex.workflows.model_import import import_model
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 from gmmex_core.parallel import thread_map
@@ -24,9 +25,13 @@ _BATCH = (24, 16 << 20)  # images and bytes in one transaction: an edit in the w
 _SAME_BOX = 1.01  # pixels: formats disagree by one about where a box starts
 
 
-def import_collection(project: Project, collection: Collection, progress: Progress) -> Report:
-    """Add what `gather` found. What the project has already is not doubled. A stop keeps what is done."""
+def import_collection(project: Project, collection: Collection, progress: Progress, model: str | None = None) -> Report:
+    """Add what `gather` found. What the project has already is not doubled. A stop keeps what is done.
+
+    `model` is the name for a model among them.
+    """
     report, entries = collection.report, list(collection.entries.values())
+    report.models.update(import_model(project, file, model) for file in collection.models)
     try:
         for done, batch in _batches(entries, report):
             with project.writing() as db:

@@ -42,6 +42,7 @@ def clusters_of(project: Project, model: ModelInfo) -> list[Cluster]:
     if not arrays:
         return []
     bank = Bank.read(under("detector_template_", arrays))
+    members = members or [Matches()] * len(bank)  # an imported model has none
     return [Cluster(i, bank.weights[i], tuple(bank.extents[i].tolist()), each) for i, each in enumerate(members)]
 
 

@@ -14,6 +14,7 @@ from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows import selection
+from gmmex.workflows.pixels import source_of
 from gmmex.workflows.targets import filling
 from gmmex_core.errors import GmmexError
 from gmmex_core.progress import Progress
@@ -78,7 +79,7 @@ def export_labels(
             item.labels.append(Label(categories[each.category_id].name, each.box, points, each.difficult, each.crowd))
     labelled = {item: None for item in items.values() if item.labels or item.reviewed}
     bundle = Bundle(list(labelled), {each.name: each.keypoints if keypoints else () for each in categories.values()})
-    files, digests = dict(WRITERS[kind](bundle)), {items[image.id]: image.digest for image in chosen}
+    files, sources = dict(WRITERS[kind](bundle)), {items[image.id]: image for image in chosen}
     for item in items.values():
         if item not in labelled:  # among the others, it would be taken for an image with nothing in it
             split = item.split if item.split in ("train", *HELD_OUT) else None
@@ -91,6 +92,5 @@ def export_labels(
             if isinstance(content, str):
                 write(name, content.encode())
             else:
-                with project.reading() as db:
-                    write(name, image_files.upright_bytes(images.image_bytes(db, digests[content])))
+                write(name, image_files.upright_bytes(source_of(project, sources[content]).read()))
     return Exported(len(items), sum(len(item.labels) for item in items.values()), dict(+bundle.lost))

@@ -1,12 +1,11 @@
 """A project's images as the engine's photographs."""
 
 from collections.abc import Iterable
-from functools import partial
 
 from gmmex.records import ImageInfo
 from gmmex.store.project import Project
 from gmmex.workflows.cache import ImageCache, feature_cache
-from gmmex.workflows.pixels import pixels
+from gmmex.workflows.pixels import source_of
 from gmmex_core.features.photo import Photo
 
 
@@ -16,7 +15,7 @@ def photos_of(project: Project, images: Iterable[ImageInfo]) -> list[Photo]:
         Photo(
             image.width,
             image.height,
-            partial(pixels, project, image),
+            source_of(project, image),
             ImageCache(disk, image.digest),
             image.name,
             image.digest,

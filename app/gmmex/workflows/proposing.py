@@ -14,7 +14,7 @@ from gmmex_core.detection.locator import Placed
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
 from gmmex_core.model import Model
-from gmmex_core.parallel import thread_map
+from gmmex_core.parallel import spread
 from gmmex_core.progress import Progress, Stopped
 
 _LABELLED = 0.4  # IoU with a label, from which a detection is that object
@@ -56,7 +56,7 @@ def propose(
     found: dict[int, list[Proposal]] = {}
     with suppress(Stopped):
         for image, proposals in zip(
-            chosen, thread_map(run, zip(chosen, photos_of(project, chosen), strict=True)), strict=True
+            chosen, spread(run, zip(chosen, photos_of(project, chosen), strict=True)), strict=True
         ):
             found[image.id] = proposals
             progress.report("Proposing boxes", len(found) / len(chosen))

@@ -8,10 +8,9 @@ from gmmex.formats.reading import Label
 from gmmex.records import ExemplarBox, ObjectBox
 from gmmex.store import images, labels
 from gmmex.store.categories import ensure_category
-from gmmex.store.project import Project
+from gmmex.store.project import new_project
 from gmmex.workflows import scenes
 from gmmex_core import boxes
-from gmmex_core.atomic import replacing
 from gmmex_core.errors import GmmexError
 from gmmex_core.parallel import thread_map
 from gmmex_core.progress import Progress
@@ -30,7 +29,7 @@ def create_sample(path: Path, progress: Progress) -> None:
         picture.save(file := io.BytesIO(), "JPEG", quality=90)
         return inspect(file.getvalue()), found
 
-    with replacing(path) as draft, Project(draft, create=True) as project, project.writing() as db:
+    with new_project(path) as project, project.writing() as db:
         ids = {s.name: ensure_category(db, s.name, s.keypoints).id for s in (scenes.CAT, scenes.CUP)}
         for number, (file, found) in enumerate(thread_map(render, range(SCENES), uses_blas=False)):
             progress.report("Making the sample", number / SCENES)

@@ -14,7 +14,7 @@ from gmmex_core.boxes import Box
 from gmmex_core.detection.detector import Detector, usual_top
 from gmmex_core.detection.suppression import overlaps
 from gmmex_core.evaluation.objects import ENOUGH, Judged, Truth, Verdict, truths_of
-from gmmex_core.parallel import thread_map
+from gmmex_core.parallel import spread
 from gmmex_core.progress import Progress
 
 _COLUMNS = ("category", "objects", "AP", "AP all-point", "threshold", "precision", "recall", "hypotheses' recall")
@@ -49,6 +49,12 @@ class DetectionResult:
     def family(self) -> str:
         """The name of the model's set, or else its own."""
         return self.basis.info.set_name or self.basis.info.name
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Recall and precision at each right detection, in percent."""
+        precision, recall, _ = self.judged.curve
+        steps = np.flatnonzero(np.diff(recall, prepend=0))
+        return 100 * recall[steps], 100 * precision[steps]
 
     def false_positives(self) -> list[Mistake]:
         """The surest first."""
@@ -141,7 +147,7 @@ def score_detector(detector: Detector, basis: Basis, progress: Progress) -> Dete
         return proposed, {name: (stage.boxes[:top], stage.scores[:top]) for name, stage in stages.items()}
 
     proposed, found = 0, []
-    for count, stages in thread_map(run, range(len(photos))):
+    for count, stages in spread(run, range(len(photos))):
         proposed += count
         found.append(stages)
         progress.report("Detecting", len(found) / len(photos))

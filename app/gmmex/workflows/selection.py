@@ -78,15 +78,27 @@ def category_under(shapes: Sequence[Shape], box: Box) -> int | None:
 
 def digests_seen(all_images: Sequence[ImageInfo], model: ModelInfo) -> set[str]:
     """The bytes that reached a model. A copy of a training image is not held out, whatever its split."""
-    ids = set(model.image_ids)
-    return {image.digest for image in all_images if image.id in ids}
+    ids, elsewhere = set(model.image_ids), set((model.origin and model.origin.trained_on) or ())
+    return {image.digest for image in all_images if image.id in ids or image.digest[:16] in elsewhere}
+
+
+def fingerprints(all_images: Sequence[ImageInfo], model: ModelInfo) -> tuple[str, ...] | None:
+    """What lets another project tell which of its images reached the model."""
+    if model.origin:
+        return None if model.origin.trained_on is None else tuple(model.origin.trained_on)
+    return tuple(sorted(digest[:16] for digest in digests_seen(all_images, model)))
+
+
+def unseen_images(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:
+    seen = digests_seen(all_images, model)
+    return [image for image in all_images if image.digest not in seen]
 
 
 def held_out(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:
     """The images that a model has not seen: those of 'test' if there are any, else of 'val', else all."""
-    seen = digests_seen(all_images, model)
-    unseen = [image for image in all_images if image.digest not in seen]
-    if not unseen:
+    if not all_images:
+        raise GmmexError("The project has no images yet.")
+    if not (unseen := unseen_images(all_images, model)):
         copies = ", or on a copy of it" * (len(all_images) > len(model.image_ids))
         advice = "Import new ones, or hold some out (T in Annotate) and train again."
         raise GmmexError(f"'{model.name}' was trained on every image{copies}. {advice}")
@@ -107,6 +119,8 @@ def digest(shapes: Sequence[Shape], chosen: Sequence[ImageInfo]) -> str:
 
 def labels_have_changed(db: Connection, model: ModelInfo) -> bool:
     """Whether training the model again would see other labels."""
+    if model.origin:
+        return False
     try:
         chosen = training_images(images.list_images(db), model.split)
     except GmmexError:

@@ -1,8 +1,9 @@
 """Tables of results, and how they are written out."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from gmmex_core.atomic import replacing
@@ -30,10 +31,14 @@ class Table:
         return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
     def save(self, path: Path) -> None:
-        """As CSV that a spreadsheet opens rightly: it is marked as UTF-8, and no text is taken for a formula."""
+        save_csv(path, self.columns, self.rows)
 
-        def safe(cell: Cell) -> Cell:
-            return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
 
-        with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows(map(safe, row) for row in (self.columns, *self.rows))
+def save_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """A spreadsheet opens it rightly: it is marked as UTF-8, and no text is taken for a formula."""
+
+    def safe(cell: Cell) -> Cell:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        csv.writer(file).writerows(map(safe, row) for row in chain([columns], rows))

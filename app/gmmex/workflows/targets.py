@@ -1,11 +1,10 @@
 """Where outputs go: nothing is replaced unasked, and that is checked before any work is done."""
 
-import secrets
-import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gmmex_core.atomic import drafting
 from gmmex_core.errors import GmmexError
 
 
@@ -35,18 +34,15 @@ def filling(folder: Path, names: Collection[str], overwrite: bool) -> Iterator[C
     for name in names:
         if (folder / name).is_dir() or ((folder / name).exists() and not overwrite):
             raise GmmexError(f"{folder / name} exists. Choose another folder, or give --overwrite.")
-    draft = (folder if folder.exists() else folder.parent) / f".{secrets.token_hex(6)}.partial"
 
     def write(name: str, data: bytes) -> None:
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).write_bytes(data)
 
-    try:
+    with drafting(folder, folder if folder.exists() else folder.parent) as draft:
         draft.mkdir()
         yield write
         _merge(draft, folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _merge(source: Path, target: Path) -> None:

@@ -4,13 +4,14 @@ Every training image is scanned with filters that were made without its fold, an
 second stage that was too. So the sigmoids and the threshold are fitted on held-out boxes, and no box is lost to them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from gmmex_core.detection.detector import Detector, pyramid_for, stages_of
+from gmmex_core.detection.detector import Detector, stages_of, tiles_for
 from gmmex_core.detection.evidence import Cooccurrence, Evidence, Likeness, PooledParts, context_of
 from gmmex_core.detection.hypotheses import MOST, Proposer, best_of
 from gmmex_core.detection.pooling import Pooler
@@ -30,13 +31,14 @@ from gmmex_core.learning.objects.unseen_parts import part_banks
 from gmmex_core.learning.objects.usable import Usable
 from gmmex_core.learning.objects.views import View, view_of
 from gmmex_core.learning.sampling import at_most
-from gmmex_core.parallel import serial_blas, thread_map
+from gmmex_core.parallel import serial_blas, spread, thread_map
 from gmmex_core.parts import MATCH, Matches, Part
 from gmmex_core.progress import Progress
 from gmmex_core.settings import DETECTORS
 from gmmex_core.statistics.background import Background
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _OBJECTS = 1500  # that templates are made from; of more, a seeded sample
 _IMAGES = 1250  # with objects, and as many without
@@ -84,11 +86,8 @@ class _Training:
 
         middle = 0.25 if self._kind.evidence == "parts" else 0.8
         proposers = self._proposers(made, sizes(objects["box"]))
-        hits = list(
-            self._each(
-                lambda image: self._scan(proposers, image), "Scanning with the templates", progress.span(0, middle)
-            )
-        )
+        scan = partial(self._scan, proposers)
+        hits = list(self._each(scan, self._images, "Scanning with the templates", progress.span(0, middle)))
         proposer = replace(proposers[-1], sigmoids=self._sigmoids(hits, len(made)))
         found = [
             best_of(proposer.calibrate(each), self._count(proposer, image))
@@ -114,8 +113,9 @@ class _Training:
             {name: each.ap for name, each in held_out.items()},
         )
 
-    def _each(self, function: Callable[[int], T], stage: str, progress: Progress) -> Iterator[T]:
-        for done, result in enumerate(thread_map(function, self._images)):
+    def _each(self, function: Callable[[T], R], items: Iterable[T], stage: str, progress: Progress) -> Iterator[R]:
+        """There is an item for each image."""
+        for done, result in enumerate(spread(function, items)):
             progress.report(stage, done / len(self._images))
             yield result
 
@@ -148,13 +148,12 @@ class _Training:
         )
 
     def _scan(self, proposers: Sequence[Proposer], image: int) -> np.ndarray:
-        photo, found = self._photos[image], []
-        pyramid = pyramid_for(proposers[-1], self._method, photo)
-        for fold in self._folds.within(image):
-            hits = proposers[fold].hits(photo, pyramid, self._count(proposers[-1], image))
-            found.append(
-                hits[(self._folds.at(image, hits["box"]) == fold) & proposers[fold].templates.live[hits["template"]]]
-            )
+        photo, found, whole = self._photos[image], [], proposers[-1]
+        for number, (tile, pyramid) in enumerate(photo.pieces(tiles_for(whole, self._method, photo))):
+            for fold in self._folds.within(image):
+                hits = proposers[fold].hits(photo, tile, pyramid, whole.share_of(self._count(whole, image), tile))
+                hits["tile"], live = number, proposers[fold].templates.live[hits["template"]]
+                found.append(hits[(self._folds.at(image, hits["box"]) == fold) & live])
         hits = np.concatenate(found)
         return hits[~self._truths[image].crowded(hits["box"])]
 
@@ -210,28 +209,30 @@ class _Training:
         progress: Progress,
     ) -> tuple[list[np.ndarray], Examples]:
         """If the evidence would not fit in memory, each image keeps only its better hypotheses."""
-        pyramid = pyramid_for(proposer, self._method, self._photos[self._images[0]])
-        empty = evidence[-1].gather(pyramid, hits[0], found[0][:0])
-        share = _BYTES / (empty.itemsize * np.prod(empty.shape[1:]) * sum(map(len, found)))
-        found = [each[: int(np.ceil(share * len(each)))] for each in found]
-        records = np.empty((sum(map(len, found)), *empty.shape[1:]), empty.dtype)
-        ends = np.cumsum([len(each) for each in found])
-        work = dict(zip(self._images, zip(hits, found, np.split(records, ends[:-1]), strict=True), strict=True))
         firsts = np.cumsum([0] + [len(truth.objects) for truth in self._truths])
 
-        def gather(image: int) -> tuple[np.ndarray, ...]:
-            photo, truth, (all_hits, hypotheses, out) = self._photos[image], self._truths[image], work[image]
-            pyramid, folds = pyramid_for(proposer, self._method, photo), self._folds.at(image, hypotheses["box"])
-            for fold in self._folds.within(image):
-                out[folds == fold] = evidence[fold].gather(pyramid, all_hits, hypotheses[folds == fold])
+        def gather(item: tuple[int, np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
+            image, all_hits, hypotheses = item
+            photo, truth, folds = self._photos[image], self._truths[image], self._folds.at(image, hypotheses["box"])
+            out = np.empty(len(hypotheses), evidence[-1].record)
+            for number, (_, pyramid) in enumerate(photo.pieces(tiles_for(proposer, self._method, photo))):
+                for fold in self._folds.within(image):
+                    rows = (folds == fold) & (hypotheses["tile"] == number)
+                    out[rows] = evidence[fold].gather(pyramid, all_hits, hypotheses[rows])
             which, overlaps = truth.nearest(hypotheses["box"])
             easy, targets = which < len(truth.objects), hypotheses["box"].copy()
             targets[easy] = truth.objects[which[easy]]
-            numbers = np.where(easy, firsts[image] + which, -1)
-            return context_of(photo, hypotheses), folds, numbers, overlaps, moves_between(hypotheses["box"], targets)
+            numbers, moves = np.where(easy, firsts[image] + which, -1), moves_between(hypotheses["box"], targets)
+            return out, context_of(photo, hypotheses), folds, numbers, overlaps, moves
 
-        columns = zip(*self._each(gather, "Describing the hypotheses", progress), strict=True)
-        return found, Examples(records, *map(np.concatenate, columns))
+        share = _BYTES / (evidence[-1].record.itemsize * sum(map(len, found)))
+        found = [each[: int(np.ceil(share * len(each)))] for each in found]
+        records, start, columns = np.empty(sum(map(len, found)), evidence[-1].record), 0, []
+        items = zip(self._images, hits, found, strict=True)
+        for out, *rest in self._each(gather, items, "Describing the hypotheses", progress):
+            records[start : start + len(out)], start = out, start + len(out)
+            columns.append(rest)
+        return found, Examples(records, *map(np.concatenate, zip(*columns, strict=True)))
 
 
 def _judged(

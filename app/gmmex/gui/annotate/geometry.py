@@ -80,7 +80,7 @@ def moved_together(shapes: Sequence[Shape], dx: float, dy: float, size: tuple[in
     """By one shift, which stops when the first of them reaches the image's edge."""
     whole = boxes.holding([value for shape in shapes for value in shape.box])
     dx, dy = (_limited(round(shift), whole[axis], whole[axis + 2], size[axis]) for axis, shift in enumerate((dx, dy)))
-    return [dragged(Grip(shape), dx, dy, size) for shape in shapes]
+    return [replace(shape, box=boxes.shifted(shape.box, dx, dy)) for shape in shapes]
 
 
 def carried(shape: Shape, aside: float, size: tuple[int, int]) -> Shape:
@@ -92,7 +92,7 @@ def carried(shape: Shape, aside: float, size: tuple[int, int]) -> Shape:
         else max(size[axis] - box[axis + 2], -box[axis])
         for axis in range(2)
     )
-    moved = replace(shape, box=(box[0] + dx, box[1] + dy, box[2] + dx, box[3] + dy))
+    moved = replace(shape, box=boxes.shifted(box, dx, dy))
     if isinstance(moved, ExemplarBox):
         return moved
     return replace(moved, keypoints=tuple(replace(point, x=point.x + dx, y=point.y + dy) for point in moved.keypoints))

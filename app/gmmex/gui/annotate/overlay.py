@@ -8,7 +8,6 @@ from PySide6.QtGui import QColor, QImage, QPainter, QTransform
 from gmmex.gui.annotate import painting
 from gmmex.gui.editor import Editor
 from gmmex.gui.jobs import Job
-from gmmex.gui.parts.gallery import picture_of
 from gmmex.gui.pictures import tones
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import draw_fitted
@@ -102,8 +101,8 @@ class Overlay(QObject):
         part, rect, white = self._session.parts[found[0]], painting.on_screen(view, found[1]), QColor("white")
         painting.outline(painter, rect, white)
         painting.tag(painter, rect.topLeft(), f"Part {found[0]}", white)
-        exemplar = self._session.crop(part.positives[0].image, part.positives[0].box)
-        for place, picture in enumerate((exemplar, picture_of(self._session, part))):
+        exemplar = self._session.exemplar_of(part)
+        for place, picture in enumerate((exemplar, self._session.picture_of(part))):
             inset = QRectF(rect.right() + 6, rect.top() + place * (_INSET + 4), _INSET, _INSET)
             painter.fillRect(inset.adjusted(-1, -1, 1, 1), white)
             draw_fitted(painter, inset.toRect(), picture)

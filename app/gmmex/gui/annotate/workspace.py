@@ -22,6 +22,7 @@ from gmmex.gui.find.preview import Preview
 from gmmex.gui.find.review import Review
 from gmmex.gui.session import Session
 from gmmex.records import HELD_OUT, Proposal
+from gmmex.workflows.selection import unseen_images
 
 _HINTS = {
     "select": "Drag a box or a side. Shift selects several.",
@@ -184,8 +185,8 @@ class Annotate(QStackedWidget):
 
     def _show_detections(self) -> None:
         session, model = self._session, self._session.model
-        if model and session.image_id in (seen := set(model.image_ids)):
-            session.select_image(next((image for image in session.images if image not in seen), session.image_id))
+        if model and (unseen := unseen_images(list(session.images.values()), model)) and session.image not in unseen:
+            session.select_image(unseen[0].id)
         self._commands["annotate"].trigger()
         if not self.canvas.detections.shown:
             self._commands["detections"].trigger()

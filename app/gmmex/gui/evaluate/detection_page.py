@@ -52,10 +52,8 @@ class DetectionPage(Page):
 
         self.plot.clear()
         for result, colour in zip(results, cycle(SERIES), strict=False):
-            precision, recall, _ = result.judged.curve
-            steps = np.flatnonzero(np.diff(recall, prepend=0))
             pen = pg.mkPen(colour, width=3 if result is focus else 1.5)
-            self.plot.plot(100 * recall[steps], 100 * precision[steps], pen=pen, name=legend_name(result.basis))
+            self.plot.plot(*result.curve(), pen=pen, name=legend_name(result.basis))
             at = 100 * np.array([result.judged.at(result.threshold)])
             self.plot.plot(at[:, 1], at[:, 0], pen=None, symbolBrush=colour, symbolPen=None, symbolSize=10)
         self.plot.setRange(xRange=(0, 100), yRange=(0, 100), padding=0.02)

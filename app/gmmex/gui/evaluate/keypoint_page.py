@@ -44,11 +44,10 @@ class KeypointPage(Page):
         self.table.row_clicked.connect(self._choose_keypoint)
 
     def show_results(self, results: Sequence["KeypointResult"], focus: "KeypointResult") -> None:
-        self._focus, self._keypoint, thresholds = focus, "", np.linspace(0, 0.25, 51)
+        self._focus, self._keypoint = focus, ""
         self.plot.clear()
         for result, colour in zip(results, cycle(SERIES), strict=False):
-            curve = [float(result.errors.pck(threshold)) for threshold in thresholds]
-            self.plot.plot(thresholds, curve, pen=pg.mkPen(colour, width=2), name=legend_name(result.basis))
+            self.plot.plot(*result.curve(), pen=pg.mkPen(colour, width=2), name=legend_name(result.basis))
         self.plot.setRange(xRange=(0, 0.25), yRange=(0, 100))
         by_name = [dict(zip(r.errors.names, r.errors.pck(axis=0).round(1).tolist(), strict=True)) for r in results]
         rows = [(name, *(each.get(name) for each in by_name)) for name in focus.errors.names]

@@ -36,8 +36,7 @@ class PartPage(Page):
         self._focus = focus
         self.plot.clear()
         for result, colour in zip(results, cycle(SERIES), strict=False):
-            ap = result.scores.ap
-            order = np.argsort(-ap)[: np.count_nonzero(~np.isnan(ap))]
+            ap, order = result.scores.ap, result.ranked()
             style = {
                 "pen": pg.mkPen(colour, width=2),
                 "symbolBrush": colour,

@@ -204,7 +204,7 @@ class Evaluate(QStackedWidget):
         )
         self.basis.setText(f" Scored on {basis.describe()}")
         self.basis.setToolTip(widgets.tooltip("\n".join([image.name for image in basis.data.images[:25]] + ["…"])))
-        self.basis.setStyleSheet(f"color: {theme.colours.warning}" if basis.seen else "")
+        self.basis.setStyleSheet(f"color: {theme.colours.warning}" if basis.seen != 0 else "")
         self._pages.setCurrentWidget(self.page)
         self.page.show_results(results, results[focus])
 

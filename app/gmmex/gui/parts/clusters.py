@@ -34,6 +34,7 @@ class Clusters(QStackedWidget):
         self._stale = True
         self.tiles = TileView(session.pictures, self._describe, QSize(130, 64))
         self.members = TileView(session.pictures, self._describe_member, QSize(104, 80))
+        self.members.placeholder = "An imported model does not bring its members."
         self._title, self._facts = widgets.label(role="heading"), widgets.label(role="muted", wrap=True)
         side = QSize(200, 160)
         pictures: dict[str, Callable[[Cluster], QImage | None]] = {
@@ -103,7 +104,8 @@ class Clusters(QStackedWidget):
             self._title.setText(f"Cluster {cluster.number}")
             shape = "{1} × {0} cells".format(*cluster.weights.shape)
             self._facts.setText(
-                f"{counted(len(cluster.members), 'member')}\n{shape}\n\n{DETECTORS[model.detector].summary}."
+                f"{counted(len(cluster.members), 'member')}\n" * bool(cluster.members)
+                + f"{shape}\n\n{DETECTORS[model.detector].summary}."
             )
         self.update()
 
@@ -114,9 +116,13 @@ class Clusters(QStackedWidget):
         from gmmex.workflows.inspecting import mean_image  # loaded by now, with the clusters
 
         session = self._session
+        if not cluster.members:
+            return None
         return session.pictures.get(cluster, lambda: to_qimage(mean_image(session.project, cluster, session.images)))
 
     def _describe(self, cluster: "Cluster") -> Tile:
+        if not cluster.members:
+            return Tile([glyphs_of(self._session, cluster, sign) for sign in range(2)], f"Cluster {cluster.number}")
         pictures = [self._mean(cluster), glyphs_of(self._session, cluster, 0)]
         return Tile(
             pictures,

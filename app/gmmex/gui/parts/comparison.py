@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.jobs import Job
-from gmmex.gui.parts.gallery import glyphs_of, picture_of
+from gmmex.gui.parts.gallery import glyphs_of
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex_core.parts import Part
@@ -29,7 +29,7 @@ class Comparison(QWidget):
     def _describe(self, row: tuple[str, Part]) -> Tile:
         session, (title, part) = self._session, row
         crops = [session.crop(match.image, match.box, match.mirrored) for match in part.positives[: _NEIGHBOURS + 1]]
-        pictures = [crops[0], picture_of(session, part), glyphs_of(session, part, 0), *crops[1:]]
+        pictures = [session.exemplar_of(part), session.picture_of(part), glyphs_of(session, part, 0), *crops[1:]]
         notes = [title, "picture", "weights", *(f"positive {n}" for n in range(2, len(crops) + 1))]
         return Tile(pictures, title, tip=f"Margin {part.margin:.2f}", notes=notes, places=_NEIGHBOURS + 3)
 
@@ -40,7 +40,7 @@ class Comparison(QWidget):
                 self._job.drop()
             self._shown = chosen
             self.rows.set_items([(f"Part {index}", part) for index, part in zip(indices, chosen, strict=True)])
-            self.others.setEnabled(len(chosen) == 1)
+            self.others.setEnabled(len(chosen) == 1 and chosen[0].exemplar is not None)
 
     def _train_others(self) -> None:
         session, model, (part,) = self._session, self._session.model, self._shown

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QListView
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.actions import Actions
-from gmmex.gui.pictures import to_qimage, tones
+from gmmex.gui.pictures import to_qimage
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.wording import counted
@@ -37,10 +37,6 @@ _FILTERS: dict[str, Callable[[Part, bool], bool]] = {
 }
 
 
-def picture_of(session: Session, part: Part) -> QImage | None:
-    return session.pictures.get(part, lambda: tones(part.picture))
-
-
 def glyph_picture(weights: np.ndarray, sign: int) -> QImage:
     """The positive weights for sign 0, and the negative for 1. For jobs to call."""
     from gmmex_core.features.glyphs import glyphs
@@ -53,10 +49,12 @@ def glyphs_of(session: Session, owner: "Part | Cluster", sign: int) -> QImage | 
 
 
 def part_tile(session: Session, index: int, part: Part) -> Tile:
-    exemplar = part.positives[0]
-    pictures = [session.crop(exemplar.image, exemplar.box), picture_of(session, part)]
+    pictures = [session.exemplar_of(part), session.picture_of(part) if part.exemplar else glyphs_of(session, part, 0)]
     detail = f"γ {part.margin:.2f}" if part.status == Status.CONVERGED else f"⚠ {part.status}"
-    return Tile(pictures, f"Part {index}", detail, "The exemplar, and the picture of what the filter looks for")
+    tip = (
+        "The exemplar, and what the filter looks for" if part.exemplar else "What the filter looks for, and its weights"
+    )
+    return Tile(pictures, f"Part {index}", detail, tip)
 
 
 class Gallery(QFrame):

@@ -10,19 +10,19 @@ from PySide6.QtWidgets import QFormLayout, QTabWidget, QWidget
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.parts.comparison import Comparison
-from gmmex.gui.parts.gallery import glyphs_of, picture_of
+from gmmex.gui.parts.gallery import glyphs_of
 from gmmex.gui.parts.matches import BestMatches, match_grid
 from gmmex.gui.picture_view import titled_picture
 from gmmex.gui.session import Session
 from gmmex.gui.train.search_view import SearchView
 from gmmex_core.parts import Part
 
-_SIDE = 160
+_SIZE = QSize(160, 160)
 _FACTS: dict[str, Callable[[Part], str]] = {
     "Status": lambda part: part.status,
     "Template": lambda part: "{1} × {0} cells".format(*part.weights.shape),
     "Keypoint": lambda part: (part.anchor.keypoint if part.anchor else None) or "none",
-    "Positives": lambda part: str(len(part.positives)),
+    "Positives": lambda part: str(len(part.positives) or "not kept"),
     "Margin γ": lambda part: f"{part.margin:.2f}",
     "Objective": lambda part: f"{part.objective:.2f}",
     "Non-zero": lambda part: f"{np.mean(part.weights != 0):.0%} of weights",
@@ -34,16 +34,18 @@ class Inspector(QWidget):
         super().__init__()
         self._session = session
         panels: list[tuple[str, str, Callable[[Part], QImage | None]]] = [
-            ("Exemplar", "The box that was drawn", lambda p: session.crop(p.positives[0].image, p.positives[0].box)),
-            ("Filter's picture", "What the filter looks for (Eq. 3)", lambda p: picture_of(session, p)),
+            ("Exemplar", "The box that was drawn", session.exemplar_of),
+            ("Filter's picture", "What the filter looks for (Eq. 3)", session.picture_of),
             ("Positive weights", "Edges that raise the score", lambda p: glyphs_of(session, p, 0)),
             ("Negative weights", "Edges that lower the score", lambda p: glyphs_of(session, p, 1)),
         ]
         views = widgets.row(margin=theme.MARGIN, gap=theme.GAP + theme.SMALL)
-        for title, tip, picture in panels:
-            views.addLayout(
-                titled_picture(session.pictures, title, QSize(_SIDE, _SIDE), partial(self._picture, picture), tip)
-            )
+        self._exemplar, *_ = frames = [
+            widgets.frame(titled_picture(session.pictures, title, _SIZE, partial(self._picture, picture), tip))
+            for title, tip, picture in panels
+        ]
+        for frame in frames:
+            views.addWidget(frame)
         self._title = widgets.label(role="heading")
         self.facts = {name: widgets.label() for name in _FACTS}
         form = QFormLayout(verticalSpacing=theme.SMALL, horizontalSpacing=theme.GAP + theme.SMALL)
@@ -82,4 +84,6 @@ class Inspector(QWidget):
             "the default method finds more examples inside them, and the filter improves."
         )
         self.search.show_search(part.search)
+        self._exemplar.setVisible(part.exemplar is not None)
+        self.tabs.setTabEnabled(1, part.exemplar is not None)
         self.tabs.setTabEnabled(2, bool(part.search))

@@ -11,6 +11,7 @@ from gmmex.gui.jobs import Job
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.wording import counted
+from gmmex.workflows.selection import unseen_images
 from gmmex_core.parts import Match
 
 _SHOWN = 60
@@ -62,8 +63,8 @@ class BestMatches(QWidget):
         self.grid.set_items([])
         if not (self.isVisible() and part and session.model):
             return
-        seen, everything = set(session.model.image_ids), list(session.images.values())
-        unseen = [image for image in everything if image.id not in seen]
+        everything = list(session.images.values())
+        unseen = unseen_images(everything, session.model)
         scopes = [("In images not trained on", "unseen")] * bool(unseen) + [("In all images", "all")]
         widgets.fill(self.scope, scopes, self.scope.currentData())
         images = unseen if self.scope.currentData() == "unseen" else everything

@@ -51,6 +51,7 @@ class Whitening(QWidget):
         self._statistics: Callable[[], CellStatistics] | None = None
         self.pictures: dict[str, QImage] = {}
         self.patches = TileView(session.pictures, self._describe, QSize(84, 64))
+        self.patches.placeholder = "An imported model has no patches to show."
 
         def view(name: str, title: str, size: QSize, tip: str = "") -> widgets.Item:
             return titled_picture(session.pictures, title, size, partial(self._picture, name), tip)
@@ -96,8 +97,8 @@ class Whitening(QWidget):
         if not self.isVisible():
             return
         self._clusters.load()
-        items = [(f"Cluster {each.number}", each.members[0]) for each in self._clusters.tiles.items]
-        items += [(f"Part {index}", part.positives[0]) for index, part in enumerate(self._session.parts)]
+        items = [(f"Cluster {each.number}", each.members[0]) for each in self._clusters.tiles.items if each.members]
+        items += [(f"Part {index}", part.exemplar) for index, part in enumerate(self._session.parts) if part.exemplar]
         if items != self.patches.items or self._patch is None:
             self.patches.set_items(items)
             if items:

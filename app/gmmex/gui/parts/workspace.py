@@ -1,6 +1,6 @@
 """The Parts workspace: a model's gallery and inspector, its clusters, and its background."""
 
-from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar
@@ -8,31 +8,40 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar
 from gmmex.gui import dialogs, theme, widgets
 from gmmex.gui.actions import Actions
 from gmmex.gui.jobs import Job
+from gmmex.gui.parts import exports
 from gmmex.gui.parts.clusters import Clusters
 from gmmex.gui.parts.gallery import Gallery
 from gmmex.gui.parts.inspector import Inspector
 from gmmex.gui.parts.whitening import Whitening
 from gmmex.gui.session import Session
 from gmmex.store import models
-from gmmex.wording import counted
 from gmmex.workflows.selection import labels_have_changed
 
 
 class Parts(QStackedWidget):
-    def __init__(self, session: Session, commands: Actions, export: Callable[[], None]) -> None:
+    def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
-        self._session, self._commands, self._export = session, commands, export
+        self._session, self._commands = session, commands
         self.model = widgets.combo(18)
         self._about = widgets.ElidedLabel("muted")
         self.stale = widgets.label("The labels have changed since this was trained.", "warning")
         self.stale.hide()
-        self.export = widgets.button("Export…", "export-variant", export, "primary")
+        self.export = widgets.button("Export…", "export-variant", commands["export"].trigger, "primary")
+        report = widgets.button("Report…", "file-chart-outline", commands["report"].trigger)
         self.gallery, self.inspector = Gallery(session, commands), Inspector(session)
         self.gallery.selection_changed.connect(self.inspector.comparison.show_parts)
         remove = widgets.tool_button(commands["delete_model"])
         self.views = QTabBar(drawBase=False, expanding=False)
         bar = widgets.row(
-            self.model, self.views, self._about, self.stale, remove, self.export, margin=theme.GAP, grow=self._about
+            self.model,
+            self.views,
+            self._about,
+            self.stale,
+            remove,
+            report,
+            self.export,
+            margin=theme.GAP,
+            grow=self._about,
         )
         self.clusters, panes = Clusters(session, commands), QStackedWidget()
         self.whitening = Whitening(session, self.clusters)
@@ -56,16 +65,16 @@ class Parts(QStackedWidget):
         session, model = self._session, self._session.model
         self.setCurrentIndex(model is not None)
         self._commands.bind(
-            {"export": self._export if model else None, "delete_model": self._delete if model else None}
+            {
+                "export": partial(exports.export, self, session, model) if model else None,
+                "report": partial(exports.report, self, session, model) if model else None,
+                "delete_model": self._delete if model else None,
+            }
         )
         widgets.fill(self.model, [(each.name, each.name) for each in session.models], model and model.name)
         self.stale.hide()
         if model:
-            parts, images = counted(model.part_count, "part"), counted(len(model.image_ids), "image")
-            self._about.setText(
-                f"{parts} of {model.category.name}, trained by {model.settings.method} on {images}"
-                + f", with a '{model.detector}' detector" * bool(model.detector)
-            )
+            self._about.setText(model.describe())
             self._about.setToolTip(widgets.tooltip("\n".join(f"{k}: {v}" for k, v in vars(model.settings).items())))
             self._check_labels()
 

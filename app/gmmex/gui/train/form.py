@@ -118,8 +118,9 @@ class TrainForm(QWidget):
         widgets.fill(
             self.split, [(usual, None), *((f"Split: {s}", s) for s in session.splits)], self.split.currentData()
         )
-        self._basic.setRowVisible(self.add, session.model is not None)
-        self.add.setChecked(self.add.isChecked() and session.model is not None)
+        extensible = session.model is not None and session.model.origin is None
+        self._basic.setRowVisible(self.add, extensible)
+        self.add.setChecked(self.add.isChecked() and extensible)
         self.changed.emit()
 
     @property

@@ -141,9 +141,7 @@ class TrainResults(QStackedWidget):
     def _show_search(self, index: int | None, steps: tuple[SearchStep, ...]) -> None:
         self._watched = index
         title = "Line search" if index is None else f"Line search of part {self._number(index)}"
-        self.plots.setTabText(
-            0, title if steps or index is None else f"Part {self._number(index)} needed no line search"
-        )
+        self.plots.setTabText(0, title if steps or index is None else f"Part {self._number(index)} has no line search")
         self.search.show_search(steps)
 
     def _show_model(self) -> None:
@@ -163,8 +161,11 @@ class TrainResults(QStackedWidget):
             self._title.setText(
                 f"{model.name}: {counted(model.part_count, 'part')}" + " and an object detector" * bool(model.detector)
             )
-            self._detail.setText(
+            took = (
                 f"Trained in {duration(model.total_seconds)}, of which solving took {duration(model.solve_seconds)}. "
+            )
+            self._detail.setText(
+                (f"Imported from {model.origin.name}. " if model.origin else took)
                 + (f"{counted(unsettled, 'part')} did not converge." if unsettled else "Every part converged.")
             )
             if fresh:

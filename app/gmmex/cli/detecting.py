@@ -1,0 +1,84 @@
+"""The command that applies an exported model."""
+
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gmmex.cli.options import PATH, on_cluster, overwrite
+from gmmex.cli.output import Result, printable, progress_bar, reports
+from gmmex.wording import counted
+from gmmex_core.errors import GmmexError
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH)
+@click.option("--min-score", metavar="S", type=float, help="Drop what scores less. Default: the detector's threshold.")
+@click.option("--precision", metavar="P", type=float, help="Take the threshold that gave this precision, such as 0.9.")
+@click.option(
+    "--top", metavar="N", type=click.IntRange(1), help="Keep N an image. Default: 100, or all likely objects."
+)
+@click.option("--csv", metavar="FILE", type=PATH, help="Write the detections as a table.")
+@click.option("--counts", metavar="FILE", type=PATH, help="Write how many each image has, as a table.")
+@click.option("--coco", metavar="FILE", type=PATH, help="Write the detections as COCO results.")
+@click.option("--coco-ids", metavar="FILE", type=PATH, help="A COCO label file, whose ids those results take.")
+@overwrite
+@reports
+@on_cluster
+def detect(
+    model: Path,
+    images: tuple[Path, ...],
+    csv: Path | None,
+    counts: Path | None,
+    coco: Path | None,
+    coco_ids: Path | None,
+    overwrite: bool,
+    **limits: Any,
+) -> Result:
+    """Find an exported model's objects in images or folders; with no detector, its parts' matches."""
+    from gmmex.formats import coco_results
+    from gmmex.workflows.detecting import Findings, detect_in_files, image_files_in
+    from gmmex.workflows.targets import check_targets
+    from gmmex_core.model_file import load_model
+
+    if coco_ids and not coco:
+        raise GmmexError("--coco-ids gives the ids for --coco FILE, which is missing.")
+    loaded, files = load_model(model), image_files_in(images)
+    findings = click.get_current_context().with_resource(closing(Findings(loaded)))
+    ids = coco_results.CocoIds.counted(files, findings.keypoints)
+    ids = coco_results.CocoIds.read(coco_ids, files, findings.keypoints) if coco_ids else ids
+    check_targets([csv, counts, coco], filter(None, [model, coco_ids, *files.values()]), overwrite)
+    with progress_bar() as progress:
+        detect_in_files(partial(loaded.detect, **limits), files, findings, progress)
+    skipped = [{"file": name, "reason": reason} for name, reason in findings.skipped.items()]
+    problems = ["Skipped {file}: {reason}.".format_map(each) for each in skipped]
+    failure = None if findings.counts else problems.pop()
+    for problem in problems:
+        click.echo(printable(problem), err=True)
+    data = {"detections": findings.records(), "counts": findings.counts, "skipped": skipped}
+    if failure:
+        return Result(data, [], failure)
+    if csv:
+        findings.save_table(csv)
+    if counts:
+        findings.save_counts(counts)
+    if coco:
+        coco_results.write(coco, findings.records(), ids)
+    if csv or counts or coco:
+        found = f"{counted(findings.total, 'detection')} in {counted(len(findings.counts), 'image')}"
+        return Result(data, [f"{found}. Wrote {', '.join(str(path) for path in (csv, counts, coco) if path)}."])
+    part = "\tpart" * findings.of_parts
+    row = (
+        "{image}\t{category}\t{box[0]:.0f}\t{box[1]:.0f}\t{box[2]:.0f}\t{box[3]:.0f}\t{score:.2f}"
+        + "\t{part}" * bool(part)
+    )
+    return Result(
+        data, chain([f"image\tcategory\tx0\ty0\tx1\ty1\tscore{part}"], map(row.format_map, findings.records()))
+    )
+
+
+COMMANDS = (detect,)

@@ -1,0 +1,40 @@
+"""Taking the current model out: as a file for programs, or as a report for people."""
+
+from PySide6.QtWidgets import QWidget
+
+from gmmex.gui import dialogs
+from gmmex.gui.jobs import Job
+from gmmex.gui.session import Session
+from gmmex.store.models import ModelInfo
+from gmmex.wording import counted
+
+_KINDS = {".npz": "gmmex models", ".onnx": "The parts' responses, for onnxruntime"}
+
+
+def export(parent: QWidget, session: Session, model: ModelInfo) -> None:
+    name = model.set_name or model.name
+    if (path := dialogs.choose_new_file(parent, "Export the model", name, _KINDS)) is None:
+        return
+
+    def work(job: Job) -> str:
+        from gmmex.workflows.exporting import export_model
+
+        count = export_model(session.project, name, path, overwrite=True)
+        advice = f" Apply it with: gmmex detect {path.name} IMAGE…" * (path.suffix.lower() == ".npz")
+        return f"Exported '{name}', with {counted(count, 'part')}, to {path}.{advice}"
+
+    session.jobs.start(session, work, session.notice.emit, title="Export")
+
+
+def report(parent: QWidget, session: Session, model: ModelInfo) -> None:
+    name = model.set_name or model.name
+    if (path := dialogs.choose_new_file(parent, "Write a report", name, {".html": "Web pages"})) is None:
+        return
+
+    def work(job: Job) -> str:
+        from gmmex.workflows.report.page import write_report
+
+        write_report(session.project, name, path, job.progress, overwrite=True)
+        return f"Wrote {path}, which any browser opens. It shows crops of the project's images."
+
+    session.jobs.start(session, work, session.notice.emit, title="Report", cancellable=True)

@@ -1,0 +1,11 @@
+"""A model may have come from a file."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    op.add_column("models", sa.Column("origin", sa.JSON))

@@ -1,0 +1,1 @@
+"""Running jobs on a Dask cluster. This needs the `cluster` extra."""

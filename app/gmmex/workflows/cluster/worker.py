@@ -1,0 +1,36 @@
+"""What runs on a worker. It sees no project and no image file: it asks the client for an image's bytes."""
+
+import pickle
+import secrets
+from contextlib import closing
+from functools import lru_cache
+from typing import Any
+
+from distributed import Queue
+
+from gmmex_core.errors import GmmexError
+from gmmex_core.parallel import ONE_OF_MANY, serial_blas
+
+_PATIENCE = 120  # seconds
+
+_function = lru_cache(2)(pickle.loads)  # what it works out on first use then serves its later tasks
+
+
+def run(function: bytes, items: bytes) -> list[Any]:
+    """Dask gives each core a task, so a task keeps to one."""
+    token = ONE_OF_MANY.set(True)
+    try:
+        with serial_blas():
+            return list(map(_function(function), pickle.loads(items)))
+    finally:
+        ONE_OF_MANY.reset(token)
+
+
+def fetch(channel: str, key: str) -> bytes:
+    """The reply is the bytes, or as text, why there are none."""
+    with closing(Queue(f"{channel}-{secrets.token_hex(8)}")) as reply, closing(Queue(channel)) as requests:
+        requests.put([key, reply.name])
+        answer = reply.get(_PATIENCE)
+    if isinstance(answer, str):
+        raise GmmexError(answer)
+    return bytes(answer)
