@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gmmex_core.api import Found, find, train
     from gmmex_core.errors import GmmexError
     from gmmex_core.features.hog import hog
-    from gmmex_core.model import Detection, Model, ModelSet
+    from gmmex_core.model import Detection, Model, ModelSet, detect_each
     from gmmex_core.model_file import load_model, save_model
     from gmmex_core.onnx_file import save_onnx
     from gmmex_core.parts import Part
@@ -24,6 +24,7 @@ __all__ = [
     "ModelSet",
     "Part",
     "Settings",
+    "detect_each",
     "find",
     "hog",
     "load_model",
@@ -40,6 +41,7 @@ _HOMES = {
     "ModelSet": "model",
     "Part": "parts",
     "Settings": "settings",
+    "detect_each": "model",
     "find": "api",
     "hog": "features.hog",
     "load_model": "model_file",

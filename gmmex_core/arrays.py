@@ -8,12 +8,14 @@ Arrays = Mapping[str, np.ndarray]
 
 
 def checked(arrays: Arrays, name: str, shape: tuple[int, ...], low: float = -1e9, high: float = 1e9) -> np.ndarray:
-    """Raises `ValueError` unless the array has this shape and range. A length of -1 stands for any but zero."""
+    """As native float32 or float64. Raises `ValueError` unless it has this shape and range; -1 is any length but 0."""
     array = np.asarray(arrays[name])
     fits = array.ndim == len(shape) and all(a == b or (b < 0 < a) for a, b in zip(array.shape, shape, strict=True))
-    if not fits or array.dtype.kind not in "fiu" or not np.all((array >= low) & (array <= high)):
-        raise ValueError(f"'{name}' should hold {shape} numbers from {low:g} to {high:g}")
-    return array
+    if fits and array.dtype.kind in "fiu" and array.dtype.itemsize <= 8:
+        array = np.asarray(array, np.float32 if array.dtype == np.float32 else np.float64, order="C")
+        if np.all((array >= low) & (array <= high)):
+            return array
+    raise ValueError(f"'{name}' should hold {shape} numbers from {low:g} to {high:g}")
 
 
 def prefixed(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:

@@ -1,9 +1,10 @@
 """A model: parts, and perhaps an object detector, that can be applied to any image."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from gmmex_core.detection.within import PartSearch
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Instance
+from gmmex_core.parallel import thread_map
 from gmmex_core.parts import Part
 from gmmex_core.progress import Progress
 from gmmex_core.reconstruction.query import Reconstruction, Reconstructor
@@ -207,3 +209,8 @@ class ModelSet:
         found = [one for each in self.models for one in each.detect(photo, top, min_score, precision=precision)]
         found.sort(key=lambda each: -each.score)
         return found[: top or usual_top(np.array([each.score for each in found]))]
+
+
+def detect_each(model: Model | ModelSet, images: Iterable[np.ndarray], **limits: Any) -> Iterator[list[Detection]]:
+    """`detect` on every core, in order. Only a few images are taken ahead."""
+    return thread_map(partial(model.detect, **limits), images)

@@ -93,12 +93,16 @@ def _model(arrays: Arrays) -> Model:
 
 
 def _locator(arrays: Arrays, parts: int) -> Locator | None:
-    if (locator := Locator.of(arrays)) is not None:
-        checked(arrays, "keypoint_votes", (parts, len(locator.names), len(VOTE)), -1e4, 1e4)
-        visible = np.isfinite(locator.poses).all(axis=-1)
-        if locator.poses.shape[1:] != (len(locator.names), 2) or not (visible.size and visible.any(axis=1).all()):
-            raise ValueError("'keypoint_poses' should hold some visible keypoints for each object")
-    return locator
+    if (locator := Locator.of(arrays)) is None:
+        return None
+    count, hidden = len(locator.names), np.isnan(locator.poses)
+    if not (count and all(isinstance(name, str) for name in locator.names)):
+        raise ValueError("'keypoint_names' should hold text")
+    votes = checked(arrays, "keypoint_votes", (parts, count, len(VOTE)), -1e4, 1e4)
+    poses = checked({"keypoint_poses": np.where(hidden, 0, locator.poses)}, "keypoint_poses", (-1, count, 2))
+    if hidden.any(axis=2).all(axis=1).any():
+        raise ValueError("'keypoint_poses' should hold some visible keypoints for each object")
+    return Locator(locator.names, votes, np.where(hidden.any(axis=2, keepdims=True), np.nan, poses))
 
 
 def _parts(arrays: Arrays) -> tuple[Part, ...]:

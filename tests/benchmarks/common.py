@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ import numpy as np
 from gmmex.store import images
 from gmmex.store.project import Project
 from gmmex.workflows.stored import Dataset
-from gmmex_core import boxes
+from gmmex_core import boxes, load_model
 from gmmex_core.labels import Exemplar
 from tests.support import DATA, bring_in
 
@@ -35,21 +37,44 @@ class Cost(NamedTuple):
     gigabytes: float  # at the peak, on Linux
 
 
+# A process's peak memory starts at its parent's, so the command's parent is a small one.
+_METER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *sys.argv[2:]], os.environ), 0)
+with open(sys.argv[1], "w") as file:
+    print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9, file=file)
+sys.exit(bool(status))
+"""
+
+
+def cost_of(*arguments):
+    """Runs a command with --json in a process of its own."""
+    command = [sys.executable, "-S", "-c", _METER, SCRATCH / "cost", "-m", "gmmex", *map(str, arguments), "--json"]
+    with (SCRATCH / "output").open("wb") as output:
+        subprocess.run(command, stdout=output, check=True)
+    return Cost(*map(float, (SCRATCH / "cost").read_text().split()))
+
+
 def measured(*arguments):
-    """Runs a command in a process of its own. Returns its cost, and its JSON."""
-    command, started = [sys.executable, "-m", "gmmex", *map(str, arguments), "--json"], time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command, output)
-    return Cost(
-        time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
-    ), json.loads(output)
+    """A command's cost, and its JSON."""
+    return cost_of(*arguments), json.loads((SCRATCH / "output").read_bytes())
+
+
+def forget_features():
+    shutil.rmtree(SCRATCH / "features", ignore_errors=True)
 
 
 def gmmex(*arguments):
     return measured(*arguments)[1]
+
+
+@cache
+def thousand_parts():
+    with project_of("birds/train.json") as project:
+        gmmex("train", project.path, "--model", "m", "--parts", 1000)
+        gmmex("export", project.path, SCRATCH / "thousand.npz")
+    return load_model(SCRATCH / "thousand.npz")
 
 
 def arrays_of(project):

@@ -6,7 +6,6 @@ python -m tests.benchmarks.detection [default] [methods] [dlib]
 """
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from gmmex.workflows.selection import find_category, in_split
 from gmmex.workflows.stored import Dataset
 from gmmex_core.evaluation.objects import truths_of
 from gmmex_core.settings import DETECTORS
-from tests.benchmarks.common import SCRATCH, gmmex, measured, project_of, timed
+from tests.benchmarks.common import forget_features, gmmex, measured, project_of, timed
 
 VOC = ("bicycle", "car", "cat", "horse", "tvmonitor")
 SETS = {"voc": (VOC, "val"), "blood-cells": (("Platelets", "RBC", "WBC"), "test")}
@@ -35,7 +34,7 @@ def train_and_score(path, category, split, *options):
 def default(projects):
     for name, (categories, split) in SETS.items():
         for category in categories:
-            shutil.rmtree(SCRATCH / "features", ignore_errors=True)
+            forget_features()
             cost, row, each = train_and_score(projects[name].path, category, split)
             print(f"{row} {cost}; {1000 * each:.0f} ms an image", flush=True)
 

@@ -1,42 +1,22 @@
-"""The engine against other libraries, on one thread each, taking turns on the same decoded photographs."""
+"""The engine against other libraries, on one thread each, taking turns on the same inputs."""
 
 import tempfile
-import time
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import dlib
-import numpy as np
-from PIL import Image
 from skimage.feature import hog as skimage_hog
 
 import gmmex_core as gm
-from tests.support import DATA
-
-
-def photographs(count, zoom=1.0):
-    """Those of voc that are 500×375, enlarged by `zoom` each way."""
-    found = []
-    for path in sorted((DATA / "voc" / "JPEGImages").iterdir(), reverse=True):
-        with Image.open(path) as image:
-            if image.size == (500, 375):
-                size = round(500 * zoom), round(375 * zoom)
-                found.append(np.array(image.convert("RGB").resize(size, Image.Resampling.BICUBIC)))
-        if len(found) == count:
-            break
-    return found
-
-
-def race(runners, images, rounds):
-    """Each runner's milliseconds an image: the mean over the images of the median over the rounds."""
-    seconds = np.empty((len(runners), len(images), rounds + 1))
-    for turn in range(rounds + 1):
-        for row, run in enumerate(runners.values()):
-            for column, image in enumerate(images if turn else images[:1]):
-                started = time.perf_counter()
-                run(image)
-                seconds[row, column, turn] = time.perf_counter() - started
-    return dict(zip(runners, 1000 * np.median(seconds[..., 1:], axis=2).mean(axis=1), strict=True))
+from gmmex_core.learning.fitting import Fitter
+from gmmex_core.learning.reference import ReferenceSolver
+from gmmex_core.learning.sampling import sample
+from gmmex_core.parallel import ONE_OF_MANY, serial_blas
+from gmmex_core.progress import Progress
+from tests.benchmarks.common import arrays_of, project_of, thousand_parts, timed
+from tests.benchmarks.racing import photographs, race
+from tests.problems import mined_problems
 
 
 def opencv_hog(shape):
@@ -46,7 +26,7 @@ def opencv_hog(shape):
     return descriptor.compute
 
 
-def features(zoom):
+def hog(zoom):
     images = photographs(8 if zoom == 1 else 2, zoom)
     runners = {
         "gmmex": gm.hog,
@@ -68,10 +48,46 @@ def dlib_filter():
 
 
 def detection(model, theirs, count, zoom):
-    """Both start at the photograph's own resolution. gmmex has more levels below it, and scans mirror images too."""
+    """Both start at the photograph's own resolution. gmmex has more levels below it, and scans mirror images too.
+
+    gmmex returns its best 100, and dlib is spared that work by a threshold that nothing passes.
+    """
     ours, detectors = model.keeping(range(count)), [theirs] * count
     runners = {
         "gmmex": ours.detect,
-        "dlib": lambda image: dlib.fhog_object_detector.run_multiple(detectors, image, 0, 0.0),
+        "dlib": lambda image: dlib.fhog_object_detector.run_multiple(detectors, image, 0, 1e3),
     }
-    return race(runners, photographs(2 if count * zoom > 100 else 8, zoom), 3 if count > 1 else 7)
+    return race(runners, photographs(8 if count * zoom <= 100 else 2 if zoom == 1 else 1, zoom), 3 if count > 1 else 7)
+
+
+def solving():
+    """One part at its searched γ, alone and from a cold start."""
+    with project_of("birds/train.json") as project:
+        photos, instances = arrays_of(project)
+        fitter, problems = mined_problems(
+            photos, sample(photos, instances, 1, 0, 1, Progress()), instances, gm.Settings()
+        )
+    ((found, _),) = fitter.solve(problems)
+    seconds, _ = timed(list, Fitter(fitter.family, gm.Settings().resolved()).solve(problems, [found.margin]))
+    (reference := ReferenceSolver(fitter.family, problems)).solve([0], [found.margin])
+    return {"gmmex": 1000 * seconds, "Clarabel": 1000 * reference.clarabel_seconds}
+
+
+def main():
+    def show(job, times):
+        ours = times.pop("gmmex")
+        peers = ", ".join(f"{name} {each:,.1f} ms ({each / ours:.1f}×)" for name, each in times.items())
+        print(f"| {job} | {ours:,.2f} ms | {peers} |", flush=True)
+
+    cv2.setNumThreads(1)
+    alone = ONE_OF_MANY.set(True)
+    # Parts whose cells were 16 pixels are sought down to cells of 8, as dlib's filters are.
+    model = gm.Model(tuple(replace(part, smallest_cell=16.0, image_size=1.0) for part in thousand_parts().parts))
+    theirs = dlib_filter()
+    with serial_blas():
+        for size, zoom in (("500×375", 1), ("1581×1186", 10**0.5)):
+            show(f"HOG, {size}", hog(zoom))
+            for count in (1, 100, 1000):
+                show(f"{count:,} of 5×5, {size}", detection(model, theirs, count, zoom))
+        show("One solve", solving())
+    ONE_OF_MANY.reset(alone)

@@ -3,15 +3,13 @@
 python -m tests.benchmarks.thousand
 """
 
-import resource
-
 import numpy as np
 
 from gmmex_core import Settings
 from gmmex_core.learning.reference import ReferenceSolver
 from gmmex_core.learning.sampling import sample
 from gmmex_core.progress import Progress
-from tests.benchmarks.common import arrays_of, gmmex, project_of, timed
+from tests.benchmarks.common import arrays_of, measured, project_of
 from tests.problems import mined_problems
 
 
@@ -20,10 +18,10 @@ def main():
         photos, instances = arrays_of(project)
         train = "train", project.path, "--model", "m", "--parts", 1000
         runs = {
-            name: timed(gmmex, *train, *more)
+            name: measured(*train, *more)
             for name, more in (("cold", ()), ("cached", ()), ("fast", ("--margin", "predict")))
         }
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+        peak = max(cost.gigabytes for cost, _ in runs.values())
         fitter, problems = mined_problems(photos, sample(photos, instances, 3, 0, 0, Progress()), instances, Settings())
     times = []
     for problem, (found, _) in zip(problems, fitter.solve(problems), strict=True):
@@ -32,7 +30,7 @@ def main():
         times.append(reference.clarabel_seconds)
     clarabel = np.median(times)
     print(f"One Clarabel solve: {clarabel:.1f} s, the median of {np.round(times, 1)}. Peak memory: {peak:.2f} GB.")
-    for name, (wall, result) in runs.items():
+    for name, ((wall, *_), result) in runs.items():
         solve, converged = result["seconds"]["solve"], sum(part["status"] == "converged" for part in result["parts"])
         print(
             f"{name}: {wall:.1f} s in all ({wall / clarabel:.1f} solves), "

@@ -3,6 +3,7 @@
 import tracemalloc
 import weakref
 from collections.abc import Sequence
+from itertools import count, islice
 
 import numpy as np
 from skimage import data
@@ -35,6 +36,12 @@ def test_a_sequence_that_reads_on_demand_is_never_held_whole():
 
     assert gm.find(OnDemand(), (41, (16, 16, 80, 80)), 1)[0].image == 41
     assert most < 30
+
+
+def test_an_endless_stream_is_detected_in_order():
+    model = gm.train([noise(96, 96, 3)], [(0, (16, 16, 80, 80))], settings=gm.Settings("elda"))
+    found = list(islice(gm.detect_each(model, (noise(96, 96, seed) for seed in count()), top=2), 5))
+    assert found == [model.detect(noise(96, 96, seed), 2) for seed in range(5)]
 
 
 def test_features_in_memory_keep_to_their_room(monkeypatch):

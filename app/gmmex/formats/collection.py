@@ -58,8 +58,8 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
         if path.is_file() and (path.suffix.lower() in yolo_sets.SUFFIXES or path.name in yolo_sets.NAME_LISTS):
             try:
                 path = descriptions.name(path)
-            except GmmexError as error:
-                collection.report.skip(path, error)
+            except (GmmexError, OSError) as error:
+                collection.report.skip(path, getattr(error, "strerror", error))
                 continue
         files = list(files_under(path, images.SUFFIXES | labels.SUFFIXES)) if path.is_dir() else [path]
         folder = path if path.is_dir() else path.parent

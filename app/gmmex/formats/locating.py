@@ -86,10 +86,8 @@ class ImageLocator:
         if self._folder:
             return [self._folder]
         neighbours = [beside.parent / name for name in _IMAGE_FOLDERS] + [imported.parent / n for n in _IMAGE_FOLDERS]
-        return [
-            imported,
-            *filter(Path.is_dir, [*neighbours, *(beside.parent.glob(f"{split}*") if split else ())]),
-        ]
+        neighbours += [each for each in beside.parent.glob("*") if each.name.startswith(split)] if split else []
+        return [imported, *filter(Path.is_dir, neighbours)]
 
     @staticmethod
     def _by_stem(folder: Path, deep: bool = True) -> dict[str, list[Path]]:

@@ -103,6 +103,6 @@ def recorded_size(width: object, height: object) -> tuple[int, int] | None:
 
 
 def clean_name(value: object) -> str:
-    """A category's or keypoint's name, without stray spaces or control codes, and in one Unicode form."""
-    text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in str(value))
+    """A category's or keypoint's name, without stray spaces or what XML cannot hold, and in one Unicode form."""
+    text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") or c in "\ufffe\uffff" else c for c in str(value))
     return unicodedata.normalize("NFC", " ".join(text.split()))
