@@ -8,7 +8,7 @@ instead, if one is in use.
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -90,7 +90,7 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], *, uses_blas: boo
     with ExitStack() as stack:
         if uses_blas:
             stack.enter_context(serial_blas())
-        if ONE_OF_MANY.get():
+        if ONE_OF_MANY.get() or (isinstance(items, Sized) and len(items) == 1):
             yield from map(function, items)
             return
         pool = ThreadPoolExecutor(CORES, "gmmex", ONE_OF_MANY.set, (True,))

@@ -1,3 +1,3 @@
-from gmmex.cli.main import main
+from gmmex.cli.main import run
 
-main()
+run()

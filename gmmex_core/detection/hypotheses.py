@@ -22,6 +22,7 @@ MOST = 20_000  # hypotheses in an image
 
 _FEWEST_HITS = 4  # of a template in an image
 _HIT_OVERLAP, _OVERLAP = 0.5, 0.65
+_ABOUT_USUAL = 1.25  # times a usual image's size
 _FOR_EACH_RIGHT = 3  # hypotheses, for each that is expected to be right
 
 
@@ -62,8 +63,10 @@ class Proposer:
     def _prior(self, photo: Photo, size: np.ndarray) -> np.ndarray:
         """An image of another size may show more of the scene, or the same in other pixels. Either may hold."""
         resized = size * self.image_size / photo.size
-        likeliest = np.maximum(*(np.interp(np.log2(each), OCTAVES, self.size_prior) for each in (size, resized)))
-        return likeliest + window_prior(size / photo.size)
+        as_scene, as_pixels = (np.interp(np.log2(each), OCTAVES, self.size_prior) for each in (size, resized))
+        # More of the scene holds more objects too, so each window is no less likely to hold one.
+        scene = min(photo.size, _ABOUT_USUAL * self.image_size)
+        return np.maximum(as_scene + window_prior(size / scene), as_pixels + window_prior(size / photo.size))
 
     def usual_count(self, photo: Photo) -> int:
         return min(MOST, round(self.count * max(1, (photo.size / self.image_size) ** 2)))

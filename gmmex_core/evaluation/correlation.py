@@ -2,7 +2,7 @@
 
 import numpy as np
 from PIL import Image
-from skimage.feature import match_template
+from skimage import feature
 
 from gmmex_core import boxes
 from gmmex_core.features.raster import Raster, grey
@@ -27,4 +27,4 @@ def maximum_correlation(reconstruction: Reconstruction, raster: Raster) -> float
     wider = Image.fromarray(picture).resize(
         (size + 2 * slack).tolist(), Image.Resampling.BILINEAR, (*(low * zoom), *(high * zoom))
     )
-    return float(match_template(np.asarray(wider, np.float64), truth).max())
+    return float(feature.match_template(np.asarray(wider, np.float64), truth).max())

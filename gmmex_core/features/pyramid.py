@@ -16,11 +16,13 @@ from gmmex_core.boxes import Box
 from gmmex_core.compiled import kernel
 from gmmex_core.features.hog import CELL, CHANNELS, hog_of_packed
 from gmmex_core.features.raster import Raster
+from gmmex_core.parallel import thread_map
 
 RUNGS_PER_OCTAVE = 5
 QUANTUM = np.float32(1 / 360)  # features are below 0.71, and are kept as bytes
 MARGIN = 1  # cells beyond the region, so that a window may hang over its edge
 _BAND = 1 << 15  # cells that are made at once, which bounds the pixels held
+_SHARED = 100_000  # cells, from which a pyramid is worth making on every core
 
 LEVEL = np.dtype(
     [
@@ -72,13 +74,24 @@ class Pyramid:
     @classmethod
     def build(cls, raster: Raster, levels: np.ndarray) -> "Pyramid":
         cells = np.empty((cell_count(levels), CHANNELS), np.uint8)
-        for _, start, rows, columns, x, y, cell in levels.tolist():
-            level, band = cells[start : start + rows * columns].reshape(rows, -1), max(_BAND // columns, 48)
-            for first in range(0, rows, band):
-                # A cell depends on pixels beyond the ring that HOG drops, so bands overlap by a row.
-                top, bottom = max(first - 1, 0), min(first + band + 1, rows)
-                features = hog_of_packed(grid_pixels(raster, x, y + top * cell, cell, bottom - top, columns))
-                _quantise(features[first - top :][:band].reshape(-1), level[first : first + band].reshape(-1))
+
+        def fill(piece: tuple[tuple, int, int]) -> None:
+            (_, start, rows, columns, x, y, cell), first, last = piece
+            # A cell depends on pixels beyond the ring that HOG drops, so bands overlap by a row.
+            top, bottom = max(first - 1, 0), min(last + 1, rows)
+            features = hog_of_packed(grid_pixels(raster, x, y + top * cell, cell, bottom - top, columns))
+            out = cells[start + first * columns : start + last * columns]
+            _quantise(features[first - top : last - top].reshape(-1), out.reshape(-1))
+
+        bands = []
+        for level in levels.tolist():
+            rows, height = level[2], max(_BAND // level[3], 48)
+            bands += [(level, first, min(first + height, rows)) for first in range(0, rows, height)]
+        if len(cells) > _SHARED:
+            fill(bands.pop(0))  # the coarsest makes the raster's smaller copies, which threads then only read
+            list(thread_map(fill, bands, uses_blas=False))
+        else:
+            list(map(fill, bands))
         return cls(levels, cells)
 
 

@@ -14,7 +14,6 @@ from functools import lru_cache
 
 import numpy as np
 import scipy.linalg
-from scipy.optimize import nnls
 
 from gmmex_core import boxes
 from gmmex_core.detection.bank import Bank
@@ -85,6 +84,8 @@ def constrained(start: np.ndarray, rejected: np.ndarray) -> np.ndarray:
     """The v of this module's problem."""
     if not len(rejected):
         return start
+    from scipy.optimize import nnls  # slow to import
+
     scores, gram = rejected @ start, (rejected @ rejected.T).astype(float)
     root = scipy.linalg.cholesky(gram + np.eye(len(gram)) * (gram.diagonal().mean() / _COST + 1e-9))
     duals, _ = nnls(root, scipy.linalg.solve_triangular(root, scores, trans="T"))

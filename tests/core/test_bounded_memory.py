@@ -18,6 +18,7 @@ def test_a_level_made_in_bands_is_the_level_made_whole(monkeypatch):
     raster, levels = Raster(data.astronaut()), pyramid.plan((0, 0, 512, 512), -5)
     whole = pyramid.Pyramid.build(raster, levels).cells
     monkeypatch.setattr(pyramid, "_BAND", 1)
+    monkeypatch.setattr(pyramid, "_SHARED", 1)
     np.testing.assert_array_equal(pyramid.Pyramid.build(raster, levels).cells, whole)
 
 

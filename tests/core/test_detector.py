@@ -198,3 +198,11 @@ def test_a_detector_is_trained_in_tiles(cats, unseen, monkeypatch):
         model = gm.train(cats[0][:10], objects=[each for each in cats[1] if each[0] < 10], parts=12, detector=True)
         assert len(model.detector.tiles(Photo.of(cats[0][0]))) > 1
     assert judge(model, *unseen, min_score=0).ap > 85
+
+
+def test_an_object_scores_no_less_in_a_far_larger_scene(model, unseen):
+    alone = model.detect(unseen[0][0])[0]
+    scene = np.pad(unseen[0][0], ((0, 2400), (0, 2400), (0, 0)), "edge")
+    again = max(model.detect(scene, min_score=0.01), key=lambda each: boxes.iou(each.box, alone.box))
+    assert again.hypothesis["prior"] == pytest.approx(alone.hypothesis["prior"], abs=0.4)
+    assert again.score > 0.9 * alone.score

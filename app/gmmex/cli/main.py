@@ -1,5 +1,6 @@
 """The `gmmex` command: the window, or one of the subcommands."""
 
+import gc
 import io
 import json
 import logging
@@ -77,3 +78,10 @@ def main(args: list[str] | None = None) -> None:
         from gmmex.error_log import log_error
 
         fail(f"Something went wrong in gmmex: {error!r}. {log_error(error)}", 70)
+
+
+def run() -> None:
+    """As a process. Looking for garbage among the libraries' objects, as they load and at the end, is slow."""
+    gc.set_threshold(50_000)
+    main()
+    gc.freeze()

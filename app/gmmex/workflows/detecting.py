@@ -105,7 +105,7 @@ def detect_in_files(
             return str(error)
         return [_record(name, each) for each in detect(image)]
 
-    sources = ((name, ImageSource(name, partial(image_files.read_bytes, file))) for name, file in files.items())
+    sources = [(name, ImageSource(name, partial(image_files.read_bytes, file))) for name, file in files.items()]
     for done, (name, found) in enumerate(zip(files, spread(run, sources), strict=True), 1):
         progress.report("Detecting", done / len(files))
         if isinstance(found, str):

@@ -19,7 +19,7 @@ def warm_up(pause: Callable[[], None]) -> None:
     """`pause` is called between kernels, and may wait."""
     image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     objects = [(0, (x, 0, x + 48, 64), {"point": (32, 32)}) for x in range(0, 16, 4)]
-    find([image], (0, (8, 8, 56, 56)))
+    find([image], (0, (8, 8, 56, 56)), reject=[(0, (0, 0, 32, 32))])
     pause()
     settings = Settings(cells=16, n_positives=4)
     model = train([image], [(0, (16, 16, 48, 48))], objects, settings, progress=lambda *_: pause())
