@@ -14,7 +14,7 @@ from gmmex_core.examples import Example
 from gmmex_core.features.limits import parts_for_detector
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning.finding import Search
+from gmmex_core.learning.finding import Brief, Search
 from gmmex_core.learning.objects.training import train_detector
 from gmmex_core.learning.objects.usable import usable_objects
 from gmmex_core.learning.sampling import sample
@@ -120,8 +120,8 @@ def find(
         for each in ([exemplar], accept, reject)
     )
     search = Search(dict(enumerate(photos)), first, Reach(**reach))
-    decided = (search.facing(each, progress) for each in (accepted, rejected))
-    found = search.best(range(len(photos)), next(decided), next(decided), {}, top, None, progress, refine=refine)
+    brief = Brief(search.facing(accepted, progress), search.facing(rejected, progress), top=top, refine=refine)
+    found = search.best(range(len(photos)), brief, progress)
     return [
         Found(each.image, boxes.intersection(each.box, photos[each.image].box), score, each.mirrored, each.angle)
         for each, score in zip(map(Example.of, found), found["score"].tolist(), strict=True)

@@ -18,6 +18,7 @@ Shape = tuple[int, int]  # rows, columns
 
 MAX_SIDE = 12  # cells
 MAX_CELLS = 100
+LARGEST_SHAPES = [(rows, min(MAX_SIDE, MAX_CELLS // rows)) for rows in range(1, MAX_SIDE + 1)]  # any other fits in one
 _SMALLEST_CELL = 4  # pixels: enlarging more than twice adds no detail
 _FEWEST_CELLS = 16
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,27 +22,26 @@ _SCOUTED = 400  # photographs in which guesses are sought
 _ENOUGH = 25  # accepted windows, from which guesses are not worth a second search
 
 
+@dataclass(frozen=True)
+class Brief:
+    """What is decided, and which windows are wanted."""
+
+    accepted: Sequence[Example] = ()
+    rejected: Sequence[Example] = ()
+    hidden: Mapping[int, Sequence[Box]] = field(default_factory=dict)  # by image: no window on these is given
+    top: int = 100
+    min_score: float | None = None
+    refine: bool = True  # the best of a first look are taken for weak positives, and the search is made again
+
+
 class Search(Query):
     _refined: tuple[object, Finder] | None = None  # the last, with its decisions: asking again gives the same scores
 
-    def stream(
-        self,
-        images: Sequence[int],
-        accepted: Sequence[Example],
-        rejected: Sequence[Example],
-        hidden: Mapping[int, Sequence[Box]],
-        top: int,
-        min_score: float | None,
-        progress: Progress,
-        *,
-        refine: bool = True,
-    ) -> Iterator[np.ndarray]:
-        """The best windows so far as FOUND, in these images and in this order, without any on the `hidden` boxes.
-
-        With `refine`, the best of a first look are taken for weak positives, and the search is made again.
-        """
-        masks = {image: np.array(found, float) for image, found in hidden.items() if len(found)}
-        floor, decisions = max(LEAST_SCORE, min_score or 0), (tuple(accepted), tuple(rejected))
+    def stream(self, images: Sequence[int], brief: Brief, progress: Progress) -> Iterator[np.ndarray]:
+        """The best windows so far as FOUND, in these images and in this order."""
+        accepted, rejected, top, refine = brief.accepted, brief.rejected, brief.top, brief.refine
+        masks = {image: np.array(found, float) for image, found in brief.hidden.items() if len(found)}
+        floor, decisions = max(LEAST_SCORE, brief.min_score or 0), (tuple(accepted), tuple(rejected))
         ready = last[1] if refine and (last := self._refined) and last[0] == decisions else None
         finder = ready or self.finder(accepted, rejected, [], progress)
         scouted = images[: _SCOUTED * (refine and not ready and len(accepted) < _ENOUGH)]
@@ -65,20 +64,9 @@ class Search(Query):
             if done >= len(scouted):  # until then, the first look has seen more
                 yield found
 
-    def best(
-        self,
-        images: Sequence[int],
-        accepted: Sequence[Example],
-        rejected: Sequence[Example],
-        hidden: Mapping[int, Sequence[Box]],
-        top: int,
-        min_score: float | None,
-        progress: Progress,
-        *,
-        refine: bool = True,
-    ) -> np.ndarray:
+    def best(self, images: Sequence[int], brief: Brief, progress: Progress) -> np.ndarray:
         """The last of `stream`."""
-        return deque(self.stream(images, accepted, rejected, hidden, top, min_score, progress, refine=refine), 1)[0]
+        return deque(self.stream(images, brief, progress), 1)[0]
 
     def facing(self, examples: Sequence[Example], progress: Progress) -> list[Example]:
         """Bare boxes, each given the angle and the side at which it is most like the exemplar."""

@@ -17,7 +17,7 @@ from gmmex_core.features.hog import CELL, CHANNELS, hog_of_packed, mirror_channe
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import grid_pixels
 from gmmex_core.features.raster import grey
-from gmmex_core.features.template import MAX_CELLS, MAX_SIDE, Shape
+from gmmex_core.features.template import LARGEST_SHAPES, MAX_SIDE, Shape
 from gmmex_core.features.wavelet import centred_code
 from gmmex_core.parallel import thread_map
 from gmmex_core.progress import Progress
@@ -58,8 +58,7 @@ class Background:
         """Statistics for every template shape, from all these photographs and nothing else."""
         zeros = np.zeros((SPAN, SPAN, CELL * CELL, CHANNELS), np.float32)
         nothing = cls(CellStatistics(zeros[0, 0, 0], zeros[:, :, :CHANNELS]), zeros)
-        shapes = [(rows, min(MAX_SIDE, MAX_CELLS // rows)) for rows in range(1, MAX_SIDE + 1)]
-        return nothing._updated(_sample(photos, 2 * len(photos), seed, progress), 1, shapes)
+        return nothing._updated(_sample(photos, 2 * len(photos), seed, progress), 1, LARGEST_SHAPES)
 
     def adapted(self, photos: Sequence[Photo], shapes: Sequence[Shape], seed: int, progress: Progress) -> "Background":
         """These statistics moved toward a collection's own, the further the more of it there is."""

@@ -20,6 +20,7 @@ from gmmex.workflows.report.page import write_report
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.stored import stored_model
 from gmmex_core.examples import Example
+from gmmex_core.learning.finding import Brief
 from gmmex_core.progress import Progress
 from gmmex_core.reach import Reach
 from tests.benchmarks.common import SCRATCH, arrays_of, cost_of, forget_features, timed
@@ -67,7 +68,7 @@ class Birds:
 
     def _find(self):
         search = finding.search_of(self.project, self.images, Example(1, BOX), Reach())
-        search.best([each.id for each in self.images], [], [], {}, 100, None, GO)
+        search.best([each.id for each in self.images], Brief(), GO)
 
     def _propose(self):
         with self.project.reading() as db:

@@ -19,7 +19,7 @@ from gmmex_core.detection.scan import OVERLAP, finest_rung
 from gmmex_core.detection.suppression import survivors
 from gmmex_core.examples import FOUND, Example
 from gmmex_core.features.template import Template
-from gmmex_core.learning.finding import Search
+from gmmex_core.learning.finding import Brief, Search
 from gmmex_core.learning.query import CELLS
 from gmmex_core.parallel import thread_map
 from gmmex_core.progress import Progress
@@ -86,7 +86,7 @@ def reviewed(task, query):
     decided, hidden = {True: [], False: []}, {query.image: [query.box]}
 
     def best(refine=True):
-        return search.best(images, decided[True], decided[False], hidden, TOP, None, Progress(), refine=refine)
+        return search.best(images, Brief(decided[True], decided[False], hidden, TOP, refine=refine), Progress())
 
     plain, first = best(False), best()
     found = first
@@ -120,11 +120,11 @@ def speed():
 
     def run(query):
         started, times = time.perf_counter(), []
-        for _ in Search(task.photos, query, Reach()).stream(list(task.photos), [], [], {}, TOP, None, Progress()):
+        for _ in Search(task.photos, query, Reach()).stream(list(task.photos), Brief(top=TOP), Progress()):
             times.append(round(1000 * (time.perf_counter() - started)))
         return times[0], times[-1]
 
-    Search(task.photos, task.queries[0], Reach()).best([0], [], [], {}, 1, None, Progress())  # loads the kernels
+    Search(task.photos, task.queries[0], Reach()).best([0], Brief(), Progress())  # loads the kernels
     queries, grey = sorted(task.queries, key=lambda each: -boxes.size(each.box)), decoded(task)[0]
     for query in queries:
         filling, (first, last) = run(query), run(query)

@@ -3,8 +3,10 @@
 import shutil
 
 import onnx
+from PySide6.QtWidgets import QWidget
 
 from tests.gui.driver import click_tab
+from tests.support import write_image
 
 
 def test_an_imported_model_shows_in_every_view_and_goes_out_again(opened, trained_file, tmp_path):
@@ -32,3 +34,15 @@ def test_an_imported_model_shows_in_every_view_and_goes_out_again(opened, traine
     assert [each.name for each in onnx.load(tmp_path / "m.onnx").graph.output] == ["responses", "boxes"]
     opened.with_files("Ctrl+R", tmp_path / "report")
     assert "imported from pets.NPZ" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_coming_back_to_the_window_shows_what_commands_have_added(opened, sample, trained_file, gmmex, qtbot, tmp_path):
+    qtbot.addWidget(terminal := QWidget())
+    terminal.show()
+    terminal.activateWindow()
+    opened.until(terminal.isActiveWindow)
+    gmmex("import", sample, trained_file.with_name("all.npz"), write_image(tmp_path / "new.jpg"))
+    opened.settle()
+    terminal.close()
+    opened.activate()
+    opened.until(lambda: len(opened.session.images) == 61 and len(opened.session.models) == 2)

@@ -62,10 +62,11 @@ def find(
     """Rank the windows of every image by their likeness to one box. No label is used."""
     from gmmex.store import categories, images
     from gmmex.store.project import Project
-    from gmmex.workflows import finding, selection
+    from gmmex.workflows import finding, match_export, selection
     from gmmex.workflows.targets import check_targets
     from gmmex_core import boxes
     from gmmex_core.examples import Example
+    from gmmex_core.learning.finding import MOST_MATCHES, Brief
     from gmmex_core.reach import Reach
 
     with Project(project) as opened, progress_bar() as progress:
@@ -87,21 +88,23 @@ def find(
         )
         search = finding.search_of(opened, every, exemplar, chosen)
         accepted, rejected = (search.facing(each, progress) for each in (accepted, rejected))
-        limits = top or (100 if min_score is None else finding.MOST_MATCHES), min_score
-        found = search.best([each.id for each in searched], accepted, rejected, {}, *limits, progress, refine=refine)
+        brief = Brief(accepted, rejected, {}, top or (100 if min_score is None else MOST_MATCHES), min_score, refine)
+        found = search.best([each.id for each in searched], brief, progress)
         seconds = time.perf_counter() - started
-        matches = [finding.Listed.of(by_id[each["image"]], Example.of(each), float(each["score"])) for each in found]
+        matches = [
+            match_export.Listed.of(by_id[each["image"]], Example.of(each), float(each["score"])) for each in found
+        ]
         if crops:
-            finding.save_crops(opened, matches, crops, progress, overwrite=overwrite)
+            match_export.save_crops(opened, matches, crops, progress, overwrite=overwrite)
         if model:
             finding.save_as_model(
                 opened, search, accepted, rejected, model, own.name if own else DEFAULT_CATEGORY, progress
             )
-    table = finding.match_table(matches)
+    table = match_export.match_table(matches)
     if csv:
         table.save(csv)
     if counts:
-        finding.count_table(matches, searched).save(counts)
+        match_export.count_table(matches, searched).save(counts)
     data = {"matches": [vars(each) | {"image": each.image.name} for each in matches], "seconds": {"search": seconds}}
     if written := [str(path) for path in (csv, counts, crops) if path]:
         return Result(data, [f"{counted(len(matches), 'match')}. Wrote {', '.join(written)}."])

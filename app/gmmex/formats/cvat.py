@@ -25,11 +25,8 @@ def read(path: Path, root: Element, report: Report) -> Reading:
         sheet, shapes = Sheet(path, [name], size=size, split=split), Shapes()
         # Skeletons come last: one needs a box of its own only if its group has none.
         for element in sorted(image, key=lambda each: each.tag == "skeleton"):
-            try:
+            with sheet.trying(f"a {element.tag} of {name}", report):
                 _add(element, shapes)
-            except GmmexError as error:
-                sheet.partial = True
-                report.skip(path, f"a {element.tag} of {name} is left out: {error}")
         shapes.finish(sheet, report)
         reading.sheets.append(sheet)
     return reading

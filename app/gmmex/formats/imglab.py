@@ -8,7 +8,6 @@ from gmmex.formats.report import Report
 from gmmex.formats.writing import Bundle, Files, add_texts, xml_text
 from gmmex.records import DEFAULT_CATEGORY, HELD_OUT, Keypoint
 from gmmex_core import boxes
-from gmmex_core.errors import GmmexError
 
 
 def read(path: Path, root: Element, report: Report) -> Reading:
@@ -20,11 +19,8 @@ def read(path: Path, root: Element, report: Report) -> Reading:
         split = split_in(path.stem) if image.get("split") is None else clean_name(image.get("split")) or None
         sheet = Sheet(path, [file], size=recorded_size(image.get("width"), image.get("height")), split=split)
         for position, element in enumerate(image.findall("box"), 1):
-            try:
+            with sheet.trying(f"box {position} of {file}", report):
                 sheet.labels.append(_label(element))
-            except GmmexError as error:
-                sheet.partial = True
-                report.skip(path, f"box {position} of {file} is left out: {error}")
         reading.sheets.append(sheet)
     return reading
 

@@ -23,11 +23,8 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
     sheet.embedded = partial(_embedded, path) if document.get("imageData") else None
     shapes = Shapes()
     for position, entry in enumerate(entries(document, "shapes"), 1):
-        try:
+        with sheet.trying(f"shape {position}", report):
             _add(entry, shapes)
-        except GmmexError as error:
-            sheet.partial = True
-            report.skip(path, f"shape {position} is left out: {error}")
     shapes.finish(sheet, report)
     return Reading([sheet])
 

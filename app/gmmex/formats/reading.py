@@ -3,11 +3,13 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gmmex.formats.report import Report
 from gmmex.records import Keypoint
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
@@ -41,6 +43,15 @@ class Sheet:
     relative: bool = False  # coordinates are shares of the upright image
     optional: bool = False  # if it has no image, it was no label file after all
     embedded: Callable[[], bytes] | None = None  # the image, if the file holds it
+
+    @contextmanager
+    def trying(self, what: str, report: Report) -> Iterator[None]:
+        """Round the reading of one label: if it is faulty, it is reported, and the rest go on."""
+        try:
+            yield
+        except GmmexError as error:
+            self.partial = True
+            report.skip(self.source, f"{what} is left out: {error}")
 
 
 @dataclass

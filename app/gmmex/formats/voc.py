@@ -18,11 +18,8 @@ def read(path: Path, root: Element, report: Report) -> Reading:
     names = [path.with_suffix("").as_posix() + ".*", *filter(None, [root.findtext("filename", "").strip()])]
     sheet = Sheet(path, names, size=recorded_size(root.findtext("size/width"), root.findtext("size/height")))
     for position, element in enumerate(root.findall("object"), 1):
-        try:
+        with sheet.trying(f"object {position}", report):
             sheet.labels.append(_label(element, report))
-        except GmmexError as error:
-            sheet.partial = True
-            report.skip(path, f"object {position} is left out: {error}")
     return Reading([sheet])
 
 

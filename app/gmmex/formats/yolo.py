@@ -32,14 +32,11 @@ def read(path: Path, description: Description, report: Report) -> Reading:
         split = next(filter(None, (split_in(each.name, whole=True) for each in path.parents[:2])), None)
     sheet, reading = Sheet(path, list(names), split=split, relative=True), Reading()
     for position, line in enumerate(label_text(path).splitlines(), 1):
-        try:
+        with sheet.trying(f"line {position}", report):
             if tokens := line.partition("#")[0].split():
                 sheet.labels.append(
                     _label([number(token, "a value") for token in tokens], description, reading, report)
                 )
-        except GmmexError as error:
-            sheet.partial = True
-            report.skip(path, f"line {position} is left out: {error}")
     sheet.optional = not (sheet.labels or sheet.partial or description.source)
     reading.sheets.append(sheet)
     return reading

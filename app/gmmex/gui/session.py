@@ -88,6 +88,25 @@ class Session(QObject):
 
         self.jobs.start(self, read, take, replaces=(self, "images"))
 
+    def catch_up(self) -> None:
+        """With the images, labels and models that commands have added meanwhile."""
+
+        def read(job: Job) -> tuple:
+            with self.project.reading() as db:
+                proposed = sum(labels.count_of(db, Proposal, "category_id").values())
+                return labels.totals(db), proposed, models.list_models(db)
+
+        def take(result: tuple) -> None:
+            totals, proposed, listed = result
+            known = len(self.images), *(sum(self.counts[kind].values()) for kind in (ObjectBox, Proposal))
+            if (totals["images"], totals["objects"], proposed) != known:
+                self.reload()
+            if [(each.id, each.created) for each in listed] != [(each.id, each.created) for each in self.models]:
+                self.load_model(self.model.name if self.model else None)
+
+        if not self.jobs.busy:
+            self.jobs.start(self, read, take, replaces=(self, "catching up"))
+
     def reload_categories(self) -> None:
         with self.project.reading() as db:
             self.categories = {category.id: category for category in list_categories(db)}

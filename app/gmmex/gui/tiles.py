@@ -117,9 +117,8 @@ class TileView(QListView):
         self.describe = describe
         self.placeholder = ""
         self._quiet = False
-        self._rows = QStringListModel(
-            self
-        )  # of blanks: a model in Python would be asked about every row at each layout
+        # Its rows are blanks: a model in Python would be asked about every row at each layout.
+        self._rows = QStringListModel(self)
         self.setModel(self._rows)
         self._painter = _Painter(self, size, beside)
         self.setItemDelegate(self._painter)

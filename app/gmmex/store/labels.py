@@ -71,7 +71,7 @@ def list_decisions(db: Connection, **filters: int) -> list[Decision]:
 
 
 def boxes_by_image(db: Connection, category_id: int, *, others: bool = False) -> dict[int, list[Box]]:
-    """A category's object boxes, or those of all the others."""
+    """A category's object boxes, or those of all the others. No category has the id 0."""
     found: dict[int, list[Box]] = {}
     query = select(objects.c.image_id, *(objects.c[corner] for corner in CORNERS))
     for image, x0, y0, x1, y1 in db.execute(query.where((objects.c.category_id == category_id) != others)):

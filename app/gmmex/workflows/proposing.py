@@ -65,12 +65,13 @@ def propose(
 
 def replacing_proposals(db: Connection, found: dict[int, list[Proposal]], categories: Collection[int]) -> Swap:
     """The step that puts these in place of their images' earlier ones, less any that are labelled as anything."""
-    before, after = [], []
-    for category in categories:
-        before += [each for each in labels.list_proposals(db, category_id=category) if each.image_id in found]
-        own, others = (labels.boxes_by_image(db, category, others=flag) for flag in (False, True))
-        for image, proposals in found.items():
-            known = [*own.get(image, ()), *others.get(image, ())]
-            mine = (each for each in proposals if each.category_id == category)
-            after += [each for each in mine if all(boxes.iou(each.box, box) < _LABELLED for box in known)]
+    labelled = labels.boxes_by_image(db, 0, others=True)
+    before = [each for each in labels.list_proposals(db) if each.category_id in categories and each.image_id in found]
+    after = [
+        each
+        for image, proposals in found.items()
+        for each in proposals
+        if each.category_id in categories
+        and all(boxes.iou(each.box, box) < _LABELLED for box in labelled.get(image, ()))
+    ]
     return Swap(before, after)

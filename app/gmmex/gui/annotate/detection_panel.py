@@ -121,7 +121,7 @@ class DetectionPanel(QWidget):
 
     def _describe_reason(self, item: "tuple[int, Reason]") -> Tile:
         rank, reason = item
-        picture = self._session.pictures.get(reason.part, lambda: tones(reason.part.picture))
+        picture = self._session.picture_of(reason.part)
         tip = f"Part {reason.number} adds {reason.share:.2f} to the log-odds."
         tip += "\nIts best window, and its picture. Click to open it."
         return Tile([self._cut(reason.box, reason.mirrored), picture], str(rank), f"{reason.share:+.2f}", tip)

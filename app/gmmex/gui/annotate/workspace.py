@@ -146,17 +146,10 @@ class Annotate(QStackedWidget):
         chosen, every = (
             [each for each in shapes if isinstance(each, Proposal)] for shapes in (editor.chosen, editor.shapes)
         )
+        accept, reject = partial(arranger.accept, chosen), partial(arranger.reject, chosen)
         return {
-            "accept": proposer.accept_keypoints
-            if proposer.keypoints
-            else partial(arranger.accept, chosen)
-            if chosen
-            else None,
-            "reject": proposer.reject_keypoints
-            if proposer.keypoints
-            else partial(arranger.reject, chosen)
-            if chosen
-            else None,
+            "accept": proposer.accept_keypoints if proposer.keypoints else accept if chosen else None,
+            "reject": proposer.reject_keypoints if proposer.keypoints else reject if chosen else None,
             "accept_all": partial(arranger.accept, every) if every else None,
             "reject_all": partial(arranger.reject, every) if every else None,
             "propose": proposer.propose_here if self.canvas.detections.models else None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QPushButton, QWidget
 
@@ -15,9 +14,6 @@ from gmmex.gui.session import Session
 from gmmex.wording import counted
 from gmmex.workflows.edits import Edit
 from gmmex.workflows.reviewing import as_keypoints, as_objects
-
-if TYPE_CHECKING:
-    from gmmex.workflows.finding import Listed
 
 
 class NameDialog(dialogs.FormDialog):
@@ -110,17 +106,15 @@ class Outlets(QWidget):
         )
 
         def work(job: Job, path: Path) -> str:
-            from gmmex.workflows import finding
+            from gmmex.workflows import match_export
 
-            matches: list[Listed] = finding.kept_matches(search(), decisions, images, threshold, job.progress)
+            matches = match_export.kept_matches(search(), decisions, images, threshold, job.progress)
             if what == "crops":
-                finding.save_crops(session.project, matches, path, job.progress, overwrite=False)
+                match_export.save_crops(session.project, matches, path, job.progress, overwrite=False)
+            elif what == "matches":
+                match_export.match_table(matches).save(path)
             else:
-                (
-                    finding.match_table(matches)
-                    if what == "matches"
-                    else finding.count_table(matches, list(images.values()))
-                ).save(path)
+                match_export.count_table(matches, list(images.values())).save(path)
             return f"Exported {counted(len(matches), 'match')} to {path}."
 
         if path:

@@ -146,6 +146,7 @@ class Review(QObject):
 
             def work(job: Job) -> tuple[list[Candidate], str]:
                 from gmmex.workflows.finding import examples_of, labelled_otherwise, settled, unlabelled
+                from gmmex_core.learning.finding import Brief
 
                 others = cache(lambda: labelled_otherwise(session.project, exemplar.category_id))
 
@@ -155,16 +156,9 @@ class Review(QObject):
                     return [Candidate(image, tuple(box), *rest) for image, box, *rest in zip(*columns, strict=True)]
 
                 due, hidden = time.monotonic() + _FIRST, settled(session.project, exemplar, decisions)
+                brief = Brief(examples_of(decisions, True), examples_of(decisions, False), hidden, _TOP)
                 try:
-                    for found in search().stream(
-                        order,
-                        examples_of(decisions, True),
-                        examples_of(decisions, False),
-                        hidden,
-                        _TOP,
-                        None,
-                        job.progress,
-                    ):
+                    for found in search().stream(order, brief, job.progress):
                         if time.monotonic() > due and len(found):
                             job.post(self._take, listed(), f"Searching {counted(len(order), 'image')}: {job.share:.0%}")
                             due = time.monotonic() + _BETWEEN
