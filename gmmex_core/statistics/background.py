@@ -64,6 +64,11 @@ class Background:
         """These statistics moved toward a collection's own, the further the more of it there is."""
         return self._updated(_sample(photos, _MAPS, seed, progress), _PRIOR_CELLS, shapes)
 
+    def adapted_cells(self, photos: Sequence[Photo], seed: int, progress: Progress) -> CellStatistics:
+        """The `cells` that `adapted` would give for any shape, at a fraction of its cost."""
+        maps = [features for features, _ in _sample(photos, _MAPS, seed, progress)]
+        return self.cells.updated(maps, _PRIOR_CELLS, offsets_within(LARGEST_SHAPES))
+
     def _updated(
         self, samples: list[tuple[np.ndarray, np.ndarray]], weight: float, shapes: Sequence[Shape]
     ) -> "Background":

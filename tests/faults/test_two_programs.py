@@ -1,8 +1,10 @@
 """The window and commands on one project, each in a process of its own."""
 
+import os
 import shutil
 import subprocess
 import sys
+import time
 
 from tests.faults.victims import WINDOW, assert_sound, command
 from tests.support import write_image
@@ -31,3 +33,12 @@ def test_commands_that_create_one_project_at_once_all_reach_it(gmmex, tmp_path):
     assert [each.wait(200) for each in running] == [0, 0, 0]
     assert_sound(tmp_path / "p.gmmex")
     assert gmmex("info", tmp_path / "p.gmmex")["images"] == 3
+
+
+def test_a_window_that_is_told_to_end_closes_its_project(sample):
+    with subprocess.Popen(command(sample), env=os.environ | {"QT_QPA_PLATFORM": "offscreen"}) as window:
+        while not sample.with_name("sample.gmmex-wal").exists():
+            assert window.poll() is None
+            time.sleep(0.05)
+        window.terminate()
+    assert window.returncode == 143 and list(sample.parent.iterdir()) == [sample]

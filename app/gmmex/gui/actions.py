@@ -83,7 +83,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("overlay", "Show the reconstruction", ("O",), "image-filter-black-white", checkable=True),
         Command("detections", "Show the detections", ("P",), "selection-search", checkable=True),
         None,
-        Command("theme", "Light or dark", (), "theme-light-dark"),
+        Command("theme", "Light or dark", (), "weather-night"),
     ],
     "&Model": [
         Command("train", "Train now", ("Ctrl+L",), "play"),

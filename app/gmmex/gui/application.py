@@ -66,10 +66,12 @@ def start(app: QApplication, project: Path | None = None, sample: bool = False) 
 def run(project: Path | None, sample: bool) -> int:
     app = QApplication(sys.argv[:1])
     sys.excepthook = report_error
+    signal.signal(signal.SIGTERM, lambda *_: QTimer.singleShot(0, lambda: app.exit(128 + signal.SIGTERM)))
     window = start(app, project, sample)
     signal.signal(signal.SIGINT, lambda *_: window.close())
     QTimer.singleShot(200, window.warm_up)
     status = app.exec()
+    window.files.close()
     if not window.jobs.wait(2000):
         os._exit(status)  # the compiler or Clarabel cannot be interrupted, and the project is closed already
     return status

@@ -7,7 +7,7 @@ import PySide6.QtWidgets  # noqa: F401  (pyqtgraph takes whichever Qt is loaded 
 # isort: split
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF
-from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter
+from PySide6.QtGui import QColor, QGuiApplication, QImage, QPaintDevice, QPainter, QPen
 from PySide6.QtSvg import QSvgGenerator
 
 from gmmex.gui import theme
@@ -27,6 +27,11 @@ SERIES = BLUE, ORANGE, GREEN, *_ = (
     "#8a93a0",
 )
 GREY = SERIES[-1]
+
+
+def pen_of(colour: str, width: float = 2) -> QPen:
+    """pyqtgraph's widths are in the screen's own pixels, which at 200% are half as large."""
+    return pg.mkPen(colour, width=width * QGuiApplication.primaryScreen().devicePixelRatio())
 
 
 class Plot(pg.PlotWidget):

@@ -24,6 +24,7 @@ CATEGORY_COLOURS = {
     "Silver": "#dddddd",
 }
 EXEMPLAR = "#f0e442"
+EITHER_MUTED = "#7d8794"  # for what does not follow a change of theme
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,9 @@ class Welcome(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self.recent.clear()
         for path in recent_projects():
-            item = QListWidgetItem(theme.icon("history", "#8a93a0"), f"{path.stem}   —   {path.parent}", self.recent)
+            item = QListWidgetItem(
+                theme.icon("history", theme.EITHER_MUTED), f"{path.stem}   —   {path.parent}", self.recent
+            )
             item.setData(Qt.ItemDataRole.UserRole, str(path))
         for each in (self._recent_title, self.recent):
             each.setVisible(self.recent.count() > 0)

@@ -130,7 +130,7 @@ def splitter(panes: dict[QWidget, int], name: str) -> QSplitter:
 def empty_state(icon: str, heading: str, advice: str, *buttons: QWidget) -> QFrame:
     """What a view shows when it has nothing else: what to do next."""
     picture, title, text = label(), label(heading, "heading"), label(advice, "muted", wrap=True)
-    picture.setPixmap(theme.icon(icon, "#8a93a0").pixmap(56))
+    picture.setPixmap(theme.icon(icon, theme.EITHER_MUTED).pixmap(56))
     for each in (picture, title, text):
         each.setAlignment(Qt.AlignmentFlag.AlignCenter)
     items = STRETCH, picture, title, text, theme.GAP, row(STRETCH, *buttons, STRETCH), STRETCH

@@ -15,7 +15,7 @@ from gmmex_core import boxes
 from gmmex_core.arrays import under
 from gmmex_core.boxes import Box
 from gmmex_core.detection.bank import Bank
-from gmmex_core.features.template import LARGEST_SHAPES, Template
+from gmmex_core.features.template import Template
 from gmmex_core.parts import Matches
 from gmmex_core.progress import Progress
 from gmmex_core.statistics.background import Background
@@ -62,7 +62,7 @@ def background_of(project: Project, model: ModelInfo, progress: Progress) -> Cel
     with project.reading() as db:
         seen = set(model.image_ids)
         photos = photos_of(project, [image for image in images.list_images(db) if image.id in seen])
-    return Background.generic().adapted(photos, LARGEST_SHAPES, model.settings.seed, progress).cells
+    return Background.generic().adapted_cells(photos, model.settings.seed, progress)
 
 
 def views_of(project: Project, image: ImageInfo, box: Box, statistics: CellStatistics) -> dict[str, np.ndarray]:

@@ -40,12 +40,22 @@ class DetectionPanel(QWidget):
             titled_picture(session.pictures, "Detection", QSize(108, 84), self._crop),
             titled_picture(session.pictures, "Reconstruction", QSize(108, 84), self._reconstruction),
         )
+        self._hint = widgets.label("Click a detection to see why it fired.", "muted", wrap=True)
         self._why = widgets.frame(
             widgets.column(pair, widgets.label("Parts that gave most", "heading"), self.reasons, gap=theme.SMALL)
         )
         for each in (self.aim, self.slider, self.found, self.reasons):
             each.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the canvas keeps the keys
-        rows = self.aim, widgets.row(self.slider, self._value), self.outlook, self.count, self.found, self._why
+        rows = (
+            self.aim,
+            widgets.row(self.slider, self._value),
+            self.outlook,
+            theme.GAP,
+            self.count,
+            self.found,
+            self._hint,
+            self._why,
+        )
         self.setLayout(widgets.column(*rows, margin=theme.GAP + theme.SMALL, gap=theme.SMALL + 2, grow=self.found))
         self._offer(_OWN)
         self.aim.activated.connect(self._take_aim)
@@ -97,6 +107,7 @@ class DetectionPanel(QWidget):
         self.found.placeholder = "" if detections.status else "Lower the threshold to see weaker ones."
         self.found.set_items(passing)
         self.found.mark(chosen)
+        self._hint.setVisible(bool(passing) and chosen is None)
         self._why.setVisible(chosen is not None)
         self.reasons.set_items(list(enumerate(detections.explanation.parts, 1)) if detections.explanation else [])
         self.reasons.placeholder = "This detector pools no parts." if detections.explanation else ""

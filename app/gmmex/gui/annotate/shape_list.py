@@ -1,6 +1,7 @@
 """The current image's shapes, as a list."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from gmmex.gui import theme, widgets
@@ -37,7 +38,7 @@ class ShapeList(QTreeWidget):
         item.setData(0, _DATA, key)
         item.setToolTip(0, widgets.tooltip(f"{text} {detail}"))
         item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        item.setForeground(1, self.palette().placeholderText())
+        item.setForeground(1, QColor(theme.EITHER_MUTED))
         return item
 
     def _refill(self) -> None:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QTabWidget
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.evaluate.page import Page, card, legend_name
-from gmmex.gui.plots import SERIES, Plot, pg
+from gmmex.gui.plots import SERIES, Plot, pen_of
 from gmmex.gui.session import Session
 from gmmex.gui.table_view import TableView
 from gmmex.gui.tiles import Tile, TileView
@@ -37,7 +37,11 @@ class DetectionPage(Page):
             self.tabs.addTab(widgets.frame(widgets.column(theme.SMALL, each)), "")
         self.tabs.setTabText(2, "By category")
         self.tabs.setTabText(3, "Figures")
-        left = card(widgets.label("Dots mark the default thresholds", "muted"), self.plot)
+        titles = (
+            widgets.label("Precision against recall", "heading"),
+            widgets.label("Dots mark the default thresholds.", "muted"),
+        )
+        left = card(widgets.frame(widgets.column(*titles, gap=0)), self.plot)
         right = widgets.frame(widgets.column(self.tabs, margin=theme.GAP), "card")
         self.setLayout(layout := widgets.row(left, right))
         layout.setStretch(0, 4)
@@ -52,11 +56,11 @@ class DetectionPage(Page):
 
         self.plot.clear()
         for result, colour in zip(results, cycle(SERIES), strict=False):
-            pen = pg.mkPen(colour, width=3 if result is focus else 1.5)
+            pen = pen_of(colour, 3 if result is focus else 1.5)
             self.plot.plot(*result.curve(), pen=pen, name=legend_name(result.basis))
             at = 100 * np.array([result.judged.at(result.threshold)])
             self.plot.plot(at[:, 1], at[:, 0], pen=None, symbolBrush=colour, symbolPen=None, symbolSize=10)
-        self.plot.setRange(xRange=(0, 100), yRange=(0, 100), padding=0.02)
+        self.plot.setRange(xRange=(0, 100), yRange=(0, 100), padding=0.04)
         for place, (title, gallery, mistakes) in enumerate(
             (
                 ("False positives", self.false_positives, focus.false_positives()),

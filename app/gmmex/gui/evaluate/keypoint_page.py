@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from gmmex.gui import widgets
 from gmmex.gui.evaluate.page import Page, card, legend_name
-from gmmex.gui.plots import SERIES, Plot, pg
+from gmmex.gui.plots import SERIES, Plot, pen_of
 from gmmex.gui.session import Session
 from gmmex.gui.table_view import TableView
 from gmmex.gui.tiles import Tile, TileView
@@ -47,7 +47,7 @@ class KeypointPage(Page):
         self._focus, self._keypoint = focus, ""
         self.plot.clear()
         for result, colour in zip(results, cycle(SERIES), strict=False):
-            self.plot.plot(*result.curve(), pen=pg.mkPen(colour, width=2), name=legend_name(result.basis))
+            self.plot.plot(*result.curve(), pen=pen_of(colour), name=legend_name(result.basis))
         self.plot.setRange(xRange=(0, 0.25), yRange=(0, 100))
         by_name = [dict(zip(r.errors.names, r.errors.pck(axis=0).round(1).tolist(), strict=True)) for r in results]
         rows = [(name, *(each.get(name) for each in by_name)) for name in focus.errors.names]

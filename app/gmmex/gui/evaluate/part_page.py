@@ -8,7 +8,7 @@ import numpy as np
 
 from gmmex.gui import widgets
 from gmmex.gui.evaluate.page import Page, card, legend_name
-from gmmex.gui.plots import SERIES, Plot, pg
+from gmmex.gui.plots import SERIES, Plot, pen_of
 from gmmex.gui.session import Session
 from gmmex.gui.table_view import TableView
 
@@ -38,7 +38,7 @@ class PartPage(Page):
         for result, colour in zip(results, cycle(SERIES), strict=False):
             ap, order = result.scores.ap, result.ranked()
             style = {
-                "pen": pg.mkPen(colour, width=2),
+                "pen": pen_of(colour),
                 "symbolBrush": colour,
                 "symbolPen": None,
                 "symbolSize": 5 if len(order) > 40 else 10,

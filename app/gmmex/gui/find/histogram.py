@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QMouseEvent
 
-from gmmex.gui.plots import BLUE, GREY, ORANGE, Plot, pg
+from gmmex.gui.plots import BLUE, GREY, ORANGE, Plot, pen_of, pg
 
 
 class Histogram(Plot):
@@ -17,7 +17,7 @@ class Histogram(Plot):
     def __init__(self) -> None:
         super().__init__("Score", "Matches")
         self._bars = pg.BarGraphItem(x0=[0], x1=[0], height=[0], pen=None)
-        self._line = pg.InfiniteLine(pen=pg.mkPen(ORANGE, width=2))
+        self._line = pg.InfiniteLine(pen=pen_of(ORANGE))
         self.addItem(self._bars)
         self.addItem(self._line, ignoreBounds=True)
         self.getAxis("left").setTicks([[(np.log10(1 + count), str(count)) for count in (1, 10, 100)]])

@@ -18,7 +18,6 @@ from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.wording import counted
 from gmmex_core.parts import Match
-from gmmex_core.settings import DETECTORS
 
 if TYPE_CHECKING:
     from gmmex.workflows.inspecting import Cluster
@@ -42,11 +41,12 @@ class Clusters(QStackedWidget):
             "Positive weights": lambda cluster: glyphs_of(session, cluster, 0),
             "Negative weights": lambda cluster: glyphs_of(session, cluster, 1),
         }
+        frames = [
+            widgets.frame(titled_picture(session.pictures, title, side, partial(self._picture, make)))
+            for title, make in pictures.items()
+        ]
         views = widgets.row(
-            *(
-                titled_picture(session.pictures, title, side, partial(self._picture, make))
-                for title, make in pictures.items()
-            ),
+            *frames,
             theme.SMALL,
             about := widgets.column(self._title, self._facts, widgets.STRETCH),
             margin=theme.MARGIN,
@@ -56,6 +56,7 @@ class Clusters(QStackedWidget):
         note = widgets.label(
             "Its members, the most typical first, turned to face alike. Click one to see it in its image.", "muted"
         )
+        self._of_members = frames[0], note
         right = widgets.column(widgets.frame(views, "card"), note, self.members, margin=theme.MARGIN, grow=self.members)
         go = widgets.button("Go to Train", "chart-bell-curve", commands["training"].trigger, "primary")
         advice = "An object detector groups a category's boxes by how they look. Train one to see them here."
@@ -98,15 +99,14 @@ class Clusters(QStackedWidget):
         self.loaded.emit()
 
     def _choose(self, cluster: "Cluster | None") -> None:
-        self.current, model = cluster, self._session.model
+        self.current = cluster
         self.members.set_items(cluster.members if cluster else [])
-        if cluster and model and model.detector:
+        if cluster:
+            for each in self._of_members:
+                each.setVisible(bool(cluster.members))
             self._title.setText(f"Cluster {cluster.number}")
             shape = "{1} × {0} cells".format(*cluster.weights.shape)
-            self._facts.setText(
-                f"{counted(len(cluster.members), 'member')}\n" * bool(cluster.members)
-                + f"{shape}\n\n{DETECTORS[model.detector].summary}."
-            )
+            self._facts.setText(f"{counted(len(cluster.members), 'member')}\n" * bool(cluster.members) + shape)
         self.update()
 
     def _picture(self, make: "Callable[[Cluster], QImage | None]") -> QImage | None:

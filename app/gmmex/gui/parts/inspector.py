@@ -85,5 +85,5 @@ class Inspector(QWidget):
         )
         self.search.show_search(part.search)
         self._exemplar.setVisible(part.exemplar is not None)
-        self.tabs.setTabEnabled(1, part.exemplar is not None)
-        self.tabs.setTabEnabled(2, bool(part.search))
+        self.tabs.setTabVisible(1, part.exemplar is not None)
+        self.tabs.setTabVisible(2, bool(part.search))

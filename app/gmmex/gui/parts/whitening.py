@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,9 +50,9 @@ class Whitening(QWidget):
         self._session, self._clusters = session, clusters
         self._patch: Match | None = None
         self._statistics: Callable[[], CellStatistics] | None = None
+        self._measuring = Lock()  # a job that replaces another waits for its statistics
         self.pictures: dict[str, QImage] = {}
         self.patches = TileView(session.pictures, self._describe, QSize(84, 64))
-        self.patches.placeholder = "An imported model has no patches to show."
 
         def view(name: str, title: str, size: QSize, tip: str = "") -> widgets.Item:
             return titled_picture(session.pictures, title, size, partial(self._picture, name), tip)
@@ -131,7 +132,11 @@ class Whitening(QWidget):
             from gmmex.workflows.inspecting import views_of
             from gmmex_core.statistics.whitening import neighbour_blocks
 
-            pictures = {name: _heat_map(blocks) for name, blocks in neighbour_blocks(statistics()).items()}
+            job.progress.report("Measuring the background", 0.2)
+            with self._measuring:
+                blocks = neighbour_blocks(statistics())
+            job.progress.report("Whitening the patch", 0.7)
+            pictures = {name: _heat_map(each) for name, each in blocks.items()}
             try:
                 views = views_of(session.project, image, patch.box, statistics())
             except GmmexError as error:
@@ -145,4 +150,4 @@ class Whitening(QWidget):
 
         self._patch = patch
         take({name: picture for name, picture in self.pictures.items() if name in _BLOCKS})
-        session.jobs.start(self, work, take, replaces=self)
+        session.jobs.start(self, work, take, title="Whitening", replaces=self)

@@ -75,6 +75,7 @@ class Parts(QStackedWidget):
         self.stale.hide()
         if model:
             self._about.setText(model.describe())
+            self.views.setTabVisible(2, model.origin is None)  # it shows the training images
             self._about.setToolTip(widgets.tooltip("\n".join(f"{k}: {v}" for k, v in vars(model.settings).items())))
             self._check_labels()
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from gmmex.gui import widgets
-from gmmex.gui.plots import BLUE, GREY, ORANGE, Plot, pg
+from gmmex.gui.plots import BLUE, GREY, ORANGE, Plot, pen_of, pg
 from gmmex.wording import counted
 from gmmex_core.parts import Part, prediction_errors
 
@@ -20,7 +20,7 @@ class MarginView(QWidget):
         self.plot = Plot("Optimal margin γ, by search", "Predicted margin")
         self.plot.legend((16, 4))
         self._exact = self.plot.plot(pen=pg.mkPen(GREY, style=Qt.PenStyle.DashLine), name="exact")
-        self._naive = self.plot.plot(pen=pg.mkPen(ORANGE, width=2), name="naive: the mean")
+        self._naive = self.plot.plot(pen=pen_of(ORANGE), name="naive: the mean")
         self.points = pg.ScatterPlotItem(pen=None, brush=BLUE + "b0", size=7, name="a part not yet seen")
         self.plot.addItem(self.points)
         self.points.sigClicked.connect(lambda _, spots, event: self.part_clicked.emit(int(spots[0].data())))

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSlider, QStackedLayout, QWidget
 
 from gmmex.gui import theme, widgets
-from gmmex.gui.plots import BLUE, GREEN, GREY, ORANGE, Plot, pg
+from gmmex.gui.plots import BLUE, GREEN, GREY, ORANGE, Plot, pen_of, pg
 from gmmex.wording import counted
 from gmmex_core.parts import SearchStep, parabola
 
@@ -25,9 +25,9 @@ class SearchView(QWidget):
         tint = QColor(BLUE)
         tint.setAlpha(26)
         self._region = pg.LinearRegionItem(movable=False, brush=tint, pen=pg.mkPen(None))
-        self._curve = pg.PlotCurveItem(pen=pg.mkPen(ORANGE, width=2))
+        self._curve = pg.PlotCurveItem(pen=pen_of(ORANGE))
         self._points = pg.ScatterPlotItem(pen=None)
-        self._path = pg.PlotDataItem(pen=pg.mkPen(BLUE, width=2), symbolBrush=BLUE, symbolPen=None, symbolSize=8)
+        self._path = pg.PlotDataItem(pen=pen_of(BLUE), symbolBrush=BLUE, symbolPen=None, symbolSize=8)
         for item in (self._region, self._curve, self._points):
             self._objective.addItem(item, ignoreBounds=True)
         self._convergence.addItem(self._path)
