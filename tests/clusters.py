@@ -47,18 +47,20 @@ class LoopbackCluster:
             self.workers.append(self._start("-c", WORKER, self.address, *options, GMMEX_CACHE_DIR=cache))
         self.client.wait_for_workers(sum(each.poll() is None for each in self.workers), timeout=60)
 
-    def kill_a_busy_worker(self):
-        """Waits until one is running a task of gmmex's."""
+    def busy_worker(self):
+        """The process of one that is running a task of gmmex's, once there is one."""
         pids, deadline = self.client.run(os.getpid), time.monotonic() + 60
         while time.monotonic() < deadline:
             for address, keys in self.client.processing().items():
                 if any(key.startswith("run") for key in keys):
-                    (victim,) = (each for each in self.workers if each.pid == pids[address])
                     time.sleep(0.05)
-                    victim.kill()
-                    return victim.wait()
+                    return next(each for each in self.workers if each.pid == pids[address])
             time.sleep(0.005)
         raise TimeoutError("no task reached the cluster")
+
+    def kill_a_busy_worker(self):
+        (victim := self.busy_worker()).kill()
+        return victim.wait()
 
     def close(self):
         self.client.close(timeout=2)

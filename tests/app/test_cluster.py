@@ -1,6 +1,7 @@
 """--scheduler, with real workers that may open no project and no image file."""
 
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -11,6 +12,7 @@ from gmmex.workflows import scenes
 from gmmex.workflows.cluster import connection
 from gmmex_core import load_model
 from tests.clusters import LoopbackCluster
+from tests.faults.victims import command
 from tests.support import write
 
 
@@ -68,6 +70,15 @@ def test_scans_match_and_a_bad_file_is_named(both, trained, tmp_path, trained_fi
     assert here == there and there["detections"] and there["skipped"][0]["file"] == "cut.jpg"
 
 
+def test_workers_are_free_again_soon_after_a_command_is_killed(cluster, sample):
+    options = "--model", "m", "--category", "cup", "--parts", 64, "--seed", 3, "--scheduler", cluster.address
+    with subprocess.Popen(command("train", sample, *options)) as process:
+        cluster.busy_worker()
+        process.kill()
+    for address in cluster.client.nthreads():
+        assert cluster.client.submit(len, "free", workers=[address], pure=False).result(60) == 4
+
+
 def test_a_cluster_that_is_not_there_has_no_workers_or_goes_away(gmmex, sample, tmp_path, monkeypatch):
     monkeypatch.setattr(connection, "CONNECTING", 1)
     train = "train", sample, "--model", "m", "--scheduler"
@@ -80,5 +91,7 @@ def test_a_cluster_that_is_not_there_has_no_workers_or_goes_away(gmmex, sample, 
             assert "no worker" in gmmex(*train, empty.address, fails=True)
         empty.add_workers(1)
         pool.submit(lambda: (empty.kill_a_busy_worker(), empty.scheduler.kill()))
-        assert "was lost" in gmmex(*train, empty.address, fails=True)
+        for address, told in ((empty.address, "was lost"), (f"{empty.address}x", "No Dask scheduler")):
+            (line,) = subprocess.run(command(*train, address), capture_output=True, text=True).stderr.splitlines()
+            assert told in line
     assert gmmex("info", sample)["models"] == []

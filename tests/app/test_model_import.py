@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from gmmex.store import models
 from gmmex.store.project import Project
-from tests.support import write, write_image
+from tests.support import encoded, noise, voc, voc_object, write, write_image
 
 
 @pytest.fixture
@@ -63,3 +64,16 @@ def test_it_proposes_boxes_and_a_bad_file_makes_no_project(gmmex, file, tmp_path
     assert not (tmp_path / "p.gmmex").exists()
     gmmex("import", tmp_path / "p.gmmex", file, write_image(tmp_path / "a.jpg", 200, 150))
     assert gmmex("propose", tmp_path / "p.gmmex", "--min-score", 0)["proposals"] > 0
+
+
+def test_a_training_image_is_known_after_an_export_has_turned_it_upright(gmmex, tmp_path):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    write(tmp_path / "set/a.jpg", encoded(noise(90, 120), "JPEG", exif=exif))
+    write(tmp_path / "set/a.xml", voc(voc_object((10, 10, 70, 70))))
+    first, second = tmp_path / "first.gmmex", tmp_path / "second.gmmex"
+    gmmex("import", first, tmp_path / "set")
+    gmmex("train", first, "--model", "m", "--exemplar", "a.jpg", 10, 10, 70, 70, "--method", "elda")
+    gmmex("export", first, tmp_path / "m.npz")
+    gmmex("export-labels", first, tmp_path / "out", "--format", "coco")
+    gmmex("import", second, tmp_path / "out", tmp_path / "m.npz")
+    assert "trained on every image" in gmmex("evaluate", second, "--task", "parts", fails=True)

@@ -135,7 +135,9 @@ def propose(project: Path, model: str | None, split: str | None, min_score: floa
             every = images.list_images(db)
         chosen = [image for image in (selection.in_split(every, split) if split else every) if not image.reviewed]
         if not chosen:
-            raise GmmexError("Every one of these images is marked as reviewed.")
+            raise GmmexError(
+                "Every one of these images is marked as reviewed." if every else "The project has no images yet."
+            )
         found = proposing.propose(
             opened, loaded, chosen, {} if min_score is None else dict.fromkeys(loaded, min_score), progress
         )

@@ -44,7 +44,7 @@ def report(project: Path, file: Path, model: str | None, **options: Any) -> Resu
         sections = write_report(opened, model, file, progress, **options)
     scores = {each.info.name: {task: result.score for task, result in each.results.items()} for each in sections}
     notes = [f"{each.info.name}: {note}" for each in sections for note in each.notes]
-    wrote = f"Wrote {file}" + ", which shows crops of the project's images" * options["photographs"]
+    wrote = f"Wrote {file}" + ", which may show crops of the project's images" * options["photographs"]
     return Result({"file": str(file), "scores": scores, "notes": notes}, [*notes, f"{wrote}."])
 
 

@@ -52,6 +52,9 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
     descriptions = yolo_sets.Descriptions()
     for path in paths:
         path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        if path.is_file() and path.suffix.lower() == ".onnx":
+            collection.report.skip(path, "ONNX is only written; a model is imported from its .npz")
+            continue
         if path.is_file() and path.suffix.lower() == models.SUFFIX:
             collection.models.append(ModelFile.read(path))
             continue

@@ -1,18 +1,26 @@
 """Taking things out of a project."""
 
+import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import gmmex_core
+from gmmex.formats.images import upright_bytes
+from gmmex.records import ImageInfo
 from gmmex.store import images, models
+from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.photos import photos_of
-from gmmex.workflows.selection import fingerprints, training_images
+from gmmex.workflows.pixels import source_of
+from gmmex.workflows.selection import training_images
 from gmmex.workflows.stored import stored_model
 from gmmex.workflows.targets import check_targets
 from gmmex_core.atomic import replacing
 from gmmex_core.errors import GmmexError
 from gmmex_core.model import ModelSet
+from gmmex_core.parallel import thread_map
 from gmmex_core.progress import Progress
 from gmmex_core.statistics.background import Background
 
@@ -25,13 +33,34 @@ def export_model(project: Project, name: str | None, path: Path, *, overwrite: b
     check_targets([path], [project.path], overwrite)
     with project.reading() as db:
         every = images.list_images(db)
-        found = tuple(
-            replace(stored_model(db, info)[0], trained_on=fingerprints(every, info))
-            for info in models.find_models(db, name)
-        )
+        listed = models.find_models(db, name)
+        found = tuple(stored_model(db, info)[0] for info in listed)
     save = gmmex_core.save_model if suffix == ".npz" else gmmex_core.save_onnx
+    if suffix == ".npz":
+        known = _fingerprints(project, every, listed)
+        found = tuple(replace(model, trained_on=own) for model, own in zip(found, known, strict=True))
     save(found[0] if len(found) == 1 else ModelSet(found), path)
     return sum(len(each.parts) for each in found)
+
+
+def _fingerprints(
+    project: Project, every: Sequence[ImageInfo], listed: Sequence[ModelInfo]
+) -> Iterator[tuple[str, ...] | None]:
+    """For each model, what tells another project which images reached it: as imported, or as an export turns them."""
+
+    @cache
+    def of_image(image: ImageInfo) -> set[str]:
+        data = source_of(project, image).read()
+        upright = upright_bytes(data)
+        return {image.digest[:16], (image.digest if upright is data else hashlib.sha256(upright).hexdigest())[:16]}
+
+    for info in listed:
+        if info.origin:
+            yield None if info.origin.trained_on is None else tuple(info.origin.trained_on)
+        else:
+            ids = set(info.image_ids)
+            found = thread_map(of_image, (image for image in every if image.id in ids), uses_blas=False)
+            yield tuple(sorted(set[str]().union(*found)))
 
 
 def export_background(project: Project, split: str | None, path: Path, progress: Progress, *, overwrite: bool) -> int:

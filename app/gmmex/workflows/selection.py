@@ -82,13 +82,6 @@ def digests_seen(all_images: Sequence[ImageInfo], model: ModelInfo) -> set[str]:
     return {image.digest for image in all_images if image.id in ids or image.digest[:16] in elsewhere}
 
 
-def fingerprints(all_images: Sequence[ImageInfo], model: ModelInfo) -> tuple[str, ...] | None:
-    """What lets another project tell which of its images reached the model."""
-    if model.origin:
-        return None if model.origin.trained_on is None else tuple(model.origin.trained_on)
-    return tuple(sorted(digest[:16] for digest in digests_seen(all_images, model)))
-
-
 def unseen_images(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:
     seen = digests_seen(all_images, model)
     return [image for image in all_images if image.digest not in seen]
@@ -99,9 +92,9 @@ def held_out(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInf
     if not all_images:
         raise GmmexError("The project has no images yet.")
     if not (unseen := unseen_images(all_images, model)):
-        copies = ", or on a copy of it" * (len(all_images) > len(model.image_ids))
-        advice = "Import new ones, or hold some out (T in Annotate) and train again."
-        raise GmmexError(f"'{model.name}' was trained on every image{copies}. {advice}")
+        copies = ", or on a copy of it" * (len(all_images) > len(model.image_ids) > 0)
+        advice = "Import new ones" + ", or hold some out (T in Annotate) and train again" * (model.origin is None)
+        raise GmmexError(f"'{model.name}' was trained on every image{copies}. {advice}.")
     return next(filter(None, ([image for image in unseen if image.split == split] for split in HELD_OUT[::-1])), unseen)
 
 

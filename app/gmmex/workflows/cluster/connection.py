@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import dask
 from distributed import Client, Future, KilledWorker
+from distributed.comm import get_address_host_port
 
 from gmmex.workflows.cluster import worker
 from gmmex.workflows.cluster.shipping import Shipping
@@ -68,10 +69,12 @@ def _check_versions(client: Client) -> None:
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """Within this, the calling thread's jobs run on the cluster of this scheduler."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client", "tornado", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # what matters of it is raised too
     try:
+        get_address_host_port(address)
         client = Client(address, timeout=CONNECTING, set_as_default=False)
-    except (OSError, ValueError, AssertionError):
+    except (OSError, ValueError, NotImplementedError):
         raise GmmexError(f"No Dask scheduler answers at {address}. An address is like tcp://host:8786.") from None
     quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
     with client, quiet, closing(Shipping(client)) as shipping:

@@ -13,7 +13,6 @@ from distributed import Client, Queue
 from gmmex.formats.images import ImageSource
 from gmmex.workflows.cache import DiskCache, feature_cache
 from gmmex.workflows.cluster import worker
-from gmmex_core.errors import GmmexError
 from gmmex_core.progress import Progress
 
 _SERVERS = 4
@@ -66,8 +65,8 @@ class Shipping:
     def _answer(self, key: str) -> bytes | str:
         try:
             return self._sources[key].read()
-        except GmmexError as error:
-            return str(error)
+        except Exception as error:  # a worker is waiting, whatever went wrong
+            return str(error) or repr(error)
 
     def close(self) -> None:
         self._closed.set()

@@ -2,16 +2,14 @@
 
 import pickle
 import secrets
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache
 from typing import Any
 
-from distributed import Queue
+from distributed import Queue, get_worker
 
-from gmmex_core.errors import GmmexError
+from gmmex_core.errors import Cancelled, GmmexError
 from gmmex_core.parallel import ONE_OF_MANY, serial_blas
-
-_PATIENCE = 120  # seconds
 
 _function = lru_cache(2)(pickle.loads)  # what it works out on first use then serves its later tasks
 
@@ -30,7 +28,12 @@ def fetch(channel: str, key: str) -> bytes:
     """The reply is the bytes, or as text, why there are none."""
     with closing(Queue(f"{channel}-{secrets.token_hex(8)}")) as reply, closing(Queue(channel)) as requests:
         requests.put([key, reply.name])
-        answer = reply.get(_PATIENCE)
+        answer, worker = None, get_worker()
+        while answer is None:
+            if worker.state.tasks[worker.get_current_task()].state == "cancelled":  # the client has gone
+                raise Cancelled
+            with suppress(TimeoutError):
+                answer = reply.get(0.5)
     if isinstance(answer, str):
         raise GmmexError(answer)
     return bytes(answer)
