@@ -2,7 +2,7 @@
 
 import numpy as np
 from PIL import Image
-from skimage import feature
+from scipy import fft
 
 from gmmex_core import boxes
 from gmmex_core.features.raster import Raster, grey
@@ -27,4 +27,25 @@ def maximum_correlation(reconstruction: Reconstruction, raster: Raster) -> float
     wider = Image.fromarray(picture).resize(
         (size + 2 * slack).tolist(), Image.Resampling.BILINEAR, (*(low * zoom), *(high * zoom))
     )
-    return float(feature.match_template(np.asarray(wider, np.float64), truth).max())
+    return float(correlations(np.asarray(wider, np.float64), truth.astype(np.float64)).max())
+
+
+def correlations(image: np.ndarray, patch: np.ndarray) -> np.ndarray:
+    """Pearson's, at each place where the patch fits. scikit-image's `match_template` pads to nine times the area.
+
+    >>> from skimage import data, feature
+    >>> image, patch = data.camera()[:90, :120] / 1, data.camera()[200:280, 200:300] / 1
+    >>> np.allclose(correlations(image, patch), feature.match_template(image, patch))
+    True
+    """
+    (rows, columns), centred = patch.shape, patch - patch.mean()
+    size = [fft.next_fast_len(side, real=True) for side in image.shape]
+    products = fft.irfft2(fft.rfft2(image, size) * fft.rfft2(centred, size).conj(), size)
+
+    def window_sums(values: np.ndarray) -> np.ndarray:
+        down = np.cumulative_sum(values, axis=0, include_initial=True)
+        across = np.cumulative_sum(down[rows:] - down[:-rows], axis=1, include_initial=True)
+        return across[:, columns:] - across[:, :-columns]
+
+    scales = np.sqrt(np.maximum(window_sums(image**2) - window_sums(image) ** 2 / patch.size, 0) * np.sum(centred**2))
+    return products[: len(scales), : scales.shape[1]] / np.where(scales > 1e-9, scales, np.inf)
