@@ -11,6 +11,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gmmex_core.emitter import BYTE, SHORT, WORD, Emitter
 from gmmex_core.features.hog import CHANNELS
 from gmmex_core.features.parity import FIRST, PLANES, SECOND
 
@@ -20,60 +21,23 @@ WINDOWS = 2 * LANES  # that `multiply` takes at once
 MOST_FILTERS = 6 if _WIDE else 2  # whose sums stay in registers
 CELLS = 16  # that `fold` takes at once
 
-_BYTE, _SHORT, _WORD = ir.IntType(8), ir.IntType(16), ir.IntType(32)
-
-
-class _Emitter:
-    def __init__(self, context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-        self.builder = builder
-        self.arguments = [
-            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
-
-    def at(self, data: ir.Value, *terms: ir.Value | int) -> ir.Value:
-        for term in terms:
-            data = self.builder.gep(data, [cgutils.intp_t(term) if isinstance(term, int) else term])
-        return data
-
-    def times(self, value: ir.Value, factor: int) -> ir.Value:
-        return self.builder.mul(value, cgutils.intp_t(factor))
-
-    def load(self, pointer: ir.Value, kind: ir.Type) -> ir.Value:
-        return self.builder.load(self.builder.bitcast(pointer, kind.as_pointer()), align=1)
-
-    def store(self, value: ir.Value, pointer: ir.Value) -> None:
-        self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=1)
-
-    def pick(self, a: ir.Value, lanes: Any, b: ir.Value | None = None) -> ir.Value:
-        lanes = list(map(int, lanes))
-        return self.builder.shuffle_vector(a, a if b is None else b, ir.VectorType(_WORD, len(lanes))(lanes))
-
-    def spread(self, value: ir.Value) -> ir.Value:
-        return self.pick(
-            self.builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _WORD(0)), [0] * LANES
-        )
-
 
 @intrinsic
 def fold(typing, cells, planes, first, stride):  # type: ignore[no-untyped-def]
     """CELLS cells of flat bytes, from cell `first` on, into flat int32 planes. One byte more is read."""
 
     def generate(*arguments: Any) -> None:
-        emit = _Emitter(*arguments)
+        emit = Emitter(*arguments)
         builder, (cells, planes, first, stride) = emit.builder, emit.arguments
         rows = []
         for cell in range(CELLS):
             raw = emit.load(
-                emit.at(cells, emit.times(first, CHANNELS), cell * CHANNELS), ir.VectorType(_BYTE, CHANNELS + 1)
+                emit.at(cells, emit.times(first, CHANNELS), cell * CHANNELS), ir.VectorType(BYTE, CHANNELS + 1)
             )
-            a, b = (builder.zext(emit.pick(raw, each), ir.VectorType(_SHORT, len(each))) for each in (FIRST, SECOND))
+            a, b = (builder.zext(emit.pick(raw, each), ir.VectorType(SHORT, len(each))) for each in (FIRST, SECOND))
             both = emit.pick(builder.add(a, b), range(2 * PLANES), builder.sub(a, b))
-            rows.append(builder.bitcast(both, ir.VectorType(_WORD, PLANES)))
-        for _ in range(4):  # four perfect shuffles transpose 16 by 16
-            halves = [[lane for i in range(start, start + 8) for lane in (i, i + 16)] for start in (0, 8)]
-            rows = [emit.pick(rows[i], half, rows[i + 8]) for i in range(8) for half in halves]
-        for plane, row in enumerate(rows):
+            rows.append(builder.bitcast(both, ir.VectorType(WORD, PLANES)))
+        for plane, row in enumerate(emit.transposed(rows)):
             emit.store(row, emit.at(planes, first, emit.times(stride, plane)))
 
     return types.void(cells, planes, types.intp, types.intp), generate
@@ -91,13 +55,13 @@ def multiply(typing, count, planes, offsets, paired, weights, scales, out, windo
     filters = count.literal_value
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-        emit = _Emitter(context, builder, signature, values)
+        emit = Emitter(context, builder, signature, values)
         _, planes, offsets, paired, weights, scales, out, window, stride = emit.arguments
         steps = builder.extract_value(context.make_array(signature.args[2])(context, builder, values[2]).shape, 0)
         shorts, words, wide = (
-            ir.VectorType(_SHORT, 2 * LANES),
-            ir.VectorType(_WORD, LANES),
-            ir.VectorType(_WORD, 2 * LANES),
+            ir.VectorType(SHORT, 2 * LANES),
+            ir.VectorType(WORD, LANES),
+            ir.VectorType(WORD, 2 * LANES),
         )
         sums = {
             (f, half, v): cgutils.alloca_once_value(builder, words(None))
@@ -122,12 +86,12 @@ def multiply(typing, count, planes, offsets, paired, weights, scales, out, windo
                 for (f, half, v), total in sums.items():
                     word = builder.load(emit.at(weights, emit.times(steps, 2 * f), emit.times(loop.index, 2), half))
                     products = builder.mul(
-                        terms[v][half], builder.sext(builder.bitcast(emit.spread(word), shorts), wide)
+                        terms[v][half], builder.sext(builder.bitcast(emit.spread(word, LANES), shorts), wide)
                     )
                     pairs = builder.add(*(emit.pick(products, range(start, 2 * LANES, 2)) for start in range(2)))
                     builder.store(builder.add(builder.load(total), pairs), total)
         for f in range(filters):
-            scale = emit.spread(builder.load(emit.at(scales, f)))
+            scale = emit.spread(builder.load(emit.at(scales, f)), LANES)
             for v in range(2):
                 s, a = (builder.sitofp(builder.load(sums[f, half, v]), scale.type) for half in range(2))
                 for side, response in enumerate((builder.fadd(s, a), builder.fsub(s, a))):
