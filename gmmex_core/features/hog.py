@@ -8,10 +8,15 @@ and summing votes as integers, makes `mirror` agree with mirroring the image.
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from gmmex_core.compiled import kernel
+from gmmex_core.emitter import WORD, Emitter
 from gmmex_core.features.raster import pack
 
 CELL = 8
@@ -85,19 +90,34 @@ def _gradients(packed: np.ndarray, y: int, magnitudes: np.ndarray, slots: np.nda
         magnitudes[x] = np.int32(np.sqrt(dx * dx + dy * dy) * np.float32(UNIT) + np.float32(0.5))
 
 
+@intrinsic
+def _vote(typing, sums, at, magnitude, nearness):  # type: ignore[no-untyped-def]
+    """Add the magnitude times each of four numbers to the flat sums from `at` on."""
+
+    def generate(*arguments: Any) -> None:
+        emit, four = Emitter(*arguments), ir.VectorType(WORD, 4)
+        builder, (sums, at, magnitude, nearness), shares = emit.builder, emit.arguments, four(None)
+        for lane in range(4):
+            shares = builder.insert_element(
+                shares, builder.trunc(builder.extract_value(nearness, lane), WORD), WORD(lane)
+            )
+        place = emit.at(sums, at)
+        emit.store(builder.add(emit.load(place, four), builder.mul(emit.spread(magnitude, 4), shares)), place)
+
+    return types.void(sums, types.intp, types.uint32, nearness), generate
+
+
 @kernel
 def _histograms(packed: np.ndarray) -> np.ndarray:
     """Bilinear votes, (rows + 2, columns + 2, 18); the outer ring catches what spills over the edge.
 
-    The pixels between four cell centres form a tile. Their votes for the left and the right cell share one
-    64-bit sum, so a pixel costs two additions.
+    The pixels between four cell centres form a tile. A pixel votes for all four in one addition.
     """
     rows, columns = packed.shape[0] // CELL, packed.shape[1] // CELL
     votes = np.zeros((rows + 2, columns + 2, SIGNED), np.float32)
     magnitudes = np.zeros((columns + 1) * CELL, np.uint32)
     slots = np.zeros((columns + 1) * CELL, np.uint32)
-    sums = np.zeros((columns + 1, SLOTS, 2), np.uint64)
-    halves = sums.view(np.uint32)
+    sums = np.zeros((columns + 1, SLOTS, 4), np.uint32)
     inner = slice(CELL // 2 + 1, columns * CELL + CELL // 2 - 1)
     scale = np.float32(1 / (UNIT * 4 * CELL * CELL))
     for tile_row in range(rows + 1):
@@ -106,21 +126,21 @@ def _histograms(packed: np.ndarray) -> np.ndarray:
             if y < 1 or y > rows * CELL - 2:
                 continue
             _gradients(packed, y, magnitudes[inner], slots[inner])
-            upper, lower = np.uint64(2 * (CELL - line) - 1), np.uint64(2 * line + 1)
-            for tile in range(columns + 1):
-                for i in range(CELL):
+            upper, lower = 2 * (CELL - line) - 1, 2 * line + 1
+            # Neighbouring pixels often share a bin, and would wait for each other: so a tile's come far apart.
+            for i in range(CELL):
+                left, right = 2 * (CELL - i) - 1, 2 * i + 1
+                for tile in range(columns + 1):
                     x = np.uint64(tile * CELL + i)
-                    vote = np.uint64(magnitudes[x]) * np.uint64(2 * (CELL - i) - 1 + ((2 * i + 1) << 32))
-                    slot = slots[x]
-                    sums[tile, slot, 0] += vote * upper
-                    sums[tile, slot, 1] += vote * lower
+                    nearness = upper * left, upper * right, lower * left, lower * right
+                    _vote(sums, 4 * (tile * SLOTS + np.int64(slots[x])), magnitudes[x], nearness)
         for tile in range(columns + 1):
             for corner in range(4):
                 cell = votes[tile_row + corner // 2, tile + corner % 2]
                 for o in range(SIGNED):
-                    cell[o] += np.float32(np.int32(halves[tile, o, corner])) * scale
-                down = np.float32(halves[tile, SIGNED, corner]) * scale * np.float32(0.5)
-                up = np.float32(halves[tile, SIGNED + 1, corner]) * scale * np.float32(0.5)
+                    cell[o] += np.float32(np.int32(sums[tile, o, corner])) * scale
+                down = np.float32(sums[tile, SIGNED, corner]) * scale * np.float32(0.5)
+                up = np.float32(sums[tile, SIGNED + 1, corner]) * scale * np.float32(0.5)
                 cell[4] += down
                 cell[5] += down
                 cell[13] += up
