@@ -62,23 +62,25 @@ def labelled(project, category, split):
     return [Path(paths[image.id]) for image in chosen], truths_of(data.photos, data.instances)
 
 
-def dlib_once(project, category, split, window, cost, may_enlarge, enlargements):
+def dlib_once(project, category, split, train, window, cost, may_enlarge, enlargements):
     from tests.benchmarks import dlib_peer
 
-    detector, seconds = dlib_peer.train(*labelled(project, category, "train"), window, cost, may_enlarge)
-    files, truths = labelled(project, category, split)
-    judged = dlib_peer.score(detector, files, truths, enlargements)
-    chosen = f"window {window}, C {cost} an image, enlarged {enlargements} times"
+    detector, seconds = train(*labelled(project, category, "train"), window, cost, may_enlarge)
+    judged = dlib_peer.score(detector, *labelled(project, category, split), enlargements)
+    chosen = f"{train.__name__}, window {window}, C {cost} an image, enlarged {enlargements} times"
     took = f"trained in {seconds:.0f} processor seconds"
     print(f"dlib, {category} ({chosen}): AP {judged.ap11:.1f}, all-point {judged.ap:.1f}, {took}", flush=True)
 
 
 def dlib(projects):
+    """The chosen trial's own detector is scored too, since all the images do not always give a better one."""
     from tests.benchmarks import dlib_peer
 
     for name, (categories, split) in SETS.items():
         for category in categories:
-            dlib_once(projects[name], category, split, *dlib_peer.choose(*labelled(projects[name], category, "train")))
+            chosen = dlib_peer.choose(*labelled(projects[name], category, "train"))
+            for train in (dlib_peer.train, dlib_peer.train_briefly):
+                dlib_once(projects[name], category, split, train, *chosen)
 
 
 if __name__ == "__main__":

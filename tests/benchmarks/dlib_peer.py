@@ -81,11 +81,15 @@ def score(detector, files, truths, enlargements):
     return Judged.of(found, truths)
 
 
-def _trial(files, truths, window, cost, may_enlarge):
-    """It stops at a looser tolerance than dlib's default, which the detector that is scored has."""
-    resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
+def train_briefly(files, truths, window, cost, may_enlarge):
+    """As a trial does: on some of the images, and to a looser tolerance than dlib's default."""
     fitted = [i for i in range(len(files)) if i % 3 and len(truths[i].objects)][:120]
-    detector, _ = train([files[i] for i in fitted], [truths[i] for i in fitted], window, cost, may_enlarge, 0.05)
+    return train([files[i] for i in fitted], [truths[i] for i in fitted], window, cost, may_enlarge, 0.05)
+
+
+def _trial(files, truths, window, cost, may_enlarge):
+    resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
+    detector, _ = train_briefly(files, truths, window, cost, may_enlarge)
     return max((score(detector, files[::3], truths[::3], n).ap, may_enlarge, n) for n in (0, 1))
 
 
