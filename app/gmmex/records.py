@@ -20,7 +20,8 @@ class ImageInfo:
     width: int  # upright
     height: int
     split: str | None
-    reviewed: bool
+    finished: bool  # every object in it has a box, so the rest is background
+    coco_id: int | None = None  # in the COCO file that it was imported from
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,11 @@ class Category:
     keypoints: tuple[str, ...] = ()
     colour: str | None = None  # as #rrggbb; None for the palette's own
     reach: Reach = field(default_factory=Reach)
+    coco_id: int | None = None  # in the COCO file that it was imported from
+    supercategory: str = ""
+    skeleton: tuple[tuple[str, str], ...] = ()  # the keypoints that a line joins
+    # The keypoints that trade places in a mirror image. None if no file gave them: the names then decide.
+    mirror_pairs: tuple[tuple[str, str], ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +59,7 @@ class ObjectBox:
     crowd: bool = False
     imported_as: Box | None = None  # so that importing the same file again does not double an edited box
     imported_in: str | None = None  # or one whose category has changed
+    coco_id: int | None = None  # in the COCO file that it was imported from
 
 
 @dataclass(frozen=True, slots=True)

@@ -134,12 +134,12 @@ def test_a_category_with_too_few_boxes_is_named(gmmex, sample):
     assert (result["model"], result["notes"]) == ("m", ["Left out, with fewer than 5 boxes: cup."])
 
 
-def test_unlabelled_images_are_not_scored_and_reviewed_ones_are(gmmex, trained):
+def test_unlabelled_images_are_not_scored_and_finished_ones_are(gmmex, trained):
     with Project(trained) as project, project.writing() as db:
         *_, forgotten, emptied = images.list_images(db)
         for image in (forgotten, emptied):
             labels.remove_shapes(db, labels.list_objects(db, image_id=image.id))
-        images.update_image(db, forgotten.id, reviewed=False)
+        images.update_image(db, forgotten.id, finished=False)
     result = gmmex("evaluate", trained, "--task", "detection", "--model", "all/cat")
     assert forgotten.name not in result["images"] and emptied.name in result["images"]
     assert result["table"][0]["precision"] < 100
@@ -155,11 +155,11 @@ def test_a_stop_during_the_detector_keeps_the_parts_and_the_old_model(trained):
 
 
 def test_proposals_are_stored_apart_from_labels(gmmex, trained, tmp_path):
-    assert "reviewed" in gmmex("propose", trained, fails=True)
+    assert "finished" in gmmex("propose", trained, fails=True)
     with Project(trained) as project, project.writing() as db:
         gone = labels.list_objects(db, image_id=60)
         labels.remove_shapes(db, gone)
-        images.set_field(db, "reviewed", {59: False, 60: False})
+        images.set_field(db, "finished", {59: False, 60: False})
     before = gmmex("info", trained)["objects"]
     for _ in range(2):
         assert gmmex("propose", trained) == {"proposals": len(gone), "images": 2}

@@ -223,14 +223,14 @@ def test_a_later_import_never_moves_a_held_out_image_into_training(project, fold
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "reviewed"),
+    ("name", "content", "finished"),
     [
         ("a.xml", voc(), True),
         ("a.xml", voc(voc_object("1234", "")), False),
         ("c.json", coco({"bbox": [1, 2, 3]}), False),
     ],
 )
-def test_an_image_is_reviewed_and_empty_only_if_its_labels_could_all_be_read(project, folder, name, content, reviewed):
+def test_an_image_is_finished_and_empty_only_if_its_labels_could_all_be_read(project, folder, name, content, finished):
     bring_in(project, write(folder / name, content))
     with project.reading() as db:
-        assert images.list_images(db)[0].reviewed == reviewed
+        assert images.list_images(db)[0].finished == finished

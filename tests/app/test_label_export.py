@@ -27,12 +27,12 @@ NUMBERS = itertools.count()
 
 
 def fill(project, pictures):
-    """From (path, bytes, split, reviewed, [(category, box, keypoints, difficult, crowd)])."""
+    """From (path, bytes, split, finished, [(category, box, keypoints, difficult, crowd)])."""
     with project.writing() as db:
-        for path, data, split, reviewed, objects in pictures:
+        for path, data, split, finished, objects in pictures:
             file = inspect(data)
             image = images.add_image(db, path, file.digest, data, file.thumbnail, file.size)
-            images.update_image(db, image, split=split, reviewed=reviewed)
+            images.update_image(db, image, split=split, finished=finished)
             for name, box, points, *flags in objects:
                 category = ensure_category(db, name, [point.name for point in points])
                 labels.add_shapes(db, [ObjectBox(None, image, category.id, box, tuple(points), *flags)])
@@ -58,7 +58,7 @@ def held(project):
                 )
                 for each in labels.list_objects(db, image_id=image.id)
             ]
-            found[image.digest] = image.split, image.reviewed and not objects, objects
+            found[image.digest] = image.split, image.finished and not objects, objects
         return found
 
 

@@ -15,13 +15,13 @@ from tests.support import boxes_in, bring_in, contents, encoded, noise, write, w
 
 
 def state(project):
-    """Each image's split, whether it is reviewed, and its objects' categories."""
+    """Each image's split, whether it is finished, and its objects' categories."""
     with project.reading() as db:
         names = {each.id: each.name for each in list_categories(db)}
         return {
             image.name: (
                 image.split,
-                image.reviewed,
+                image.finished,
                 [names[each.category_id] for each in labels.list_objects(db, image_id=image.id)],
             )
             for image in images.list_images(db)

@@ -40,7 +40,7 @@ def main():
             limits = copy * own, min(own, COUNT - copy * own)
             db.exec_driver_sql(
                 "INSERT INTO images SELECT id + ?1, digest, replace(path, '.jpg', ' ' || ?1 || '.jpg'), "
-                "width, height, split, reviewed "
+                "width, height, split, finished "
                 "FROM images WHERE id <= ?2",
                 limits,
             )

@@ -136,7 +136,7 @@ def test_proposals_are_not_labels_until_they_are_accepted(trained):
     assert "Proposed 0 new boxes" in trained.window.notice.text()
 
 
-def test_proposing_everywhere_passes_over_reviewed_images(trained):
+def test_proposing_everywhere_passes_over_finished_images(trained):
     for _ in range(2):
         trained.keys("D", "Ctrl+A", "Del")
     trained.keys("Space", "Shift+G")

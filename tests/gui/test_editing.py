@@ -77,9 +77,9 @@ def test_undo_returns_to_the_image_that_it_changes(blank):
     blank.keys("R")
     blank.drag(20, 20, 60, 60)
     blank.keys("D", "Space")
-    assert blank.session.image.name == "b.jpg" and blank.session.image.reviewed
+    assert blank.session.image.name == "b.jpg" and blank.session.image.finished
     blank.keys("Ctrl+Z", "Ctrl+Z")
-    assert blank.session.image.name == "a.jpg" and not blank.stored() and not blank.session.images[2].reviewed
+    assert blank.session.image.name == "a.jpg" and not blank.stored() and not blank.session.images[2].finished
 
 
 def test_clicks_slivers_and_abandoned_drags_draw_nothing(blank):

@@ -107,7 +107,7 @@ def test_splits_are_assigned_at_random_and_by_hand(opened):
     opened.click_tile(images.tiles, 0)
     opened.click_tile(images.tiles, 2, SHIFT)
     opened.keys("Space")
-    assert counts()["odd"] == 2 and sum(not image.reviewed for image in opened.session.images.values()) == 3
+    assert counts()["odd"] == 2 and sum(not image.finished for image in opened.session.images.values()) == 3
     opened.keys("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
     assert counts() == {"train": 44, "test": 16}
 
@@ -121,7 +121,7 @@ def test_filters_combine(opened):
     assert len(images.tiles.items) == 44 - 35
     opened.pick(images.state, "All images")
     opened.keys("Down", "Space")
-    opened.pick(images.state, "Not reviewed")
+    opened.pick(images.state, "Not finished")
     assert images.tiles.items == [opened.session.image_id]
 
 

@@ -41,7 +41,7 @@ def any_edit(state, dice):
         Swap((), dice.sample(new, 2)),
         Swap(some, ()),
         Swap(some, [replace(each, box=box) for each in some]),
-        SetImages("reviewed", {image: dice.random() < 0.5, 7: False}),
+        SetImages("finished", {image: dice.random() < 0.5, 7: False}),
         SetImages("split", {image: dice.choice([None, "val"])}),
         SetCategory(replace(category, name=f"name {dice.random()}", colour="#123456")),
         *[Merge(*dice.sample([each.id for each in categories], 2)) for _ in categories[1:]],

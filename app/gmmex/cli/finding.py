@@ -123,7 +123,7 @@ def find(
 @reports
 @on_cluster
 def propose(project: Path, model: str | None, split: str | None, min_score: float | None) -> Result:
-    """Propose boxes in every image that is not reviewed, to be accepted or rejected in the window."""
+    """Propose boxes in every image that is not finished, to be accepted or rejected in the window."""
     from gmmex.store import images, models
     from gmmex.store.project import Project
     from gmmex.workflows import proposing, selection
@@ -133,10 +133,10 @@ def propose(project: Path, model: str | None, split: str | None, min_score: floa
         with opened.reading() as db:
             loaded = {each.category.id: stored_model(db, each)[0] for each in models.find_models(db, model)}
             every = images.list_images(db)
-        chosen = [image for image in (selection.in_split(every, split) if split else every) if not image.reviewed]
+        chosen = [image for image in (selection.in_split(every, split) if split else every) if not image.finished]
         if not chosen:
             raise GmmexError(
-                "Every one of these images is marked as reviewed." if every else "The project has no images yet."
+                "Every one of these images is marked as finished." if every else "The project has no images yet."
             )
         found = proposing.propose(
             opened, loaded, chosen, {} if min_score is None else dict.fromkeys(loaded, min_score), progress

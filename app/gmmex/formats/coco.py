@@ -7,7 +7,7 @@ from typing import Any
 from gmmex.formats.reading import Label, Reading, Sheet, clean_name, entries, is_set, number, recorded_size, split_in
 from gmmex.formats.report import Report
 from gmmex.formats.writing import Bundle, Files, plain
-from gmmex.records import Keypoint
+from gmmex.records import Category, Keypoint
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
@@ -24,7 +24,7 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
         if len(set(names)) < len(names):
             raise GmmexError(f"the category '{name}' names a keypoint twice")
         categories[_id(entry.get("id"), categories, "categories")] = name, names
-        reading.keypoint_names[name] = names
+        reading.categories[name] = Category(0, name, names)
 
     sheets: dict[str, Sheet] = {}
     for entry in entries(document, "images"):
@@ -38,7 +38,8 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
             [file],
             size=size,
             split=own and (split_in(own, whole=True) or own),
-            reviewed=is_set(entry.get("reviewed")),
+            partial=is_set(entry.get("partial")),
+            coco_id=entry["id"] if type(entry.get("id")) is int else None,
         )
 
     for entry in entries(document, "annotations"):
@@ -114,7 +115,7 @@ def write(bundle: Bundle) -> Files:
     for item in bundle.items:
         yield f"images/{item.name}", item
         facts = {"file_name": item.name, "width": item.size[0], "height": item.size[1]}
-        images.append({"id": len(images) + 1, **facts, "split": item.split, "reviewed": item.reviewed})
+        images.append({"id": len(images) + 1, **facts, "split": item.split, "reviewed": item.finished})
         for each in item.labels:
             annotation = {
                 "id": len(annotations) + 1,

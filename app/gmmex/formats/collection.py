@@ -12,6 +12,7 @@ from gmmex.formats.models import ModelFile
 from gmmex.formats.reading import NotLabels, Reading, Sheet, split_in
 from gmmex.formats.report import Report
 from gmmex.formats.voc import ImageSets
+from gmmex.records import Category
 from gmmex_core.errors import GmmexError
 from gmmex_core.progress import Progress
 
@@ -31,7 +32,7 @@ class Entry:
 @dataclass
 class Collection:
     entries: dict[Path, Entry] = field(default_factory=dict)  # by real path
-    keypoint_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    categories: dict[str, Category] = field(default_factory=dict)  # those declared, in order, with the id 0
     models: list[ModelFile] = field(default_factory=list)
     report: Report = field(default_factory=Report)
 
@@ -95,7 +96,7 @@ def gather(paths: Sequence[Path], image_folder: Path | None, split: str | None, 
 
 
 def _add_labels(collection: Collection, reading: Reading, imported: Path, locator: ImageLocator) -> None:
-    collection.keypoint_names |= reading.keypoint_names
+    collection.categories |= reading.categories
     located = []
     for sheet in reading.sheets:
         try:

@@ -13,13 +13,17 @@ from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 
 
+class SizeMismatch(GmmexError):
+    """A label file records another size than its image has."""
+
+
 def fitted(sheet: Sheet, contents: ImageFileContents, report: Report) -> Iterator[Label]:
     """A sheet's labels in the upright image's pixels, without those that miss it."""
     size, turn = contents.size, 1
     if sheet.size and sheet.labels and math.dist(sheet.size, size) > 2:
         if sheet.size != size[::-1] or contents.orientation < 5:
             made_for = "×".join(map(str, sheet.size))
-            raise GmmexError(f"they were made for a {made_for} image, and this one is {size[0]}×{size[1]}")
+            raise SizeMismatch(f"they were made for a {made_for} image, and this one is {size[0]}×{size[1]}")
         turn = contents.orientation
         report.repaired["images had their labels turned upright"] += 1
 

@@ -56,6 +56,11 @@ def read_bytes(path: Path) -> bytes:
         raise GmmexError(f"the file cannot be read ({error.strerror})") from None
 
 
+def frames_of(data: bytes) -> list[bytes]:
+    """A file's pictures, each as a file of its own. Nearly every file is one picture."""
+    return [data]
+
+
 def inspect(data: bytes) -> ImageFileContents:
     """Check that the bytes decode to their end, and make a thumbnail."""
     with _opened(data) as image:

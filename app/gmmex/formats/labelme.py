@@ -19,7 +19,7 @@ from gmmex_core.errors import GmmexError
 def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
     names = [*filter(None, [str(document.get("imagePath") or "")]), path.with_suffix("").as_posix() + ".*"]
     sheet = Sheet(path, names, size=recorded_size(document.get("imageWidth"), document.get("imageHeight")))
-    sheet.reviewed, sheet.split = _flag(document, "reviewed"), clean_name(document.get("split") or "") or None
+    sheet.partial, sheet.split = _flag(document, "partial"), clean_name(document.get("split") or "") or None
     sheet.embedded = partial(_embedded, path) if document.get("imageData") else None
     shapes = Shapes()
     for position, entry in enumerate(entries(document, "shapes"), 1):
@@ -85,7 +85,7 @@ def write(bundle: Bundle) -> Files:
             shapes += [shape(p.name, "point", (p.x, p.y), group, occluded=not p.visible) for p in each.keypoints]
         document = {
             "version": "5.0.0",
-            "flags": {"reviewed": True} if item.reviewed else {},
+            "flags": {"reviewed": True} if item.finished else {},
             "shapes": shapes,
             "imagePath": item.name,
             "imageData": None,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gmmex.formats.report import Report
-from gmmex.records import Keypoint
+from gmmex.records import Category, Keypoint
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 
@@ -27,6 +27,7 @@ class Label:
     keypoints: tuple[Keypoint, ...] = ()
     difficult: bool = False
     crowd: bool = False
+    coco_id: int | None = None
 
 
 @dataclass
@@ -38,8 +39,8 @@ class Sheet:
     labels: list[Label] = field(default_factory=list)
     size: tuple[int, int] | None = None  # as recorded
     split: str | None = None  # empty if the file says that it has none
-    partial: bool = False  # some of its labels could not be read
-    reviewed: bool = False
+    partial: bool = False  # the image may have objects that have no label here
+    coco_id: int | None = None
     relative: bool = False  # coordinates are shares of the upright image
     optional: bool = False  # if it has no image, it was no label file after all
     embedded: Callable[[], bytes] | None = None  # the image, if the file holds it
@@ -57,7 +58,7 @@ class Sheet:
 @dataclass
 class Reading:
     sheets: list[Sheet] = field(default_factory=list)
-    keypoint_names: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by category
+    categories: dict[str, Category] = field(default_factory=dict)  # those declared, in order, with the id 0
 
 
 class NotLabels(GmmexError):

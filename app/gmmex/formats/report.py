@@ -18,10 +18,14 @@ class Report:
     models: dict[str, str] = field(default_factory=dict)  # by name, what happened
     repaired: Counter[str] = field(default_factory=Counter)
     skipped: list[tuple[Path, str]] = field(default_factory=list)  # with the reason
+    passed_over: dict[str, list[Path]] = field(default_factory=dict)  # files that were not used, by kind
     stopped: bool = False
 
     def kept_split(self, split: str | None) -> None:
         self.repaired[f"images kept their own split, '{split}'"] += 1
+
+    def pass_over(self, file: Path, kind: str) -> None:
+        self.passed_over.setdefault(kind, []).append(file)
 
     def skip(self, file: Path, reason: object) -> None:
         self.skipped.append((file, str(reason)))

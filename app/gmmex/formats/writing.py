@@ -16,7 +16,7 @@ class Item:
     name: str
     size: tuple[int, int]
     split: str | None
-    reviewed: bool
+    finished: bool
     labels: list[Label]
 
     @property

@@ -8,7 +8,7 @@ from gmmex.formats.reading import Label, Reading, Sheet, label_text, number, spl
 from gmmex.formats.report import Report
 from gmmex.formats.writing import Bundle, Files, Item, safe_name
 from gmmex.formats.yolo_sets import NAME_LISTS, Description
-from gmmex.records import HELD_OUT, Keypoint
+from gmmex.records import HELD_OUT, Category, Keypoint
 from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 from gmmex_core.labels import mirrored_name
@@ -59,7 +59,7 @@ def _label(values: list[float], description: Description, reading: Reading, repo
         box = boxes.spanning(*boxes.around(x, y, width, height))
         if len(rest) > 1:
             names = description.keypoints.get(index, tuple(map(str, range(1, count + 1))))
-            reading.keypoint_names[category] = names
+            reading.categories[category] = Category(0, category, names)
             seen = (
                 rest[2::3] if each == 3 else [2 * (x > 0 or y > 0) for x, y in zip(rest[::2], rest[1::2], strict=True)]
             )

@@ -62,7 +62,7 @@ MENUS: dict[str, list[Command | None]] = {
         None,
         Command("category", "Edit the category…", (), "pencil-outline"),
         Command("splits", "Assign splits…", (), "call-split"),
-        Command("reviewed", "Image is reviewed", ("Space",), "check-circle-outline", checkable=True),
+        Command("finished", "Image is finished", ("Space",), "check-circle-outline", checkable=True),
         Command("held_out", "Image is held out for testing", ("T",), "flask-outline", checkable=True),
     ],
     "&View": [
@@ -88,7 +88,7 @@ MENUS: dict[str, list[Command | None]] = {
     "&Model": [
         Command("train", "Train now", ("Ctrl+L",), "play"),
         Command("propose", "Propose boxes in this image", ("G",), "auto-fix"),
-        Command("propose_all", "Propose boxes in all unreviewed images", ("Shift+G",)),
+        Command("propose_all", "Propose boxes in all unfinished images", ("Shift+G",)),
         Command("disable", "Disable or enable the selected parts", ("X",), "eye-off-outline"),
         Command("delete_model", "Delete the model…", (), "trash-can-outline"),
     ],

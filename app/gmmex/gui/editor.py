@@ -121,13 +121,13 @@ class Editor(QObject):
             and category_under(objects, shape.box) == after.category_id != shape.category_id
         ]
 
-    def toggle_reviewed(self, also: Sequence[int] = ()) -> None:
+    def toggle_finished(self, also: Sequence[int] = ()) -> None:
         """The current image, and with it any others."""
         if image := self._session.image:
             self.history.commit(
                 Edit(
-                    "review mark",
-                    [SetImages("reviewed", dict.fromkeys([image.id, *also], not image.reviewed))],
+                    "finished mark",
+                    [SetImages("finished", dict.fromkeys([image.id, *also], not image.finished))],
                     image.id,
                 )
             )

@@ -8,17 +8,14 @@ from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QWidget
 
 from gmmex.formats import images, labels, models, yolo_sets
-from gmmex.formats.collection import gather
-from gmmex.formats.report import Report
 from gmmex.gui import dialogs
+from gmmex.gui.importing import start_import
 from gmmex.gui.jobs import Job, Jobs
 from gmmex.gui.session import Session
 from gmmex.store.project import SUFFIX, Project
-from gmmex.workflows.importing import import_collection
 from gmmex_core.errors import GmmexError
 
 _RECENT = 8
-_LINES = 8  # of an import's report; the rest are under "Show details"
 
 
 def recent_projects() -> list[Path]:
@@ -124,20 +121,5 @@ class Files(QObject):
         session = self.session
         assert session is not None
 
-        def work(job: Job) -> Report:
-            collection = gather(paths, None, None, job.progress.span(0, 0.1))
-            return import_collection(session.project, collection, job.progress.span(0.1, 1))
-
-        def show(report: Report) -> None:
-            lines = report.summary()
-            session.notice.emit(" ".join(lines[: 1 + bool(report.already_there)]))
-            for name in report.models:
-                session.load_model(name, 0)
-            details = "\n".join(lines) if len(lines) > _LINES else ""
-            if failure := report.nothing_imported():
-                dialogs.tell(self._window, "The import found nothing to add", failure, details)
-            elif report.skipped or report.repaired:
-                dialogs.tell(self._window, lines[0], "\n".join(lines[1:_LINES]), details)
-
-        self._jobs.start(session, work, show, on_end=session.reload, title="Import", stoppable=True)
+        start_import(self._window, session, paths)
         self.imported.emit()

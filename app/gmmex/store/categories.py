@@ -14,7 +14,17 @@ Members = Mapping[str, Sequence[int]]  # ids, by table
 
 
 def _category(row: Row) -> Category:
-    return Category(row.id, row.name, tuple(row.keypoints), row.colour, Reach(**row.reach or {}))
+    return Category(
+        row.id,
+        row.name,
+        tuple(row.keypoints),
+        row.colour,
+        Reach(**row.reach or {}),
+        row.coco_id,
+        row.supercategory or "",
+        tuple(map(tuple, row.skeleton or ())),
+        None if row.mirror_pairs is None else tuple(map(tuple, row.mirror_pairs)),
+    )
 
 
 def list_categories(db: Connection) -> list[Category]:
@@ -33,6 +43,20 @@ def ensure_category(db: Connection, name: str, keypoint_names: Iterable[str] = (
     category = replace(_category(row), keypoints=tuple(dict.fromkeys([*row.keypoints, *keypoint_names])))
     if list(category.keypoints) != row.keypoints:
         put_category(db, category)
+    return category
+
+
+def declare_category(db: Connection, declared: Category) -> Category:
+    """Store a category as a label file declares it. One that the project has gains only the facts that it lacks."""
+    known = ensure_category(db, declared.name, declared.keypoints)
+    category = replace(
+        known,
+        coco_id=declared.coco_id if known.coco_id is None else known.coco_id,
+        supercategory=known.supercategory or declared.supercategory,
+        skeleton=known.skeleton or declared.skeleton,
+        mirror_pairs=declared.mirror_pairs if known.mirror_pairs is None else known.mirror_pairs,
+    )
+    put_category(db, category)
     return category
 
 

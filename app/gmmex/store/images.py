@@ -13,7 +13,8 @@ from gmmex.store.schema import files, images
 def list_images(db: Connection) -> list[ImageInfo]:
     """In the order of import."""
     c = images.c
-    rows = db.execute(select(c.id, c.path, c.digest, c.width, c.height, c.split, c.reviewed).order_by(c.id)).all()
+    columns = c.id, c.path, c.digest, c.width, c.height, c.split, c.finished, c.coco_id
+    rows = db.execute(select(*columns).order_by(c.id)).all()
     names = short_names([row[1] for row in rows])
     return [ImageInfo(row[0], name, *row[2:]) for row, name in zip(rows, names, strict=True)]
 
@@ -38,7 +39,7 @@ def thumbnail_bytes(db: Connection, digest: str) -> bytes:
 
 def add_image(db: Connection, path: str, digest: str, data: bytes, thumbnail: bytes, size: tuple[int, int]) -> int:
     db.execute(upsert(files).on_conflict_do_nothing(), {"digest": digest, "thumbnail": thumbnail, "data": data})
-    row = {"path": path, "digest": digest, "width": size[0], "height": size[1], "reviewed": False}
+    row = {"path": path, "digest": digest, "width": size[0], "height": size[1], "finished": False}
     return int(db.execute(insert(images).returning(images.c.id), row).scalar_one())
 
 

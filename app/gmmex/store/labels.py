@@ -38,8 +38,9 @@ def list_objects(db: Connection, **filters: int) -> list[ObjectBox]:
             crowd,
             origin and tuple(origin),
             first_name,
+            coco_id,
         )
-        for id_, image, category, x0, y0, x1, y1, difficult, crowd, origin, first_name in rows
+        for id_, image, category, x0, y0, x1, y1, difficult, crowd, origin, first_name, coco_id in rows
     ]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0004"
+REVISION = "0005"
 APPLICATION_ID = 0x676D6D78  # "gmmx", in the file's header
 CORNERS = ("x0", "y0", "x1", "y1")
 
@@ -37,7 +37,8 @@ images = _table(
     *_required(Text, "path"),
     *_required(Integer, "width", "height"),
     Column("split", Text),
-    *_required(Boolean, "reviewed"),
+    *_required(Boolean, "finished"),
+    Column("coco_id", Integer),
 )
 categories = _table(
     "categories",
@@ -45,6 +46,10 @@ categories = _table(
     *_required(JSON, "keypoints"),
     Column("colour", Text),
     Column("reach", JSON),
+    Column("coco_id", Integer),
+    Column("supercategory", Text),
+    Column("skeleton", JSON),
+    Column("mirror_pairs", JSON),
 )
 objects = _table(
     "objects",
@@ -54,6 +59,7 @@ objects = _table(
     *_required(Boolean, "difficult", "crowd"),
     Column("imported_as", JSON),
     Column("imported_in", Text),
+    Column("coco_id", Integer),
 )
 keypoints = Table(
     "keypoints",

@@ -111,7 +111,7 @@ Result = PartResult | KeypointResult | ReconstructionResult | DetectionResult
 def evaluate(project: Project, name: str | None, task: str, split: str | None, progress: Progress) -> Result:
     """With no split, the images are the held-out ones.
 
-    Detection is scored on those that are labelled or reviewed, and the rest on those with the category's objects.
+    Detection is scored on those that are labelled or finished, and the rest on those with the category's objects.
     """
     with project.reading() as db:
         info, all_images = models.find_model(db, name), images.list_images(db)

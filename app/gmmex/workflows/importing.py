@@ -13,7 +13,7 @@ from gmmex.formats.reading import Label
 from gmmex.formats.report import Report
 from gmmex.records import HELD_OUT, ObjectBox
 from gmmex.store import images, labels
-from gmmex.store.categories import ensure_category, list_categories
+from gmmex.store.categories import declare_category, ensure_category, list_categories
 from gmmex.store.project import Connection, Project
 from gmmex.workflows.model_import import import_model
 from gmmex_core.boxes import Box
@@ -32,6 +32,9 @@ def import_collection(project: Project, collection: Collection, progress: Progre
     """
     report, entries = collection.report, list(collection.entries.values())
     report.models.update(import_model(project, file, model) for file in collection.models)
+    with project.writing() as db:
+        for category in collection.categories.values():
+            declare_category(db, category)
     try:
         for done, batch in _batches(entries, report):
             with project.writing() as db:
@@ -90,14 +93,16 @@ def _add(
         except GmmexError as error:
             report.skip(sheet.source, f"the labels of {entry.path.name}: {error}")
             continue
-        if sheet.reviewed or not (sheet.labels or sheet.partial):
-            images.update_image(db, image_id, reviewed=True)
+        if sheet.coco_id is not None and not known:
+            images.update_image(db, image_id, coco_id=sheet.coco_id)
+        if not sheet.partial:
+            images.update_image(db, image_id, finished=True)
         unmatched, new = list(present), []
         for label in found:
             twin = next((each for each in unmatched if _same(each, label, names_of)), None)
             if twin:
                 unmatched.remove(twin)
-            points = collection.keypoint_names.get(label.category) or tuple(point.name for point in label.keypoints)
+            points = tuple(point.name for point in label.keypoints)
             key = names_of[twin.category_id] if twin else label.category, points
             if twin is None or (label.keypoints and not twin.keypoints):
                 categories[key] = categories.get(key) or ensure_category(db, *key).id
@@ -106,7 +111,15 @@ def _add(
                 flags = label.difficult, label.crowd
                 new.append(
                     ObjectBox(
-                        None, image_id, categories[key], label.box, label.keypoints, *flags, label.box, label.category
+                        None,
+                        image_id,
+                        categories[key],
+                        label.box,
+                        label.keypoints,
+                        *flags,
+                        label.box,
+                        label.category,
+                        label.coco_id,
                     )
                 )
             elif label.keypoints and not twin.keypoints:

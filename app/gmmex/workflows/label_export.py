@@ -1,20 +1,19 @@
 """Writing a project's labels, with their images, for other programs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from gmmex.formats import images as image_files
 from gmmex.formats.labels import WRITERS
 from gmmex.formats.reading import Label
-from gmmex.formats.writing import Bundle, Item, safe_name
-from gmmex.records import HELD_OUT, ImageInfo
+from gmmex.formats.writing import Bundle, Item
+from gmmex.records import HELD_OUT
 from gmmex.store import images, labels
 from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows import selection
-from gmmex.workflows.pixels import source_of
+from gmmex.workflows.exported_images import exported_bytes, file_names
 from gmmex.workflows.targets import filling
 from gmmex_core.errors import GmmexError
 from gmmex_core.progress import Progress
@@ -30,20 +29,6 @@ class Exported:
         lost = ", ".join(f"{what} ({count:,})" for what, count in self.lost.items())
         wrote = f"Wrote {counted(self.images, 'image')} and {counted(self.objects, 'object')} to {folder}."
         return [wrote] + [f"The format cannot hold: {lost}."] * bool(lost)
-
-
-def file_names(chosen: Sequence[ImageInfo]) -> list[str]:
-    """Names that any system accepts, with no stem twice, whatever its case."""
-    names, taken = [], {"classes"}  # which YOLO's tools would take for the list of classes
-    for image in chosen:
-        path = PurePosixPath(image.name.rpartition(" (")[0] if image.name.endswith(")") else image.name)
-        known = path.suffix.lower() in image_files.SUFFIXES
-        stem = first = safe_name(str(path.with_suffix("")) if known else image.name)
-        while stem.casefold() in taken:
-            stem = f"{first}-{len(taken)}" if stem == first else f"{stem}-"
-        taken.add(stem.casefold())
-        names.append(stem + (path.suffix if known else ".png"))
-    return names
 
 
 def _check_for_copies(folder: Path, files: Collection[str]) -> None:
@@ -70,14 +55,14 @@ def export_labels(
     if not chosen:
         raise GmmexError("The project has no images yet.")
     items = {
-        image.id: Item(name, (image.width, image.height), image.split, image.reviewed, [])
-        for image, name in zip(chosen, file_names(chosen), strict=True)
+        image.id: Item(name, (image.width, image.height), image.split, image.finished, [])
+        for image, name in zip(chosen, file_names(project, chosen), strict=True)
     }
     for each in objects:
         if item := items.get(each.image_id):
             points = each.keypoints if keypoints else ()
             item.labels.append(Label(categories[each.category_id].name, each.box, points, each.difficult, each.crowd))
-    labelled = {item: None for item in items.values() if item.labels or item.reviewed}
+    labelled = {item: None for item in items.values() if item.labels or item.finished}
     bundle = Bundle(list(labelled), {each.name: each.keypoints if keypoints else () for each in categories.values()})
     files, sources = dict(WRITERS[kind](bundle)), {items[image.id]: image for image in chosen}
     for item in items.values():
@@ -92,5 +77,5 @@ def export_labels(
             if isinstance(content, str):
                 write(name, content.encode())
             else:
-                write(name, image_files.upright_bytes(source_of(project, sources[content]).read()))
+                write(name, exported_bytes(project, sources[content]))
     return Exported(len(items), sum(len(item.labels) for item in items.values()), dict(+bundle.lost))

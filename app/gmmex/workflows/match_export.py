@@ -11,8 +11,8 @@ from PIL import Image
 
 from gmmex.records import Decision, ImageInfo
 from gmmex.store.project import Project
+from gmmex.workflows.exported_images import file_names
 from gmmex.workflows.finding import examples_of
-from gmmex.workflows.label_export import file_names
 from gmmex.workflows.pixels import crop_of, pixels
 from gmmex.workflows.tables import Table
 from gmmex.workflows.targets import filling
@@ -85,7 +85,7 @@ def save_crops(
 ) -> None:
     """PNG files at full resolution, numbered by rank."""
     sources = list(dict.fromkeys(each.image for each in matches))
-    stems = {image: PurePosixPath(name).stem for image, name in zip(sources, file_names(sources), strict=True)}
+    stems = {image: PurePosixPath(name).stem for image, name in zip(sources, file_names(project, sources), strict=True)}
     named = {f"{rank:0{len(str(len(matches)))}} {stems[each.image]}.png": each for rank, each in enumerate(matches, 1)}
     decoded = lru_cache(1)(lambda image: Image.fromarray(pixels(project, image)))
     with filling(folder, named, overwrite) as write:

@@ -35,7 +35,7 @@ def create_sample(path: Path, progress: Progress) -> None:
             progress.report("Making the sample", number / SCENES)
             name = f"composite-{number + 1:02}.jpg"
             image = images.add_image(db, name, file.digest, file.data, file.thumbnail, file.size)
-            images.update_image(db, image, split="train" if number < _HELD_OUT_FROM else "test", reviewed=True)
+            images.update_image(db, image, split="train" if number < _HELD_OUT_FROM else "test", finished=True)
             labels.add_shapes(
                 db, [ObjectBox(None, image, ids[each.category], each.box, each.keypoints) for each in found]
             )

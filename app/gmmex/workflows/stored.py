@@ -37,7 +37,7 @@ class Dataset:
         photos = [
             replace(
                 photo,
-                complete=image.reviewed or image.id in labelled,
+                complete=image.finished or image.id in labelled,
                 difficult=tuple(ignored.get((image.id, False), ())),
                 crowds=tuple(ignored.get((image.id, True), ())),
             )

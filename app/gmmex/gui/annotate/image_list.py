@@ -19,8 +19,8 @@ _STATES: dict[str, Callable[[Session, ImageInfo], object]] = {
     "Without boxes": lambda session, image: not session.counts[ObjectBox].get(image.id),
     "With proposals": lambda session, image: session.counts[Proposal].get(image.id),
     "With exemplars": lambda session, image: session.counts[ExemplarBox].get(image.id),
-    "Reviewed": lambda session, image: image.reviewed,
-    "Not reviewed": lambda session, image: not image.reviewed,
+    "Finished": lambda session, image: image.finished,
+    "Not finished": lambda session, image: not image.finished,
 }
 _KINDS = {"With proposals": Proposal, "With exemplars": ExemplarBox}  # that a chosen category is asked of
 _ANY, _NONE = 0, 1  # in place of a split's name
@@ -68,7 +68,7 @@ class ImageList(QFrame):
             objects and counted(objects, "box"),
             proposals and f"{proposals}?",
             exemplars and f"★{exemplars}",
-            image.reviewed and "✓",
+            image.finished and "✓",
         ]
         detail = "  ".join(str(fact) for fact in facts if fact) or "no labels"
         tip = (

@@ -68,13 +68,13 @@ class Proposer(QObject):
             self._propose([image])
 
     def propose_everywhere(self) -> None:
-        self._propose([image for image in self._session.images.values() if not image.reviewed])
+        self._propose([image for image in self._session.images.values() if not image.finished])
 
     def _propose(self, chosen: Sequence[ImageInfo]) -> None:
         """At the thresholds that are set in the panel of detections."""
         session, models = self._session, self._detections.models
         if not chosen:
-            session.notice.emit("Every image is marked as reviewed.")
+            session.notice.emit("Every image is marked as finished.")
             return
         loaders = {each.category.id: session.applied_model(each) for each in models.values()}
         thresholds = {models[name].category.id: value for name, value in self._detections.thresholds.items()}

@@ -55,7 +55,7 @@ class Annotate(QStackedWidget):
             widgets.tool_button(commands[name])
             for name in ("undo", "redo", "delete", "propose", "detections", "overlay", "hide", "fit")
         ]
-        of_image = [widgets.tool_button(commands[name]) for name in ("previous", "next", "reviewed", "held_out")]
+        of_image = [widgets.tool_button(commands[name]) for name in ("previous", "next", "finished", "held_out")]
         top = widgets.row(*tools, widgets.STRETCH, *others, self.canvas.tone, margin=theme.SMALL, gap=2)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         bottom = widgets.row(*of_image, self._name, self._hint, theme.GAP, margin=2, gap=2)
@@ -127,7 +127,7 @@ class Annotate(QStackedWidget):
             "skip": tools.skip_keypoint if tools.tool == "keypoint" else None,
             "category": self._edit_category if self._session.categories else None,
             "splits": self._assign_splits,
-            "reviewed": lambda: editor.toggle_reviewed(self.images.tiles.selected),
+            "finished": lambda: editor.toggle_finished(self.images.tiles.selected),
             "held_out": editor.toggle_held_out,
             "previous": partial(self.images.step, -1),
             "next": partial(self.images.step, 1),
@@ -191,7 +191,7 @@ class Annotate(QStackedWidget):
             return
         commands.bind(self._handlers())
         commands[self.tools.tool].setChecked(True)
-        commands["reviewed"].setChecked(image.reviewed)
+        commands["finished"].setChecked(image.finished)
         commands["held_out"].setChecked(image.split in HELD_OUT)
         self._name.setText(f" {image.name}")
         offered = "Y accepts the keypoints, N rejects them." * bool(self.canvas.proposer.keypoints)
