@@ -30,9 +30,10 @@ def sample(project: Path) -> Result:
 @click.option("--split", metavar="NAME", help="The split that the images belong to, such as train or test.")
 @click.option("--images", metavar="DIR", type=PATH, help="Where the images are, if not beside their labels.")
 @click.option("--model", metavar="NAME", help="What to call an imported model. Default: its file's name.")
+@click.option("--partial", is_flag=True, help="These images have objects that are not labelled: do not finish them.")
 @reports
 def import_(
-    project: Path, paths: tuple[Path, ...], split: str | None, images: Path | None, model: str | None
+    project: Path, paths: tuple[Path, ...], split: str | None, images: Path | None, model: str | None, partial: bool
 ) -> Result:
     """Add images; VOC, COCO, YOLO, LabelMe, CVAT or imglab labels; or .npz models. Creates the project if need be."""
     from gmmex.formats.collection import gather
@@ -46,7 +47,7 @@ def import_(
         report = collection.report
         if collection.entries or collection.models:
             with Project(project, create=True) as opened:
-                import_collection(opened, collection, progress.span(0.1, 1), model)
+                import_collection(opened, collection, progress.span(0.1, 1), model, partial=partial)
     data = {
         "images": report.images,
         "objects": report.objects,

@@ -25,10 +25,12 @@ _BATCH = (24, 16 << 20)  # images and bytes in one transaction: an edit in the w
 _SAME_BOX = 1.01  # pixels: formats disagree by one about where a box starts
 
 
-def import_collection(project: Project, collection: Collection, progress: Progress, model: str | None = None) -> Report:
+def import_collection(
+    project: Project, collection: Collection, progress: Progress, model: str | None = None, *, partial: bool = False
+) -> Report:
     """Add what `gather` found. What the project has already is not doubled. A stop keeps what is done.
 
-    `model` is the name for a model among them.
+    `model` is the name for a model among them. With `partial`, the labels do not mark their images as finished.
     """
     report, entries = collection.report, list(collection.entries.values())
     report.models.update(import_model(project, file, model) for file in collection.models)
@@ -40,7 +42,7 @@ def import_collection(project: Project, collection: Collection, progress: Progre
             with project.writing() as db:
                 categories: dict[tuple[str, tuple[str, ...]], int] = {}
                 for entry, contents in batch:
-                    _add(db, entry, contents, collection, categories)
+                    _add(db, entry, contents, collection, categories, partial)
             progress.report("Importing images", done / len(entries))
             time.sleep(0.002)  # a waiting writer gets its turn
     except Stopped:
@@ -73,6 +75,7 @@ def _add(
     contents: ImageFileContents,
     collection: Collection,
     categories: dict[tuple[str, tuple[str, ...]], int],
+    partial: bool,
 ) -> None:
     report = collection.report
     image_id, known = _store_image(db, entry.path, contents)
@@ -95,7 +98,7 @@ def _add(
             continue
         if sheet.coco_id is not None and not known:
             images.update_image(db, image_id, coco_id=sheet.coco_id)
-        if not sheet.partial:
+        if not (partial or sheet.partial):
             images.update_image(db, image_id, finished=True)
         unmatched, new = list(present), []
         for label in found:
