@@ -10,7 +10,7 @@ import pytest
 from tests.faults.victims import assert_sound, command, files_in
 from tests.support import write, write_image
 
-ROOM = 40_000  # bytes: enough for SQLite's index of its journal, and little more
+ROOM = 40_000  # bytes: less than any export
 
 EDITS = """
 import resource, sys
@@ -48,22 +48,22 @@ def assert_refused(ended, name):
 
 
 def test_an_edit_that_does_not_fit_says_so_and_the_next_is_kept(gmmex, sample):
-    message, edits = cramped([sys.executable, "-c", EDITS, sample]).stdout.splitlines()
+    message, edits = cramped([sys.executable, "-c", EDITS, sample], sample.stat().st_size).stdout.splitlines()
     assert message == "The edit was not saved" and gmmex("info", sample)["exemplars"] == 3 + int(edits) > 4
 
 
 def test_an_import_keeps_the_project_as_it_was_and_makes_no_broken_one(gmmex, sample, tmp_path):
     picture, before = write_image(tmp_path / "pictures/a.jpg", 600, 400), gmmex("info", sample)
-    for project in (sample, tmp_path / "new.gmmex"):
-        assert_refused(cramped(command("import", project, picture)), project.name)
+    for project, room in ((sample, sample.stat().st_size), (tmp_path / "new.gmmex", ROOM)):
+        assert_refused(cramped(command("import", project, picture), room), project.name)
     assert gmmex("info", sample) == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["pictures", "sample.gmmex"]
 
 
 def test_training_keeps_the_old_model(gmmex, trained):
     before = gmmex("evaluate", trained, "--task", "parts", "--model", "all/cat")
-    options = "--model", "all", "--category", "cat", "--parts", 20, "--method", "elda"
-    assert_refused(cramped(command("train", trained, *options)), trained.name)
+    options = "--model", "all", "--category", "cat", "--parts", 150, "--method", "elda"
+    assert_refused(cramped(command("train", trained, *options), trained.stat().st_size), trained.name)
     assert_sound(trained)
     assert gmmex("evaluate", trained, "--task", "parts", "--model", "all/cat") == before
 

@@ -35,9 +35,11 @@ def test_commands_that_create_one_project_at_once_all_reach_it(gmmex, tmp_path):
     assert gmmex("info", tmp_path / "p.gmmex")["images"] == 3
 
 
-def test_a_window_that_is_told_to_end_closes_its_project(sample):
-    with subprocess.Popen(command(sample), env=os.environ | {"QT_QPA_PLATFORM": "offscreen"}) as window:
-        while not sample.with_name("sample.gmmex-wal").exists():
+def test_a_window_that_is_told_to_end_closes_its_project(sample, tmp_path_factory):
+    settings = tmp_path_factory.mktemp("settings")
+    variables = os.environ | {"QT_QPA_PLATFORM": "offscreen", "XDG_CONFIG_HOME": str(settings)}
+    with subprocess.Popen(command(sample), env=variables) as window:
+        while not any(settings.rglob("*.conf")):  # which lists the recent projects
             assert window.poll() is None
             time.sleep(0.05)
         window.terminate()

@@ -82,7 +82,7 @@ class Victims:
 
     def _writing(self):
         try:
-            return any(path.stat().st_size for pattern in ("*-wal", ".*") for path in self._place.glob(pattern))
+            return any(path.stat().st_size for pattern in ("*-journal", ".*") for path in self._place.glob(pattern))
         except FileNotFoundError:
             return True
 

@@ -4,14 +4,16 @@ import gc
 import io
 import json
 import logging
+import shlex
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
-from gmmex.cli import detecting, finding, models, projects, scoring, training
+from gmmex.cli import detecting, finding, models, projects, rescuing, scoring, training
 from gmmex.cli.output import printable
+from gmmex.store.errors import ProjectDamaged
 from gmmex_core.errors import GmmexError
 
 
@@ -45,7 +47,7 @@ def open_window(project: Path | None, sample: bool) -> None:
     sys.exit(launch(project, sample))
 
 
-for module in (projects, finding, training, scoring, detecting, models):
+for module in (projects, finding, training, scoring, detecting, models, rescuing):
     for command in module.COMMANDS:
         gmmex.add_command(command)
 
@@ -68,6 +70,8 @@ def main(args: list[str] | None = None) -> None:
         fail(" ".join(error.format_message().split()), 2)
     except click.Abort:
         fail("Cancelled.", 130)
+    except ProjectDamaged as error:
+        fail(f"{error} To save the rest, run: gmmex rescue {shlex.quote(str(error.path))} rescued.gmmex", 1)
     except GmmexError as error:
         fail(str(error), 1)
     except OSError as error:

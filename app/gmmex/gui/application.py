@@ -16,6 +16,7 @@ import gmmex_resources
 from gmmex.error_log import log_error
 from gmmex.gui import dialogs, theme
 from gmmex.gui.window import MainWindow
+from gmmex.store.errors import ProjectUnusable
 
 
 class Collector(QObject):
@@ -39,6 +40,8 @@ class Collector(QObject):
 
 def report_error(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
     """An error that nothing expected: log it, say so, and carry on."""
+    if isinstance(error, ProjectUnusable):
+        return  # the window is about to close the project, and say why
     details = "".join(traceback.format_exception(kind, error, trace))
     print(details, file=sys.stderr)
     where = log_error(error)

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import platformdirs
 from PySide6.QtCore import QObject, QSettings, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from gmmex.formats import images, labels, models, yolo_sets
 from gmmex.gui import dialogs
+from gmmex.gui.file_watch import FileWatch
 from gmmex.gui.importing import start_import
 from gmmex.gui.jobs import Job, Jobs
 from gmmex.gui.session import Session
+from gmmex.store.errors import ProjectDamaged, ProjectReplaced, ProjectUnusable
 from gmmex.store.project import SUFFIX, Project
 from gmmex_core.errors import GmmexError
 
@@ -21,6 +23,11 @@ _RECENT = 8
 def recent_projects() -> list[Path]:
     stored = QSettings().value("recent", [], list)
     return [path for path in map(Path, stored if isinstance(stored, list) else []) if path.is_file()]
+
+
+def _remember(path: Path) -> None:
+    recent = dict.fromkeys([path, *recent_projects()])
+    QSettings().setValue("recent", [str(project) for project in recent][:_RECENT])
 
 
 class Files(QObject):
@@ -49,6 +56,10 @@ class Files(QObject):
         old, self.session = self.session, Session(self, successor, self._jobs) if successor else None
         if old:
             self._jobs.drop_all()
+        if self.session:
+            watch = FileWatch(self.session)
+            watch.renamed.connect(self._follow_rename)
+            watch.lost.connect(self._leave_unusable_project)
         self.session_changed.emit()
         if old:
             self._jobs.wait(50)
@@ -61,13 +72,57 @@ class Files(QObject):
             return False
         try:
             project = Project(path, create=create)
+        except ProjectDamaged as error:
+            self._offer_rescue(error)
+            return False
         except (GmmexError, OSError) as error:
             dialogs.tell(self._window, "The project could not be opened", str(error))
             return False
-        recent = dict.fromkeys([project.path, *recent_projects()])
-        QSettings().setValue("recent", [str(each) for each in recent][:_RECENT])
+        _remember(project.path)
         self.close(project)
         return True
+
+    def _follow_rename(self) -> None:
+        if self.session:
+            path = self.session.project.path
+            _remember(path)
+            self._window.setWindowTitle(f"{path.stem} — gmmex")
+            self.session.notice.emit(f"The project's file was renamed. Edits now go to {path.name}.")
+
+    def _leave_unusable_project(self, fault: ProjectUnusable) -> None:
+        """Close a project whose file is gone, replaced or damaged, and say why. A replacement is opened."""
+        if self.session is None or self.session.project.fault is not fault:
+            return
+        path = self.session.project.path
+        for dialog in self._window.findChildren(QDialog):  # they belong to the project as it was
+            dialog.reject()
+        self.close()
+        if isinstance(fault, ProjectDamaged):
+            self._offer_rescue(fault)
+        elif not isinstance(fault, ProjectReplaced):
+            dialogs.tell(self._window, "The project was closed", str(fault))
+        elif self.open(path):
+            dialogs.tell(self._window, "The project was opened again", f"{fault} The window shows what it holds now.")
+
+    def _offer_rescue(self, fault: ProjectDamaged) -> None:
+        text = f"{fault} What can still be read can be saved as a new project. This file stays as it is."
+        if not dialogs.confirm(self._window, "The project is damaged", text, "Save what can be read…"):
+            return
+        title, name = "Choose where to keep the rescued project", f"{fault.path.stem} rescued"
+        path = dialogs.choose_new_file(self._window, title, name, {SUFFIX: "gmmex projects"}, may_replace=False)
+        if path is None:
+            return
+
+        def work(job: Job) -> list[str]:
+            from gmmex.workflows.rescue import rescue
+
+            return rescue(fault.path, path, job.progress).summary(path)
+
+        def show(lines: list[str]) -> None:
+            self.open(path)
+            dialogs.tell(self._window, "The project was rescued", "\n".join(lines))
+
+        self._jobs.start(self, work, show, title="Rescue", cancellable=True)
 
     def choose_and_open(self) -> None:
         for path in dialogs.choose_files(self._window, "Open a project", f"gmmex projects (*{SUFFIX});;All files (*)"):

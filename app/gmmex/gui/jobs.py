@@ -9,6 +9,7 @@ from typing import Any
 import shiboken6
 from PySide6.QtCore import QObject, Qt, QThreadPool, Signal
 
+from gmmex.store.errors import ProjectUnusable
 from gmmex_core.errors import Cancelled, GmmexError
 from gmmex_core.progress import Progress, Stopped
 
@@ -94,7 +95,7 @@ class Jobs(QObject):
 
         def run() -> None:
             try:
-                with suppress(Cancelled, Stopped):
+                with suppress(Cancelled, Stopped, ProjectUnusable):  # `FileWatch` reports the last
                     job.progress.check()
                     job.post(on_result, function(job))
             except (GmmexError, OSError, MemoryError) as error:
