@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from gmmex_core.kernel_cache import KernelCache
 from gmmex_core.progress import COMPILING, COMPILING_STAGE
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -17,8 +18,10 @@ def kernel(function: F) -> F:
 
     Sums may be reordered so that they vectorise. Infinities and NaN keep their meaning.
     """
-    options = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=options, error_model="numpy")(function))
+    options = {"nogil": True, "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache = KernelCache(function, options)  # where `cache=True` would put Numba's own
+    return cast(F, dispatcher)
 
 
 class _CompilerWatch(event.Listener):
