@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from gmmex.formats import images as image_files
+from gmmex.formats.image_encoding import portable_bytes, portable_suffix, suffix_by_signature
 from gmmex.formats.writing import safe_name
 from gmmex.records import ImageInfo
+from gmmex.store.image_signatures import image_signature
 from gmmex.store.project import Project
 from gmmex.workflows.pixels import source_of
 
+_SPELLINGS = {".jpg": (".jpg", ".jpeg"), ".png": (".png",)}  # that every format's tools look for
+
 
 def file_names(project: Project, chosen: Sequence[ImageInfo]) -> list[str]:
-    """Names that any system accepts, with no stem twice, whatever its case."""
+    """Names that any system accepts, with no stem twice, whatever its case. A suffix matches `exported_bytes`."""
     names, taken = [], {"classes"}  # which YOLO's tools would take for the list of classes
     for image in chosen:
         path = PurePosixPath(image.name.rpartition(" (")[0] if image.name.endswith(")") else image.name)
@@ -20,9 +24,18 @@ def file_names(project: Project, chosen: Sequence[ImageInfo]) -> list[str]:
         while stem.casefold() in taken:
             stem = f"{first}-{len(taken)}" if stem == first else f"{stem}-"
         taken.add(stem.casefold())
-        names.append(stem + (path.suffix if known else ".png"))
+        suffix = _exported_suffix(project, image)
+        names.append(stem + (path.suffix if path.suffix.lower() in _SPELLINGS[suffix] else suffix))
     return names
 
 
 def exported_bytes(project: Project, image: ImageInfo) -> bytes:
-    return image_files.upright_bytes(source_of(project, image).read())
+    """The image as a JPEG or PNG file that other programs read as gmmex shows it."""
+    return portable_bytes(source_of(project, image).read())
+
+
+def _exported_suffix(project: Project, image: ImageInfo) -> str:
+    """Nearly every file is a JPEG or a PNG, and then it need not be read whole."""
+    with project.reading() as db:
+        signature = image_signature(db, image.digest)
+    return suffix_by_signature(signature) or portable_suffix(source_of(project, image).read())

@@ -7,13 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import gmmex_core
-from gmmex.formats.images import upright_bytes
 from gmmex.records import ImageInfo
 from gmmex.store import images, models
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
+from gmmex.workflows.exported_images import exported_bytes
 from gmmex.workflows.photos import photos_of
-from gmmex.workflows.pixels import source_of
 from gmmex.workflows.selection import training_images
 from gmmex.workflows.stored import stored_model
 from gmmex.workflows.targets import check_targets
@@ -46,13 +45,11 @@ def export_model(project: Project, name: str | None, path: Path, *, overwrite: b
 def _fingerprints(
     project: Project, every: Sequence[ImageInfo], listed: Sequence[ModelInfo]
 ) -> Iterator[tuple[str, ...] | None]:
-    """For each model, what tells another project which images reached it: as imported, or as an export turns them."""
+    """For each model, what tells another project which images reached it: as imported, and as exported."""
 
     @cache
     def of_image(image: ImageInfo) -> set[str]:
-        data = source_of(project, image).read()
-        upright = upright_bytes(data)
-        return {image.digest[:16], (image.digest if upright is data else hashlib.sha256(upright).hexdigest())[:16]}
+        return {image.digest[:16], hashlib.sha256(exported_bytes(project, image)).hexdigest()[:16]}
 
     for info in listed:
         if info.origin:
