@@ -83,7 +83,7 @@ def test_voc_boxes(project, folder):
     report = bring_in(project, folder)
     assert boxes_in(project)["a.jpg"] == [
         (0, 0, 10, 10),
-        (-1, 4, 9, 9),
+        (0, 4, 9, 9),
         (9.5, 0, 20, 9),
         (20, 10, 30, 40),
         (49, 29, 99, 99),

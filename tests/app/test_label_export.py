@@ -53,6 +53,7 @@ def held(project):
                         category_id=0,
                         imported_as=None,
                         imported_in=None,
+                        coco_id=None,
                         keypoints=frozenset(each.keypoints),
                     ),
                 )

@@ -51,7 +51,7 @@ def test_ultralytics_detection(project, tmp_path, names, what):
         "day/a.jpg": ("train", False, ["cat", "no"]),
         "night/a.jpg": ("val", False, ["no"]),
         "empty.jpg": ("val", True, []),
-        "unlabelled.jpg": (None, False, []),
+        "unlabelled.jpg": ("val", True, []),
     }
     assert boxes_in(project)["day/a.jpg"] == [(40, 15, 60, 35), (10, 5, 30, 25)]
     assert len(report.skipped) == 2 and "a.txt: line 4 is left out: class 7 has no name in data.yaml" in reasons(report)
@@ -86,9 +86,9 @@ def test_darknet_names_lists_and_their_absence(project, tmp_path):
     write(tmp_path / "named/valid.txt", "data\\obj\\b.jpg\n")
     report = bring_in(project, tmp_path / "named", tmp_path / "bare")
     assert state(project) == {
-        "a.jpg": (None, False, ["traffic light"]),
-        "b.jpg": ("val", False, ["traffic light"]),
-        "c.jpg": (None, False, ["class 1"]),
+        "a.jpg": (None, True, ["traffic light"]),
+        "b.jpg": ("val", True, ["traffic light"]),
+        "c.jpg": (None, True, ["class 1"]),
     }
     assert not report.skipped and "no file names the classes" in str(report.repaired)
 
@@ -152,7 +152,7 @@ def test_yolo_splits_in_every_layout(project, tmp_path, files, train, val, what)
         write_image(tmp_path / f"set/{name}.jpg", seed=seed)
         write(tmp_path / f"set/{name.replace('images', 'labels')}.txt", ROW)
     assert bring_in(project, tmp_path / "set" / what).skipped == []
-    assert state(project) == {"a.jpg": ("train", False, ["cat"]), "b.jpg": ("val", False, ["cat"])}
+    assert state(project) == {"a.jpg": ("train", True, ["cat"]), "b.jpg": ("val", True, ["cat"])}
 
 
 def test_yolo_takes_neither_another_splits_image_nor_another_sets_names(project, tmp_path):
@@ -162,7 +162,7 @@ def test_yolo_takes_neither_another_splits_image_nor_another_sets_names(project,
     for name in ("train", "val"):
         write(tmp_path / f"set/labels/{name}/1.txt", ROW)
     assert "was not found" in reasons(bring_in(project, tmp_path / "set"))
-    assert state(project) == {"1.jpg": ("train", False, ["class 0"]), "2.jpg": ("val", False, [])}
+    assert state(project) == {"1.jpg": ("train", True, ["class 0"]), "2.jpg": ("val", False, [])}
 
 
 def test_labelme_means_the_image_that_it_names_and_a_renamed_category_is_not_doubled(project, tmp_path):
@@ -176,7 +176,7 @@ def test_labelme_means_the_image_that_it_names_and_a_renamed_category_is_not_dou
     with project.writing() as db:
         put_category(db, replace(list_categories(db)[0], name="kitten"))
     bring_in(project, tmp_path / "set")
-    assert state(project) == {"a.jpg": (None, False, ["kitten"]), "a.png": (None, False, [])}
+    assert state(project) == {"a.jpg": (None, True, ["kitten"]), "a.png": (None, False, [])}
 
 
 def test_labelme_shapes_groups_and_embedded_images(project, tmp_path):

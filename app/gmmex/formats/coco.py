@@ -1,74 +1,156 @@
-"""COCO: one JSON file for many images, with boxes as x, y, width, height, and keypoints."""
+"""Reading COCO: one JSON file for many images, with boxes as x, y, width and height, and keypoints."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-from gmmex.formats.reading import Label, Reading, Sheet, clean_name, entries, is_set, number, recorded_size, split_in
+from gmmex.formats.mirror_pairs import pairs_from_flip_indices
+from gmmex.formats.reading import (
+    BOX_FROM_POLYGON,
+    SWAPPED_CORNERS,
+    Label,
+    Reading,
+    Sheet,
+    clean_name,
+    entries,
+    is_set,
+    number,
+    numbered_keypoints,
+    recorded_size,
+    upright_box,
+)
 from gmmex.formats.report import Report
-from gmmex.formats.writing import Bundle, Files, plain
-from gmmex.records import Category, Keypoint
+from gmmex.formats.splits import split_mentioned, split_named, standard_split
+from gmmex.records import DEFAULT_CATEGORY, Category, Keypoint
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 
+JsonObject = dict[str, Any]
 
-def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
-    reading, split = Reading(), split_in(path.stem) or split_in(path.parent.name, whole=True)
-    categories: dict[str, tuple[str, tuple[str, ...]]] = {}
-    for entry in entries(document, "categories"):
-        points = entry.get("keypoints") or ()
-        if not isinstance(points, list | tuple):
-            raise GmmexError("a category's 'keypoints' is not a list of names")
-        name, names = clean_name(entry.get("name") or entry.get("id")), tuple(map(clean_name, points))
-        if len(set(names)) < len(names):
-            raise GmmexError(f"the category '{name}' names a keypoint twice")
-        categories[_id(entry.get("id"), categories, "categories")] = name, names
-        reading.categories[name] = Category(0, name, names)
 
-    sheets: dict[str, Sheet] = {}
-    for entry in entries(document, "images"):
-        if not isinstance(file := entry.get("file_name"), str):
-            report.skip(path, f"image {entry.get('id')} has no file_name")
-            continue
-        size = recorded_size(entry.get("width"), entry.get("height"))
-        own = clean_name(entry.get("split") or "") or None if "split" in entry else split
-        sheets[_id(entry.get("id"), sheets, "images")] = Sheet(
-            path,
-            [file],
-            size=size,
-            split=own and (split_in(own, whole=True) or own),
-            partial=is_set(entry.get("partial")),
-            coco_id=entry["id"] if type(entry.get("id")) is int else None,
-        )
-
+def read(path: Path, document: JsonObject, report: Report) -> Reading:
+    """Read a COCO file. One with no `annotations` only lists images, and finishes none of them."""
+    categories = _read_categories(document)
+    sheets = _read_images(path, document, report)
+    used_ids = set()
     for entry in entries(document, "annotations"):
-        try:
-            sheet, category = (
-                sheets.get(_id(entry.get("image_id"))),
-                categories.get(_id(entry.get("category_id"))),
-            )
-            if sheet is None or category is None:
-                key = "image_id" if sheet is None else "category_id"
-                raise GmmexError(f"its {key} {entry.get(key)!r} is not listed")
-            box, points = _box(entry, report), _keypoints(entry, category[1])
-            sheet.labels.append(
-                Label(category[0], box, points, is_set(entry.get("difficult")), is_set(entry.get("iscrowd")))
-            )
-        except GmmexError as error:
-            if sheet:
+        what = f"annotation {entry.get('id')}"
+        sheet = sheets.get(_key(entry.get("image_id")))
+        if sheet is None:
+            report.skip(path, f"{what} is left out: its image_id {entry.get('image_id')!r} is not listed")
+            continue
+        with sheet.trying(what, report):
+            sheet.labels.append(_label(entry, _category_of(entry, categories, report), report))
+            used_ids.add(_key(entry.get("category_id")))
+            if isinstance(entry.get("score"), float) and entry["score"] < 1:  # a model's prediction
                 sheet.partial = True
-            report.skip(path, f"annotation {entry.get('id')} is left out: {error}")
-    reading.sheets = list(sheets.values())
+    reading = Reading(list(sheets.values()))
+    for key, category in categories.items():
+        # Roboflow lists an unused parent category, which may have the name of a real one.
+        if category.name not in reading.categories or key in used_ids:
+            reading.categories[category.name] = category
     return reading
 
 
-def _id(value: object, taken: dict[str, Any] | None = None, what: str = "") -> str:
-    """Ids are opaque, except that 7, 7.0 and "7" are one id."""
-    key = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-    if taken and key in taken:
-        raise GmmexError(f"two {what} have the id {key}")
-    return key
+def _key(value: object) -> str:
+    """Return an id in the form in which ids are compared. Ids are opaque, except that 7, 7.0 and "7" are one."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def _stored_id(value: object) -> int | None:
+    """Return an id as the whole number that an export gives back, or None if it is no such number."""
+    key = _key(value)
+    return int(key) if key.isascii() and key.isdigit() and len(key) <= 18 else None
+
+
+def _read_categories(document: JsonObject) -> dict[str, Category]:
+    """Read the categories, by id and in the file's order."""
+    categories: dict[str, Category] = {}
+    for entry in entries(document, "categories"):
+        key, listed = _key(entry.get("id")), entry.get("keypoints") or []
+        if key in categories:
+            raise GmmexError(f"two categories have the id {key}")
+        if not isinstance(listed, list):
+            raise GmmexError("a category's 'keypoints' is not a list of names")
+        name = clean_name("" if entry.get("name") is None else entry["name"]) or key
+        keypoints = tuple(map(clean_name, listed))
+        if len(set(keypoints)) < len(keypoints):
+            raise GmmexError(f"the category '{name}' names a keypoint twice")
+        categories[key] = Category(
+            0,
+            name,
+            keypoints,
+            coco_id=_stored_id(key),
+            supercategory=clean_name(entry.get("supercategory") or ""),
+            skeleton=_skeleton(entry.get("skeleton"), keypoints),
+            mirror_pairs=pairs_from_flip_indices(_whole_numbers(entry.get("flip_idx")), keypoints),
+        )
+    return categories
+
+
+def _whole_numbers(values: object) -> list[int] | None:
+    """Return a list of positions, or None if the value is anything else."""
+    if not isinstance(values, list):
+        return None
+    numbers = [position for position in map(_stored_id, values) if position is not None]
+    return numbers if len(numbers) == len(values) else None
+
+
+def _skeleton(edges: object, keypoints: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    """Name the keypoints that each edge joins. COCO counts them from 1, but a file that uses a 0 counts from 0."""
+    if not isinstance(edges, list):
+        return ()
+    pairs = [pair for pair in map(_whole_numbers, edges) if pair and len(pair) == 2]
+    names = dict(enumerate(keypoints, 0 if any(0 in pair for pair in pairs) else 1))
+    return tuple((names[start], names[end]) for start, end in pairs if start in names and end in names)
+
+
+def _read_images(path: Path, document: JsonObject, report: Report) -> dict[str, Sheet]:
+    """Start a sheet for each image, by id. `split`, `partial` and `reviewed` are gmmex's own keys."""
+    file_split = split_mentioned(path.stem) or split_named(path.parent.name)
+    has_annotations = document.get("annotations") is not None
+    sheets: dict[str, Sheet] = {}
+    for entry in entries(document, "images"):
+        key, file_name = _key(entry.get("id")), entry.get("file_name")
+        if not isinstance(file_name, str):
+            report.skip(path, f"image {key} has no file_name")
+            continue
+        if key in sheets:
+            raise GmmexError(f"two images have the id {key}")
+        sheets[key] = Sheet(
+            path,
+            [file_name],
+            size=recorded_size(entry.get("width"), entry.get("height")),
+            split=standard_split(entry["split"]) if "split" in entry else file_split,
+            partial=(is_set(entry.get("partial")) or not has_annotations) and not is_set(entry.get("reviewed")),
+            coco_id=_stored_id(key),
+            subset=path.stem.rpartition("_")[2],  # as in instances_val2017
+        )
+    return sheets
+
+
+def _category_of(entry: JsonObject, categories: dict[str, Category], report: Report) -> Category:
+    category_id = entry.get("category_id")
+    if _key(category_id) in categories:
+        return categories[_key(category_id)]
+    if category_id is None:
+        report.repaired[f"boxes have no category, and are called '{DEFAULT_CATEGORY}'"] += 1
+        return Category(0, DEFAULT_CATEGORY)
+    raise GmmexError(f"its category_id {category_id!r} is not listed")
+
+
+def _label(entry: JsonObject, category: Category, report: Report) -> Label:
+    """Read one annotation. CVAT adds `attributes`, which hold a box's rotation and the user's own flags."""
+    attributes = entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
+    box = upright_box(_box(entry, report), number(attributes.get("rotation") or 0, "rotation"))
+    crowd = is_set(entry.get("iscrowd"))
+    if crowd and isinstance(entry.get("segmentation"), dict) and "occluded" in attributes:
+        # CVAT sets iscrowd on every mask, merely to say that it is run-length encoded.
+        crowd = is_set(attributes.get("is_crowd")) or is_set(attributes.get("iscrowd"))
+    is_ignored = is_set(entry.get("ignore")) and not crowd
+    difficult = is_ignored or is_set(entry.get("difficult")) or is_set(attributes.get("difficult"))
+    keypoints = _keypoints(entry, category.keypoints)
+    return Label(category.name, box, keypoints, difficult, crowd, _stored_id(entry.get("id")))
 
 
 def _numbers(values: object, what: str) -> list[float]:
@@ -77,59 +159,31 @@ def _numbers(values: object, what: str) -> list[float]:
     return [number(value, f"a value of {what}") for value in values]
 
 
-def _box(entry: dict[str, Any], report: Report) -> Box:
+def _box(entry: JsonObject, report: Report) -> Box:
+    """Read an annotation's `bbox`, or else take the box round its polygons."""
     polygons = entry.get("segmentation")
-    if not entry.get("bbox") and isinstance(polygons, list):
-        points = [value for polygon in polygons for value in _numbers(polygon, "segmentation")]
-        if len(points) >= 4:
-            report.repaired["boxes were taken from polygons"] += 1
-            return boxes.holding(points)
+    if not entry.get("bbox") and polygons and isinstance(polygons, list):
+        if not isinstance(polygons[0], list):  # VIA writes one polygon without the list round it
+            polygons = [polygons]
+        coordinates = [value for polygon in polygons for value in _numbers(polygon, "segmentation")]
+        if len(coordinates) >= 4:
+            report.repaired[BOX_FROM_POLYGON] += 1
+            return boxes.holding(coordinates)
     values = _numbers(entry.get("bbox"), "bbox")
     if len(values) != 4:
         raise GmmexError("bbox is not four numbers")
     x, y, width, height = values
     if min(width, height) < 0:
-        report.repaired["boxes had their corners swapped"] += 1
+        report.repaired[SWAPPED_CORNERS] += 1
     return boxes.spanning(x, y, x + width, y + height)
 
 
-def _keypoints(entry: dict[str, Any], names: tuple[str, ...]) -> tuple[Keypoint, ...]:
+def _keypoints(entry: JsonObject, names: tuple[str, ...]) -> tuple[Keypoint, ...]:
+    """Read an annotation's keypoints. The visibility 0 means absent, 1 occluded and 2 visible."""
     values = _numbers(entry.get("keypoints") or [], "keypoints")
-    if values and not names and len(values) % 3 == 0:
-        names = tuple(str(position + 1) for position in range(len(values) // 3))
+    if not names and len(values) % 3 == 0:
+        names = numbered_keypoints(len(values) // 3)
     if values and len(values) != 3 * len(names):
         raise GmmexError(f"it has {len(values)} keypoint values, and its category has {len(names)} keypoints")
     triples = zip(names, values[::3], values[1::3], values[2::3], strict=False)
-    return tuple(Keypoint(name, x, y, state >= 2) for name, x, y, state in triples if state > 0)
-
-
-def write(bundle: Bundle) -> Files:
-    """One file for all the splits. `split`, `reviewed` and `difficult` are gmmex's own keys."""
-    ids = {name: index for index, name in enumerate(bundle.categories, 1)}
-    categories = [
-        {"id": ids[name], "name": name, "supercategory": ""} | ({"keypoints": points, "skeleton": []} if points else {})
-        for name, points in bundle.categories.items()
-    ]
-    images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
-    for item in bundle.items:
-        yield f"images/{item.name}", item
-        facts = {"file_name": item.name, "width": item.size[0], "height": item.size[1]}
-        images.append({"id": len(images) + 1, **facts, "split": item.split, "reviewed": item.finished})
-        for each in item.labels:
-            annotation = {
-                "id": len(annotations) + 1,
-                "image_id": len(images),
-                "category_id": ids[each.category],
-                "bbox": [plain(value) for value in (*each.box[:2], *boxes.extent(each.box))],
-                "area": plain(boxes.area(each.box)),
-                "iscrowd": int(each.crowd),
-                "segmentation": [],
-            } | ({"difficult": 1} if each.difficult else {})
-            if names := bundle.categories[each.category]:
-                placed = {p.name: (plain(p.x), plain(p.y), 1 + p.visible) for p in each.keypoints}
-                annotation["keypoints"] = [value for name in names for value in placed.get(name, (0, 0, 0))]
-                annotation["num_keypoints"] = len(placed)
-            annotations.append(annotation)
-    document = {"info": {}, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
-    yield "annotations.json", json.dumps(document)
+    return tuple(Keypoint(name, x, y, visibility >= 2) for name, x, y, visibility in triples if visibility > 0)

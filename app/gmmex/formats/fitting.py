@@ -12,31 +12,52 @@ from gmmex.records import Keypoint
 from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 
+_UPRIGHT = 1  # the EXIF orientation of pixels that need no turning
+_SIZE_TOLERANCE = 2  # pixels
+
 
 class SizeMismatch(GmmexError):
     """A label file records another size than its image has."""
 
 
 def fitted(sheet: Sheet, contents: ImageFileContents, report: Report) -> Iterator[Label]:
-    """A sheet's labels in the upright image's pixels, without those that miss it."""
-    size, turn = contents.size, 1
-    if sheet.size and sheet.labels and math.dist(sheet.size, size) > 2:
-        if sheet.size != size[::-1] or contents.orientation < 5:
-            made_for = "×".join(map(str, sheet.size))
-            raise SizeMismatch(f"they were made for a {made_for} image, and this one is {size[0]}×{size[1]}")
-        turn = contents.orientation
+    """Yield a sheet's labels in the upright image's pixels, without those that have no area or miss the image.
+
+    A box that misses the image stands for an object that is somewhere else, so it makes the sheet partial.
+    """
+    size, orientation = contents.size, _orientation_of_labels(sheet, contents)
+    if orientation != _UPRIGHT:
         report.repaired["images had their labels turned upright"] += 1
 
     def upright(x: float, y: float) -> tuple[float, float]:
         if sheet.relative:
             return round(x * size[0], 3), round(y * size[1], 3)
-        return image_files.turn_upright(x, y, turn, size)
+        return image_files.turn_upright(x, y, orientation, size)
 
     for label in sheet.labels:
         box = boxes.spanning(*upright(*label.box[:2]), *upright(*label.box[2:]))
-        if not boxes.area(boxes.intersection(box, (0, 0, *size))):
-            fault = "lies outside the image" if boxes.area(box) else "has no area"
-            report.skip(sheet.source, f"the {label.category} box {[round(value) for value in box]} {fault}")
+        if boxes.area(boxes.intersection(box, (0, 0, *size))):
+            points = (Keypoint(point.name, *upright(point.x, point.y), point.visible) for point in label.keypoints)
+            yield replace(label, box=box, keypoints=tuple(points))
             continue
-        points = [Keypoint(point.name, *upright(point.x, point.y), point.visible) for point in label.keypoints]
-        yield replace(label, box=box, keypoints=tuple(points))
+        fault = "has no area"
+        if boxes.area(box):
+            fault, sheet.partial = "lies outside the image", True
+        report.skip(sheet.source, f"the {label.category} box {[round(value) for value in box]} {fault}")
+
+
+def _orientation_of_labels(sheet: Sheet, contents: ImageFileContents) -> int:
+    """Return the EXIF orientation that turns a sheet's coordinates upright. Raises `SizeMismatch` if none does."""
+    if not sheet.labels:
+        return _UPRIGHT
+    width, height = contents.size
+    orientation = contents.orientation if contents.orientation in range(2, 9) else _UPRIGHT
+    swaps_sides = orientation >= 5 and width != height
+    if sheet.size is None or (not swaps_sides and math.dist(sheet.size, (width, height)) <= _SIZE_TOLERANCE):
+        # The recorded size does not tell stored pixels from upright ones, so the format's habit decides.
+        return orientation if sheet.ignores_exif else _UPRIGHT
+    if swaps_sides and sheet.size == (height, width):
+        return orientation
+    if math.dist(sheet.size, (width, height)) <= _SIZE_TOLERANCE:
+        return _UPRIGHT
+    raise SizeMismatch(f"they were made for a {sheet.size[0]}×{sheet.size[1]} image, and this one is {width}×{height}")

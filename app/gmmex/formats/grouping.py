@@ -1,52 +1,78 @@
-"""Objects from loose shapes, which LabelMe and CVAT tie together by a group id."""
+"""Making objects from loose shapes, which LabelMe and CVAT tie together by a group id."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from gmmex.formats.reading import Label, Sheet
+from gmmex.formats.reading import BOX_FROM_POLYGON, Label, Sheet
 from gmmex.formats.report import Report
 from gmmex.records import Keypoint
 from gmmex_core import boxes
 
 
-class Shapes:
-    """One image's. A group's outlines of one category are one object, and its points are keypoints."""
+class ShapeGroups:
+    """Collects one image's shapes.
+
+    A group's polygons of one category are one object, and its points are the keypoints of its largest object. The
+    group None is no group.
+    """
 
     def __init__(self) -> None:
-        self._labels: list[tuple[object, Label, bool]] = []
-        self._points: list[tuple[object, Keypoint]] = []
-        self.dropped: Counter[str] = Counter()
+        self._labels: list[Label] = []
+        self._members: dict[Hashable, list[int]] = {}  # by group, positions in `_labels`
+        self._polygons: dict[tuple[Hashable, str], int] = {}  # by group and category, a position in `_labels`
+        self._polygon_count = 0
+        self._points: dict[Hashable, list[Keypoint]] = {}
+        self._left_out: Counter[str] = Counter()
+        self._lacks_objects = False
 
-    def add(self, group: object, label: Label, *, outline: bool = False) -> None:
-        for index, (other, piece, joinable) in enumerate(self._labels if outline and group is not None else ()):
-            if joinable and (other, piece.category) == (group, label.category):
-                self._labels[index] = group, replace(piece, box=boxes.holding([*piece.box, *label.box])), True
-                return
-        self._labels.append((group, label, outline))
+    def add_box(self, group: Hashable, label: Label) -> None:
+        if group is not None:
+            self._members.setdefault(group, []).append(len(self._labels))
+        self._labels.append(label)
 
-    def add_points(self, group: object, points: Sequence[Keypoint]) -> None:
-        self._points += [(group, point) for point in points]
+    def add_polygon(self, group: Hashable, label: Label) -> None:
+        """Add the box round a polygon, which joins any earlier polygon of its group and category."""
+        position = self._polygons.get((group, label.category))
+        if position is not None:
+            earlier = self._labels[position]
+            self._labels[position] = replace(earlier, box=boxes.holding([*earlier.box, *label.box]))
+            return
+        if group is not None:
+            self._polygons[group, label.category] = len(self._labels)
+        self._polygon_count += 1
+        self.add_box(group, label)
 
-    def has(self, group: object) -> bool:
-        return group is not None and any(other == group for other, _, _ in self._labels)
+    def add_points(self, group: Hashable, points: Sequence[Keypoint]) -> None:
+        self._points.setdefault(group, []).extend(points)
+
+    def has_object(self, group: Hashable) -> bool:
+        return group in self._members
+
+    def leave_out(self, what: str, *, may_be_object: bool = True) -> None:
+        """Count a shape that cannot be kept. If it may stand for an object, the image is left unfinished."""
+        self._left_out[what] += 1
+        self._lacks_objects |= may_be_object
 
     def finish(self, sheet: Sheet, report: Report) -> None:
-        labels = [label for _, label, _ in self._labels]
-        owners: dict[object, int] = {}
-        for index in sorted(range(len(labels)), key=lambda i: boxes.area(labels[i].box)):
-            owners[self._labels[index][0]] = index  # the largest of each group
-        owners.pop(None, None)
-        for group, point in self._points:
-            if (index := owners.get(group, -1)) < 0:
-                self.dropped["points that share no group with a box"] += 1
-            elif any(point.name == other.name for other in labels[index].keypoints):
-                self.dropped["points that repeat a name in their group"] += 1
-            else:
-                labels[index] = replace(labels[index], keypoints=(*labels[index].keypoints, point))
-        sheet.labels += labels
-        if outlines := sum(outline for _, _, outline in self._labels):
-            report.repaired["boxes were taken from polygons"] += outlines
-        for what, count in self.dropped.items():
-            sheet.partial = True
-            report.skip(sheet.source, f"left out of {sheet.names[0]}, {what}: {count:,}")
+        """Give the objects to a sheet, and report what was left out."""
+        for group, points in self._points.items():
+            self._attach(group, points)
+        sheet.labels += self._labels
+        sheet.partial |= self._lacks_objects
+        if self._polygon_count:
+            report.repaired[BOX_FROM_POLYGON] += self._polygon_count
+        for what, count in self._left_out.items():
+            report.skip(sheet.source, f"left out of {sheet.image_name}, {what}: {count:,}")
+
+    def _attach(self, group: Hashable, points: list[Keypoint]) -> None:
+        """Make a group's points the keypoints of its largest object."""
+        by_name: dict[str, Keypoint] = {}
+        for point in points:
+            if not self.has_object(group):
+                self.leave_out("points that share no group with a box")
+            elif by_name.setdefault(point.name, point) is not point:
+                self.leave_out("points that repeat a name in their group", may_be_object=False)
+        if by_name:
+            owner = max(self._members[group], key=lambda position: boxes.area(self._labels[position].box))
+            self._labels[owner] = replace(self._labels[owner], keypoints=tuple(by_name.values()))

@@ -1,23 +1,43 @@
 """dlib's imglab: one XML file for many images, with boxes and named parts in whole pixels."""
 
-from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
 
-from gmmex.formats.reading import Label, Reading, Sheet, clean_name, is_set, number, recorded_size, split_in
+from gmmex.formats.reading import Label, Reading, Sheet, clean_name, is_set, number, recorded_size
 from gmmex.formats.report import Report
-from gmmex.formats.writing import Bundle, Files, add_texts, xml_text
+from gmmex.formats.splits import split_mentioned, standard_split
+from gmmex.formats.writing import ExportDataset, ExportImage, Files, add_texts, xml_text
+from gmmex.formats.xml_files import Element, parse_xml
 from gmmex.records import DEFAULT_CATEGORY, HELD_OUT, Keypoint
 from gmmex_core import boxes
+from gmmex_core.errors import GmmexError
+
+
+def as_dlib_wrote_it(root: Element, data: bytes) -> Element:
+    """Parse a file again as UTF-8 if it has dlib's header, which declares ISO-8859-1 whatever bytes follow."""
+    if (root.getroottree().docinfo.encoding or "").upper() == "ISO-8859-1":
+        with suppress(GmmexError):  # the declaration was true after all
+            return parse_xml(data, "utf-8")
+    return root
 
 
 def read(path: Path, root: Element, report: Report) -> Reading:
+    """Read an imglab file. An image's `split` and `partial` are gmmex's own attributes."""
     reading = Reading()
     for image in root.findall("images/image"):
         if not (file := image.get("file")):
             report.skip(path, "an image has no file")
             continue
-        split = split_in(path.stem) if image.get("split") is None else clean_name(image.get("split")) or None
-        sheet = Sheet(path, [file], size=recorded_size(image.get("width"), image.get("height")), split=split)
+        sheet = Sheet(
+            path,
+            [file],
+            size=recorded_size(image.get("width"), image.get("height")),
+            split=standard_split(image.get("split")) if "split" in image.attrib else split_mentioned(path.stem),
+            partial=is_set(image.get("partial")),
+            ignores_exif=True,
+        )
         for position, element in enumerate(image.findall("box"), 1):
             with sheet.trying(f"box {position} of {file}", report):
                 sheet.labels.append(_label(element))
@@ -27,44 +47,62 @@ def read(path: Path, root: Element, report: Report) -> Reading:
 
 def _label(element: Element) -> Label:
     left, top, width, height = (number(element.get(name), name) for name in ("left", "top", "width", "height"))
-    points = {
-        (name := clean_name(part.get("name", position))): Keypoint(
-            name,
-            number(part.get("x"), "a part's x"),
-            number(part.get("y"), "a part's y"),
-            not is_set(part.get("occluded")),
-        )
-        for position, part in enumerate(element.findall("part"))
-    }
+    keypoints = {}
+    for position, part in enumerate(element.findall("part")):
+        name = clean_name(part.get("name", position))
+        x, y = number(part.get("x"), "a part's x"), number(part.get("y"), "a part's y")
+        keypoints[name] = Keypoint(name, x, y, not is_set(part.get("occluded")))
     crowd = is_set(element.get("crowd"))
     difficult = is_set(element.get("difficult")) or (is_set(element.get("ignore")) and not crowd)
     category = clean_name(element.findtext("label", "")) or DEFAULT_CATEGORY
-    return Label(
-        category, boxes.spanning(left, top, left + width, top + height), tuple(points.values()), difficult, crowd
-    )
+    box = boxes.spanning(left, top, left + width, top + height)
+    return Label(category, box, tuple(keypoints.values()), difficult, crowd)
 
 
-def write(bundle: Bundle) -> Files:
-    """A file for training, and one for each held-out split. dlib passes over the attributes that it does not know."""
+def write(dataset: ExportDataset) -> Files:
+    """Write a file for training, and one for each held-out split. dlib ignores attributes that it does not know."""
+    lists: dict[str, ElementTree.Element] = {}
+    for image, name in zip(dataset.images, _names_for_dlib(dataset.images), strict=True):
+        yield f"images/{name}", image
+        image_list = lists.setdefault(
+            image.split if image.split in HELD_OUT else "train", ElementTree.Element("images")
+        )
+        attributes = {"file": f"images/{name}", "split": image.split or ""}
+        attributes |= _attributes(width=image.size[0], height=image.size[1], partial=not image.finished)
+        element = ElementTree.SubElement(image_list, "image", attributes)
+        element.extend([_box_element(label) for label in image.labels])
+    for split, image_list in lists.items():
+        root = add_texts(ElementTree.Element("dataset"), name=split)
+        root.append(image_list)
+        yield f"{split}.xml", xml_text(root)
 
-    def attributes(**values: float) -> dict[str, str]:
-        return {name: str(round(value)) for name, value in values.items() if value is not False}
 
-    lists: dict[str, Element] = {}
-    for item in bundle.items:
-        yield f"images/{item.name}", item
-        images = lists.setdefault(item.split if item.split in HELD_OUT else "train", Element("images"))
-        facts = {"file": f"images/{item.name}", "split": item.split or ""}
-        image = SubElement(images, "image", facts | attributes(width=item.size[0], height=item.size[1]))
-        for each in item.labels:
-            x0, y0, x1, y1 = map(round, each.box)
-            flags = attributes(ignore=each.difficult or each.crowd, difficult=each.difficult, crowd=each.crowd)
-            box = SubElement(
-                image, "box", attributes(top=y0, left=x0, width=max(1, x1 - x0), height=max(1, y1 - y0)) | flags
-            )
-            add_texts(box, label=each.category)
-            for p in each.keypoints:
-                SubElement(box, "part", {"name": p.name} | attributes(x=p.x, y=p.y, occluded=not p.visible))
-    for name, images in lists.items():
-        add_texts(root := Element("dataset"), name=name).append(images)
-        yield f"{name}.xml", xml_text(root)
+def _names_for_dlib(images: Sequence[ExportImage]) -> list[str]:
+    """Return distinct file names with no `&`, since dlib does not turn `&amp;` back into one."""
+    taken = {image.stem.casefold() for image in images}
+    names = []
+    for image in images:
+        stem = image.stem
+        if "&" in stem:
+            stem = stem.replace("&", "_")
+            while stem.casefold() in taken:
+                stem += "_"
+            taken.add(stem.casefold())
+        names.append(stem + PurePosixPath(image.name).suffix)
+    return names
+
+
+def _attributes(**values: float) -> dict[str, str]:
+    """Write numbers and flags as whole numbers, and leave out the flags that are off."""
+    return {name: str(round(value)) for name, value in values.items() if value is not False}
+
+
+def _box_element(label: Label) -> ElementTree.Element:
+    x0, y0, x1, y1 = map(round, label.box)
+    attributes = _attributes(top=y0, left=x0, width=max(1, x1 - x0), height=max(1, y1 - y0))
+    attributes |= _attributes(ignore=label.difficult or label.crowd, difficult=label.difficult, crowd=label.crowd)
+    element = add_texts(ElementTree.Element("box", attributes), label=label.category)
+    for point in label.keypoints:
+        position = _attributes(x=point.x, y=point.y, occluded=not point.visible)
+        ElementTree.SubElement(element, "part", {"name": point.name} | position)
+    return element

@@ -4,46 +4,70 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from defusedxml import DefusedXmlException, ElementTree
-
-from gmmex.formats import coco, cvat, imglab, labelme, voc, yolo, yolo_sets
-from gmmex.formats.reading import NotLabels, Reading, label_bytes
+from gmmex.formats import coco, coco_export, cvat, imglab, labelme, voc, yolo, yolo_export, yolo_rows
+from gmmex.formats.reading import LABEL_SUFFIXES, NotLabels, Reading, label_bytes
 from gmmex.formats.report import Report
-from gmmex.formats.writing import Bundle, Files
+from gmmex.formats.writing import ExportDataset, Files
+from gmmex.formats.xml_files import parse_xml
+from gmmex.formats.yolo_sets import LabelContext
 from gmmex_core.errors import GmmexError
 
-SUFFIXES = frozenset((".xml", ".json", ".txt"))
-WRITERS: dict[str, Callable[[Bundle], Files]] = {
-    "coco": coco.write,
+SUFFIXES = LABEL_SUFFIXES
+WRITERS: dict[str, Callable[[ExportDataset], Files]] = {
+    "coco": coco_export.write,
     "voc": voc.write,
-    "yolo": yolo.write,
-    "darknet": yolo.write_darknet,
+    "yolo": yolo_export.write_ultralytics,
+    "darknet": yolo_export.write_darknet,
     "labelme": labelme.write,
     "imglab": imglab.write,
 }
-_BY_ROOT = {"annotation": voc.read, "annotations": cvat.read, "dataset": imglab.read}
+YOLO_FORMATS = ("yolo", "darknet")
 
 
-def read_labels(path: Path, describe: Callable[[Path], yolo_sets.Description], report: Report) -> Reading:
-    """Raises `GmmexError` if the whole file is unusable. Single bad labels go to the report."""
+def read_labels(path: Path, yolo_context: Callable[[], LabelContext], report: Report) -> Reading:
+    """Read a label file in any format.
+
+    `yolo_context` is called if the file is YOLO's, whose classes are named elsewhere. Single faulty labels go to the
+    report. `GmmexError` is raised if the whole file is unusable, and `NotLabels` if it is about something else.
+    """
+    suffix = path.suffix.lower()
     try:
-        if path.suffix.lower() == ".txt":
-            if yolo.looks_like_labels(path):
-                return yolo.read(path, describe(path), report)
-        elif path.suffix.lower() == ".xml":
-            root = ElementTree.fromstring(label_bytes(path).lstrip())
-            if root.tag in _BY_ROOT:
-                return _BY_ROOT[root.tag](path, root, report)
+        if suffix == ".txt":
+            reading = yolo.read(path, yolo_context(), report) if yolo_rows.looks_like_labels(path) else None
+        elif suffix == ".xml":
+            reading = _read_xml(path, report)
         else:
-            document = json.loads(label_bytes(path))
-            if isinstance(document, dict) and document.keys() & {"images", "shapes"}:
-                return (coco.read if "images" in document else labelme.read)(path, document, report)
-    except DefusedXmlException:
-        raise GmmexError("XML entities are not allowed") from None
-    except (UnicodeDecodeError, LookupError) as error:
-        raise GmmexError(f"the text cannot be decoded ({error}); save it as UTF-8") from None
-    except (ElementTree.ParseError, ValueError, RecursionError) as error:
-        raise GmmexError(f"it is not valid {path.suffix[1:].upper()} ({error})") from None
+            reading = _read_json(path, report)
     except OSError as error:
         raise GmmexError(f"the file cannot be read ({error.strerror})") from None
-    raise NotLabels("it is not Pascal VOC, COCO, YOLO, LabelMe, CVAT or imglab")
+    if reading is None:
+        raise NotLabels("it is not Pascal VOC, COCO, YOLO, LabelMe, CVAT or imglab")
+    return reading
+
+
+def _read_xml(path: Path, report: Report) -> Reading | None:
+    """Read a VOC, CVAT or imglab file. Returns None for any other XML."""
+    data = label_bytes(path)
+    root = parse_xml(data)
+    if root.tag == "annotation":
+        return voc.read(path, root, report)
+    if root.tag == "annotations" and any(child.tag in ("image", "track", "meta") for child in root):
+        return cvat.read(path, root, report)
+    if root.tag == "dataset" and root.find("images") is not None:
+        return imglab.read(path, imglab.as_dlib_wrote_it(root, data), report)
+    return None
+
+
+def _read_json(path: Path, report: Report) -> Reading | None:
+    """Read a COCO or LabelMe file. Returns None for any other JSON."""
+    try:
+        document = json.loads(label_bytes(path))
+    except UnicodeDecodeError as error:
+        raise GmmexError(f"the text cannot be decoded ({error}); save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise GmmexError(f"it is not valid JSON ({error})") from None
+    if isinstance(document, dict) and "images" in document:
+        return coco.read(path, document, report)
+    if isinstance(document, dict) and "shapes" in document:
+        return labelme.read(path, document, report)
+    return None

@@ -1,97 +1,131 @@
-"""Finding files: those in a folder, and the image that a label file means."""
+"""Finding files and folders by name, whatever their case or Unicode form."""
 
 import os
+import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
-from functools import cache, partial
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 
 from gmmex.formats import images
-from gmmex.formats.reading import Sheet
-from gmmex_core.errors import GmmexError
+from gmmex.formats.splits import split_named
 
-_IMAGE_FOLDERS = ("JPEGImages", "images", "Images")
+IMAGE_FOLDER_NAMES = ("images", "jpegimages")
+LABEL_FOLDER_NAMES = ("labels", "annotations")
+
+_IMAGE_FOLDER_WORD = re.compile("|".join(IMAGE_FOLDER_NAMES), re.IGNORECASE)
+_LABEL_FOLDER_WORD = re.compile("|".join(LABEL_FOLDER_NAMES), re.IGNORECASE)
+_LITTER = ("__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini")
 
 
-def files_under(folder: Path, suffixes: Collection[str], *, deep: bool = True) -> Iterator[Path]:
-    """In a fixed order, without hidden files and what macOS leaves in archives. Links are followed once."""
-    seen = set()
+def folded(name: str) -> str:
+    """Return a name in the form in which names are compared: one case, and one Unicode form."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _is_wanted(name: str) -> bool:
+    """Tell whether a file or folder is the user's own, and not hidden or left by the operating system."""
+    return not name.startswith(".") and name.lower() not in _LITTER
+
+
+def files_under(folder: Path, suffixes: Collection[str] | None = None) -> Iterator[Path]:
+    """Yield the files at any depth in a folder, in a fixed order, without hidden files and system litter.
+
+    `suffixes`, in lower case, restricts the files. A folder that several links lead to is visited once.
+    """
+    visited = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        if (real := os.path.realpath(parent)) in visited:
             folders.clear()
             continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if deep and not name.startswith((".", "__MACOSX")))
-        for name in sorted(files):
-            if not name.startswith(".") and name[name.rfind(".") :].lower() in suffixes:
+        visited.add(real)
+        folders[:] = sorted(filter(_is_wanted, folders))
+        for name in sorted(filter(_is_wanted, files)):
+            if suffixes is None or name[name.rfind(".") :].lower() in suffixes:
                 yield Path(parent, name)
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+def is_image(path: Path) -> bool:
+    """Tell whether a file has the suffix of an image."""
+    return path.suffix.lower() in images.SUFFIXES
 
 
-def shared_length(a: Iterable[str], b: Iterable[str]) -> int:
-    """How many leading items two sequences have in common."""
-    return sum(takewhile(bool, (_folded(x) == _folded(y) for x, y in zip(a, b, strict=False))))
+def shared_length(first: Iterable[str], second: Iterable[str]) -> int:
+    """Count the leading names that two sequences have in common."""
+    count = 0
+    for first_name, second_name in zip(first, second, strict=False):
+        if folded(first_name) != folded(second_name):
+            break
+        count += 1
+    return count
 
 
-class ImageLocator:
-    def __init__(self, folder: Path | None) -> None:
-        """`folder` is where the user said the images are, if they did."""
-        self._folder = folder
-        self._index = cache(self._by_stem)
-        self._beside = cache(partial(self._by_stem, deep=False))
-        self._roots = cache(self._folders_to_search)
+@dataclass
+class Listing:
+    """What lies directly in one folder."""
 
-    def locate(self, sheet: Sheet, imported: Path) -> tuple[Path, bool]:
-        """The image, and whether it is exactly where the sheet says. `imported` is the folder being read."""
-        candidates = [PurePosixPath(name.strip().replace("\\", "/")) for name in sheet.names]
-        # Where a YOLO file's images should be, there are some: so one of its name elsewhere is another's.
-        expected = sheet.relative and not self._folder and any(self._beside(Path(each).parent) for each in candidates)
-        for wanted in candidates:
-            direct = (self._folder or sheet.source.parent) / wanted
-            if os.path.isfile(direct):  # noqa: PTH113 (unlike Path's, it takes any text)
-                return direct, True
-            if (
-                wanted.suffix == ".*"
-                and not self._folder
-                and len(beside := self._beside(direct.parent).get(_folded(wanted.stem), [])) == 1
-            ):
-                return beside[0], True
-            if expected:
+    files: dict[str, Path] = field(default_factory=dict)  # by name, and by folded name
+    subfolders: dict[str, Path] = field(default_factory=dict)  # by name, and by folded name
+    images: dict[str, list[Path]] = field(default_factory=dict)  # by folded stem
+    split_folders: dict[str, list[Path]] = field(default_factory=dict)  # subfolders named after a split, by split
+
+    def file(self, name: str) -> Path | None:
+        """Return the file of this name, or else one whose name differs only in case."""
+        return self.files.get(name) or self.files.get(folded(name))
+
+    def subfolder(self, name: str) -> Path | None:
+        """Return the subfolder of this name, or else one whose name differs only in case."""
+        return self.subfolders.get(name) or self.subfolders.get(folded(name))
+
+
+def _list_folder(folder: Path) -> Listing:
+    """List a folder. One that is missing or cannot be read is empty."""
+    listing = Listing()
+    try:
+        with os.scandir(folder) as found:
+            children = sorted((child.name, child.is_dir()) for child in found if _is_wanted(child.name))
+    except (OSError, ValueError):
+        return listing
+    for name, is_folder in children:
+        path = folder / name
+        by_name = listing.subfolders if is_folder else listing.files
+        by_name[name] = path
+        by_name.setdefault(folded(name), path)
+        if is_folder and (split := split_named(name)):
+            listing.split_folders.setdefault(split, []).append(path)
+        elif not is_folder and is_image(path):
+            listing.images.setdefault(folded(path.stem), []).append(path)
+    return listing
+
+
+class Folders:
+    """The file system as one import sees it. Each folder is listed once."""
+
+    def __init__(self) -> None:
+        self.listing = cache(_list_folder)
+        self._counterparts = cache(self._find_counterparts)
+
+    def image_folders_in(self, folder: Path) -> list[Path]:
+        """Return the subfolders that are called `images` or `JPEGImages`."""
+        return list(filter(None, map(self.listing(folder).subfolder, IMAGE_FOLDER_NAMES)))
+
+    def image_folders_for(self, label_folder: Path) -> list[Path]:
+        """Return the folders that mirror a folder of labels, as `images/val` mirrors `labels/val`."""
+        return self._counterparts(label_folder, _LABEL_FOLDER_WORD, IMAGE_FOLDER_NAMES)
+
+    def label_folders_for(self, image_folder: Path) -> list[Path]:
+        """Return the folders that mirror a folder of images, as `labels/val` mirrors `images/val`."""
+        return self._counterparts(image_folder, _IMAGE_FOLDER_WORD, LABEL_FOLDER_NAMES)
+
+    def _find_counterparts(self, folder: Path, word: re.Pattern[str], replacements: Sequence[str]) -> list[Path]:
+        """Return the folders whose paths are this one's with a word replaced, as far inward as gives any."""
+        for ancestor in (folder, *folder.parents):
+            if not word.search(ancestor.name):
                 continue
-            roots = self._roots(imported, sheet.source.parent, sheet.split)
-            stems = {_folded(wanted.stem), _folded(wanted.name)}
-            found = {path for root in roots for stem in stems for path in self._index(root).get(stem, ())}
-
-            def closeness(path: Path, wanted: PurePosixPath = wanted) -> tuple[int, bool, int, bool]:
-                return (
-                    shared_length(path.parts[-2::-1], wanted.parts[-2::-1]),
-                    _folded(path.name) == _folded(wanted.name),
-                    shared_length(path.parts, sheet.source.parts),
-                    path.parent.name in _IMAGE_FOLDERS or path.parent.name.startswith(sheet.split or "/"),
-                )
-
-            ranked = sorted(found, key=closeness, reverse=True)
-            if len(ranked) > 1 and closeness(ranked[0]) == closeness(ranked[1]):
-                first, second = sorted(ranked[:2])
-                raise GmmexError(f"its image could be {first} or {second}; name the folder of images")
-            if ranked:
-                return ranked[0], False
-        raise GmmexError(f"the image {PurePosixPath(sheet.names[-1]).name} was not found; name the folder of images")
-
-    def _folders_to_search(self, imported: Path, beside: Path, split: str | None) -> list[Path]:
-        if self._folder:
-            return [self._folder]
-        neighbours = [beside.parent / name for name in _IMAGE_FOLDERS] + [imported.parent / n for n in _IMAGE_FOLDERS]
-        neighbours += [each for each in beside.parent.glob("*") if each.name.startswith(split)] if split else []
-        return [imported, *filter(Path.is_dir, neighbours)]
-
-    @staticmethod
-    def _by_stem(folder: Path, deep: bool = True) -> dict[str, list[Path]]:
-        index: dict[str, list[Path]] = {}
-        for path in files_under(folder, images.SUFFIXES, deep=deep):
-            index.setdefault(_folded(path.stem), []).append(path)
-        return index
+            names = (word.sub(replacement, ancestor.name) for replacement in replacements)
+            siblings = filter(None, map(self.listing(ancestor.parent).subfolder, names))
+            mirrored = (sibling / folder.relative_to(ancestor) for sibling in siblings)
+            if found := list(filter(os.path.isdir, mirrored)):
+                return found
+        return []

@@ -1,7 +1,6 @@
-"""What a label reader returns, whatever the format."""
+"""What a label reader returns, whatever the format, and the conversions of values that readers share."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,11 +10,16 @@ from typing import Any
 
 from gmmex.formats.report import Report
 from gmmex.records import Category, Keypoint
+from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
 
 MAX_LABEL_BYTES = 1 << 30
-_SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
+LABEL_SUFFIXES = frozenset((".xml", ".json", ".txt"))
+
+# Repairs that several readers count in the import's report.
+SWAPPED_CORNERS = "boxes had their corners swapped"
+BOX_FROM_POLYGON = "boxes were taken from polygons"
 
 
 @dataclass(frozen=True)
@@ -32,22 +36,30 @@ class Label:
 
 @dataclass
 class Sheet:
-    """One label file's account of one image."""
+    """The annotations that one label file holds for one image."""
 
-    source: Path
-    names: list[str]  # what the image may be called, likeliest first
+    source: Path  # the label file
+    names: list[str]  # the image's name or path as the file records it; empty if it records none
     labels: list[Label] = field(default_factory=list)
-    size: tuple[int, int] | None = None  # as recorded
-    split: str | None = None  # empty if the file says that it has none
+    size: tuple[int, int] | None = None  # the image's width and height as the file records them
+    split: str | None = None  # empty if the file says that the image has none
     partial: bool = False  # the image may have objects that have no label here
     coco_id: int | None = None
-    relative: bool = False  # coordinates are shares of the upright image
-    optional: bool = False  # if it has no image, it was no label file after all
-    embedded: Callable[[], bytes] | None = None  # the image, if the file holds it
+    relative: bool = False  # coordinates are fractions of the upright image's width and height
+    optional: bool = False  # if the file has no image, it was no label file after all
+    embedded: Callable[[], bytes] | None = None  # reads the image, if the file holds it
+    named_after_image: bool = False  # the format has one file for each image, which bears that image's name
+    subset: str = ""  # what a folder that holds just this subset's images would be called
+    ignores_exif: bool = False  # coordinates refer to the pixels as stored, before EXIF turns them
+
+    @property
+    def image_name(self) -> str:
+        """What messages call the image."""
+        return self.source.stem if self.named_after_image or not self.names else self.names[0]
 
     @contextmanager
     def trying(self, what: str, report: Report) -> Iterator[None]:
-        """Round the reading of one label: if it is faulty, it is reported, and the rest go on."""
+        """Guard the reading of one label. A faulty label is reported, and leaves the image unfinished."""
         try:
             yield
         except GmmexError as error:
@@ -57,6 +69,8 @@ class Sheet:
 
 @dataclass
 class Reading:
+    """Everything that one label file holds."""
+
     sheets: list[Sheet] = field(default_factory=list)
     categories: dict[str, Category] = field(default_factory=dict)  # those declared, in order, with the id 0
 
@@ -66,25 +80,22 @@ class NotLabels(GmmexError):
 
 
 def label_bytes(path: Path) -> bytes:
+    """Read a label file, unless it is over the size limit."""
     if path.stat().st_size > MAX_LABEL_BYTES:
         raise GmmexError("the file is over the limit of 1 GiB")
     return path.read_bytes()
 
 
 def label_text(path: Path) -> str:
+    """Read a text file that is in UTF-8, with or without a byte-order mark."""
     try:
         return label_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise GmmexError(f"the text cannot be decoded ({error}); save it as UTF-8") from None
 
 
-def split_in(name: str, *, whole: bool = False) -> str | None:
-    """The split that a name such as `instances_val2017` speaks of, if it is just one."""
-    found = {match[1] for match in _SPLIT.finditer(name.lower()) if not whole or match[0] == name.lower()}
-    return found.pop() if len(found) == 1 else None
-
-
 def entries(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """Return the list of JSON objects under a key, which is empty if the key is missing."""
     found = document.get(key) or []
     if not isinstance(found, list) or not all(isinstance(entry, dict) for entry in found):
         raise GmmexError(f"'{key}' is not a list of objects")
@@ -92,10 +103,12 @@ def entries(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def is_set(flag: object) -> bool:
-    return str(flag).strip().lower() in ("1", "1.0", "true")
+    """Tell whether a flag is on, in any of the ways that tools write that."""
+    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
 
 
 def number(value: object, what: str) -> float:
+    """Convert a value to a finite number. `what` names the value in the error."""
     try:
         result = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
@@ -106,7 +119,7 @@ def number(value: object, what: str) -> float:
 
 
 def recorded_size(width: object, height: object) -> tuple[int, int] | None:
-    """None if the size is missing, zero or no number: the image's own is then taken."""
+    """Return an image's recorded size, or None if it is missing, zero or no number."""
     try:
         size = round(number(width, "width")), round(number(height, "height"))
     except GmmexError:
@@ -114,7 +127,26 @@ def recorded_size(width: object, height: object) -> tuple[int, int] | None:
     return size if min(size) > 0 else None
 
 
+def upright_box(box: Box, degrees: float) -> Box:
+    """Return the upright box round a box that is rotated about its centre.
+
+    >>> upright_box((40, 50, 120, 70), 90)
+    (70.0, 20.0, 90.0, 100.0)
+    """
+    if not degrees:
+        return box
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    width, height = boxes.extent(box)
+    x0, y0, x1, y1 = boxes.around(*boxes.centre(box), width * cos + height * sin, width * sin + height * cos)
+    return round(x0, 3), round(y0, 3), round(x1, 3), round(y1, 3)
+
+
+def numbered_keypoints(count: int) -> tuple[str, ...]:
+    """Return the names of keypoints that no file names."""
+    return tuple(str(position) for position in range(1, count + 1))
+
+
 def clean_name(value: object) -> str:
-    """A category's or keypoint's name, without stray spaces or what XML cannot hold, and in one Unicode form."""
+    """Return a category's or keypoint's name in one Unicode form, without stray spaces or what XML cannot hold."""
     text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") or c in "\ufffe\uffff" else c for c in str(value))
     return unicodedata.normalize("NFC", " ".join(text.split()))

@@ -1,174 +1,233 @@
-"""What a YOLO data set says about its label files: class names, keypoints and splits.
+"""Deciding which YOLO description speaks for a label file."""
 
-Ultralytics keeps these in a YAML file. Darknet has a list of names, lists of images, and a .data file that names them.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
-from gmmex.formats.locating import shared_length
-from gmmex.formats.reading import clean_name, label_text
+from gmmex.formats import yolo_descriptions
+from gmmex.formats.locating import IMAGE_FOLDER_NAMES, Folders, folded, shared_length
+from gmmex.formats.matching import ImageMatcher
+from gmmex.formats.mirror_pairs import pairs_from_flip_indices
+from gmmex.formats.report import Report
+from gmmex.formats.splits import split_named
+from gmmex.formats.yolo_descriptions import Description, may_be_description, precedence, read_description
+from gmmex.formats.yolo_members import Members, find_members
+from gmmex.records import Category
 from gmmex_core.errors import GmmexError
 
-SUFFIXES = frozenset((".yaml", ".yml", ".names", ".data"))
-NAME_LISTS = ("classes.txt", "_darknet.labels")
-_SPLITS = {"train": "train", "val": "val", "valid": "val", "test": "test"}
-_DEPTH = 5  # folders above a label file
+SUFFIXES = yolo_descriptions.SUFFIXES
 
-Place = tuple[str, ...]  # the parts of a path that tell one split from another, the last first
+_MAX_LEVELS = 5  # of folders above a label file, in which its description is sought
+_RUN_FOLDERS = ("detect", "segment", "pose", "obb", "classify", "train", "val", "predict")  # inside `runs`
 
 
-def _place(path: str) -> Place:
-    parts = PurePosixPath(path.strip().replace("\\", "/")).parts
-    return tuple(part for part in reversed(parts) if part not in ("..", "images", "labels"))
+@dataclass(frozen=True)
+class LabelContext:
+    """What a YOLO label file does not say about itself."""
 
-
-@dataclass
-class Description:
-    source: Path | None = None
-    root: Path = field(default_factory=Path)
-    names: dict[int, str] = field(default_factory=dict)
-    pose: tuple[int, int] | None = None  # keypoints, and numbers for each
-    keypoints: dict[int, tuple[str, ...]] = field(default_factory=dict)
-    folders: dict[Place, str] = field(default_factory=dict)  # with their splits
-    listed: dict[str, dict[Place, str]] = field(default_factory=dict)  # by stem
-
-    def split_of(self, file: Path) -> str | None:
-        """That of the listed image or the folder whose path is most like the file's. Empty if it is to have none."""
-        own = _place((file.relative_to(self.root) if file.is_relative_to(self.root) else file).parent.as_posix())
-        if listed := self.listed.get(file.stem):
-            return listed[max(listed, key=lambda place: (shared_length(place, own), listed[place] != "train"))]
-        likeness = {
-            place: max((shared_length(place, own[i:]) for i in range(len(own))), default=0) for place in self.folders
-        }
-        best = max(likeness, key=lambda place: (likeness[place], self.folders[place] != "train"), default=None)
-        return self.folders[best] if best and likeness[best] else None
-
-    def add_list(self, name: str, split: str) -> None:
-        """A set that validates on its own training images holds nothing out, so the first list to name one counts."""
-        places = self.root / name, self.root / PurePosixPath(name.replace("\\", "/")).name
-        for file in [place for place in places if place.is_file()][:1]:
-            for last, *folders in filter(None, map(_place, _text(file).splitlines())):
-                self.listed.setdefault(PurePosixPath(last).stem, {}).setdefault(tuple(folders), split)
+    description: Description | None  # of its classes and keypoints
+    split: str | None  # None if no description names the file, and empty if one says that it has no split
 
 
 class Descriptions:
-    def __init__(self) -> None:
-        self._in = cache(_read_folder)
-        self._named: dict[Path, Description] = {}
+    """The YOLO descriptions that one import meets."""
 
-    def name(self, file: Path) -> Path:
-        """Use this description, which the user has named. Returns the folder that it describes."""
-        read = {".yaml": _from_yaml, ".yml": _from_yaml, ".data": _from_data}.get(file.suffix.lower(), _from_list)
-        if (found := read(file)) is None:
+    def __init__(self, folders: Folders, matcher: ImageMatcher, report: Report) -> None:
+        self._folders, self._matcher, self._report = folders, matcher, report
+        self._in_folder = cache(self._read_folder)
+        self._nearest = cache(self._find_nearest)
+        self._combined = cache(_with_names_of)
+        self._members: dict[Description, Members] = {}
+        self._naming: dict[Path, list[Description]] = {}  # by label file, the descriptions that name it
+        self._chosen: dict[Path, Description] = {}  # by folder, those that the user named
+        self._in_use: dict[Description, None] = {}
+        self._declared: set[Description] = set()
+        self._new_categories: list[Category] = []
+        self._used_files: set[Path] = set()
+
+    def choose(self, file: Path) -> Description:
+        """Read a description that the user has named, which takes precedence over any other."""
+        description = read_description(file, self._folders)
+        if description is None:
             raise GmmexError("it names no classes")
-        self._named[found.root] = found
-        return found.root
+        self._chosen[description.folder] = description
+        self._use(description)
+        return description
 
-    def of(self, file: Path, imported: Path) -> Description:
-        """Raises `GmmexError` if the nearest is faulty."""
-        nearest, *others = [*self._above(file, imported), Description()]
-        if nearest.source is None:
-            return nearest
-        # A list of classes beside the labels does not hide the splits that are given further up.
-        splits = next((each for each in (nearest, *others) if each.split_of(file) is not None), nearest)
-        return replace(nearest, root=splits.root, folders=splits.folders, listed=splits.listed)
+    def discover(self, files: Sequence[Path], imported: Path) -> None:
+        """Read the descriptions among an imported folder's files. A faulty one is reported with its label files."""
+        for folder in dict.fromkeys(file.parent for file in files if may_be_description(file)):
+            found = self._in_folder(folder)
+            if isinstance(found, GmmexError) or folder in self._chosen:
+                continue
+            for description in found:
+                if any(image.is_relative_to(imported) for image in self.members(description).images):
+                    self._use(description)
 
-    def _above(self, file: Path, imported: Path) -> Iterator[Description]:
-        """One that lies outside what is imported may be another set's: it counts if it speaks of the file."""
-        if named := next((self._named[folder] for folder in file.parents if folder in self._named), None):
-            yield named
+    def is_run_output(self, file: Path, imported: Path) -> bool:
+        """Tell whether a file is one that YOLO wrote under `runs` while it trained or predicted."""
+        inner = file.parts[len(imported.parts) : -1]
+        if "runs" not in inner[:-1] or inner[inner.index("runs") + 1] not in _RUN_FOLDERS:
+            return False
+        return bool(self._in_use) and not any(
+            file in members.images or file in members.label_files for members in self._members.values()
+        )
+
+    def members(self, description: Description) -> Members:
+        """Return the files that a description names."""
+        if description not in self._members:
+            self._members[description] = find_members(description, self._folders, self._matcher)
+            for file in self._members[description].label_files:
+                self._naming.setdefault(file, []).append(description)
+        return self._members[description]
+
+    def of(self, file: Path, imported: Path) -> LabelContext:
+        """Return a label file's classes and split. Raises `GmmexError` if its description is faulty or ambiguous."""
+        nearest = self._nearest(file.parent, imported)  # this also reads the descriptions above the file
+        naming = self._best_naming(file)
+        if naming and self._is_chosen(naming):
+            nearest = ()
+        if isinstance(nearest, GmmexError):
+            raise nearest
+        if naming is None:
+            description, split = _agreed(nearest), None
+        else:
+            description, split = naming, self.members(naming).label_files[file]
+            self._use(naming)
+            if nearest and self._overrides_names(nearest[0], naming):
+                description = self._combined(naming, _agreed(nearest))
+        if description:
+            self._declare(description)
+        return LabelContext(description, split)
+
+    def in_use(self) -> list[Description]:
+        """Return the descriptions that name some of what is being imported."""
+        for description in self._in_use:
+            if not self.members(description).label_files and description.names_places:
+                self._declare(description)
+        return list(self._in_use)
+
+    def new_categories(self) -> list[Category]:
+        """Return the categories of the descriptions that have come into use since the last call."""
+        categories, self._new_categories = self._new_categories, []
+        return categories
+
+    def used_files(self) -> set[Path]:
+        """Return the descriptions, lists of names and lists of images that the import has used."""
+        return self._used_files
+
+    def _use(self, description: Description) -> None:
+        """Note that a description's places count, and report those that are missing."""
+        if description in self._in_use:
             return
-        some = False
-        for folder in file.parents[:_DEPTH]:
-            inside, found = folder.is_relative_to(imported), self._in(folder)
-            if isinstance(found, GmmexError):
-                if inside and not some:
-                    raise found
-            elif found and (inside or found.split_of(file) is not None or folder / "labels" in file.parents):
-                some = True
-                yield found
-
-
-def _read_folder(folder: Path) -> Description | GmmexError | None:
-    kinds = (("*.yaml", "*.yml"), _from_yaml), (("*.data",), _from_data), (("*.names", *NAME_LISTS), _from_list)
-    try:
-        for patterns, read in kinds:
-            files = sorted(
-                file for pattern in patterns for file in folder.glob(pattern) if file.name[0] != "." and file.is_file()
+        self._in_use[description] = None
+        self._used_files |= {description.source, description.names_file, *(place.path for place in description.places)}
+        name = description.source.name
+        if missing := list(dict.fromkeys(description.missing_places)):
+            self._report.repaired[f"of the places that {name} names were not found: {', '.join(missing)}"] = len(
+                missing
             )
-            found = list(filter(None, map(read, files)))
-            if any(each.names != found[0].names for each in found):
-                listed = " and ".join(file.name for file in files)
-                raise GmmexError(f"{listed} name different classes; import the right one")
-            if found:
-                return replace(found[0], root=folder)
-    except GmmexError as error:
-        return error
-    return None
+        if count := self.members(description).missing_images:
+            self._report.repaired[f"of the images that {name} lists were not found"] += count
+
+    def _declare(self, description: Description) -> None:
+        """Note that a description's classes are in use."""
+        if description in self._declared:
+            return
+        self._declared.add(description)
+        self._used_files |= {description.source, description.names_file}
+        self._new_categories += description.categories()
+        indices = description.flip_indices
+        if indices and pairs_from_flip_indices(indices, list(map(str, indices))) is None:
+            self._report.skip(description.source, "its flip_idx is left out: it does not pair the keypoints")
+
+    def _overrides_names(self, nearest: Description, naming: Description) -> bool:
+        """Tell whether a bare list of classes names some labels' classes, in place of the description that names them.
+
+        It does if the user chose it, or if it is nearer to the labels, which were then drawn with it.
+        """
+        return not nearest.names_places and (self._is_chosen(nearest) or naming.folder in nearest.folder.parents)
+
+    def _is_chosen(self, description: Description) -> bool:
+        return self._chosen.get(description.folder) is description
+
+    def _best_naming(self, file: Path) -> Description | None:
+        """Return the description that names a label file: the user's choice, or else the nearest."""
+
+        def closeness(description: Description) -> tuple[bool, int, int]:
+            shared = shared_length(description.folder.parts, file.parts)
+            return self._is_chosen(description), shared, -precedence(description.source)
+
+        naming = self._naming.get(file, [])
+        best = max(map(closeness, naming), default=None)
+        return _agreed([description for description in naming if closeness(description) == best])
+
+    def _find_nearest(self, label_folder: Path, imported: Path) -> tuple[Description, ...] | GmmexError:
+        """Return the descriptions in the nearest folder that has any which may be about a folder of labels.
+
+        One that lies outside what is imported may be another set's, so it counts only if the labels are in its own
+        `labels` folder.
+        """
+        above = (label_folder, *label_folder.parents)
+        if chosen := next((self._chosen[folder] for folder in above if folder in self._chosen), None):
+            return (chosen,)
+        candidates: list[tuple[Description, ...] | GmmexError] = []
+        for folder in above[:_MAX_LEVELS]:
+            found = self._in_folder(folder)
+            if not (folder.is_relative_to(imported) or folder / "labels" in above):
+                continue
+            if isinstance(found, GmmexError):
+                candidates.append(found)
+            else:
+                candidates.append(tuple(description for description in found if _covers(description, label_folder)))
+        return next(filter(None, candidates), ())
+
+    def _read_folder(self, folder: Path) -> tuple[Description, ...] | GmmexError:
+        """Read the descriptions that lie directly in a folder, of the kind that takes precedence."""
+        files = sorted(filter(may_be_description, set(self._folders.listing(folder).files.values())))
+        try:
+            for rank in sorted(set(map(precedence, files))):
+                read = (read_description(file, self._folders) for file in files if precedence(file) == rank)
+                if found := tuple(filter(None, read)):
+                    for description in found:
+                        self.members(description)
+                    return found
+        except GmmexError as error:
+            return error
+        except OSError as error:
+            return GmmexError(f"a description in {folder} cannot be read ({error.strerror})")
+        return ()
 
 
-def _text(file: Path) -> str:
-    try:
-        return label_text(file)
-    except GmmexError as error:
-        raise GmmexError(f"in {file.name}, {error}") from None
+def _agreed(descriptions: Sequence[Description]) -> Description | None:
+    """Return the first of some equally good descriptions, provided that they name the same classes."""
+    if any(description.class_names != descriptions[0].class_names for description in descriptions):
+        names = " and ".join(description.source.name for description in descriptions)
+        raise GmmexError(f"{names} name different classes; import the right one")
+    return descriptions[0] if descriptions else None
 
 
-def _from_list(file: Path, lists: dict[str, str] | None = None) -> Description:
-    names = {index: name for index, line in enumerate(_text(file).splitlines()) if (name := clean_name(line))}
-    found = Description(file, file.parent, names)
-    for key, split in _SPLITS.items():
-        for name in filter(None, [(lists or {}).get(key), f"{key}.txt"]):
-            found.add_list(name, split)
-    return found
+def _with_names_of(description: Description, names: Description) -> Description:
+    """Return a description with the class names of another."""
+    return replace(description, names_file=names.names_file, class_names=names.class_names, has_names=names.has_names)
 
 
-def _from_data(file: Path) -> Description | None:
-    """None if it is about something else, or its list of names is not beside it."""
-    with file.open("rb") as opened:
-        lines = opened.read(1 << 16).decode("utf-8-sig", "replace").splitlines()
-    keys = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
-    names = file.parent / PurePosixPath(keys.get("names", "").replace("\\", "/")).name
-    return _from_list(names, keys) if names.is_file() else None
+def _covers(description: Description, label_folder: Path) -> bool:
+    """Tell whether labels that a description does not name are still part of its set, as an unnamed split is."""
+    set_folders = list(_set_folders(description))
+    return not set_folders or label_folder.is_relative_to(os.path.commonpath(set_folders))
 
 
-def _by_class(value: Any) -> dict[int, Any]:
-    return {int(key): each for key, each in (enumerate(value) if isinstance(value, list) else value.items())}
-
-
-def _from_yaml(file: Path) -> Description | None:
-    """None if it is about something else."""
-    import yaml
-
-    if b"names" not in file.read_bytes().replace(b"\0", b""):
-        return None
-    try:
-        document = yaml.load(_text(file), yaml.BaseLoader)  # all is text, so a class called 'no' stays that
-        if not (isinstance(document, dict) and "names" in document):
-            return None
-        root = (file.parent / document.get("path", "")).resolve()
-        names = {i: name for i, text in _by_class(document["names"]).items() if (name := clean_name(text.strip()))}
-        found = Description(file, root if root.is_dir() else file.parent, names)
-        if "kpt_shape" in document:
-            count, numbers = map(int, document["kpt_shape"])
-            if not (0 < count <= 10_000 and numbers in (2, 3)):
-                raise ValueError("kpt_shape should be a number of keypoints, and 2 or 3")
-            found.pose = count, numbers
-            named = _by_class(document.get("kpt_names") or {})
-            found.keypoints = {i: tuple(clean_name(name.strip()) for name in names) for i, names in named.items()}
-        found.folders = {
-            (folder,): clean_name(split.strip()) for folder, split in (document.get("splits") or {}).items()
-        }
-        for key, split in _SPLITS.items():
-            for place in filter(None, value if isinstance(value := document.get(key), list) else [value]):
-                if place.endswith(".txt"):
-                    found.add_list(place, split)
-                else:
-                    found.folders.setdefault(_place(place), split)
-    except (yaml.YAMLError, ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise GmmexError(f"{file.name} cannot be read ({' '.join(str(error).split())})") from None
-    return found
+def _set_folders(description: Description) -> Iterator[Path]:
+    """Yield the folder that holds each named place's set, which is `pets` for `pets/images/train`."""
+    for place in description.places:
+        if place.is_list or not place.path.is_relative_to(description.folder):
+            continue
+        folder = description.folder
+        for name in place.path.relative_to(folder).parts[:-1]:
+            if folded(name) in IMAGE_FOLDER_NAMES or split_named(name):
+                break
+            folder /= name
+        yield folder

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 from gmmex.gui import dialogs, widgets
 from gmmex.gui.jobs import Job
 from gmmex.gui.session import Session
-from gmmex.records import Proposal
+from gmmex.records import ImageInfo, ObjectBox, Proposal
 from gmmex.wording import LABEL_FORMATS, counted
-from gmmex.workflows.label_export import export_labels
+from gmmex.workflows.label_export import export_labels, export_warnings
 
 
 class ExportDialog(dialogs.FormDialog):
@@ -24,9 +24,9 @@ class ExportDialog(dialogs.FormDialog):
         self.folder = QLineEdit()
         place = widgets.frame(widgets.row(self.folder, widgets.button("Choose…", "", self._choose)))
         self.add_rows({"Format": self.kind, "Images": self.split, "": self.keypoints, "Folder": place})
-        self.form.setRowVisible(self.keypoints, any(each.keypoints for each in session.categories.values()))
+        self.form.setRowVisible(self.keypoints, any(category.keypoints for category in session.categories.values()))
         self.setMinimumWidth(520)
-        for signal in (self.kind.activated, self.folder.textChanged):
+        for signal in (self.kind.activated, self.split.activated, self.folder.textChanged):
             signal.connect(self._check)
         self._check()
 
@@ -45,12 +45,18 @@ class ExportDialog(dialogs.FormDialog):
         self.folder.setPlaceholderText(str(self._target))
         self._replacing = next(self._target.glob("*"), None) is not None
         self.ok.setText("Replace the files" if self._replacing else "Export")
-        waiting = sum(self._session.counts[Proposal].values())
-        self.say(
-            "The images are written too."
-            + " The folder has files: those of the same names are replaced, and the rest stay." * self._replacing
-            + f" {counted(waiting, 'proposal')} not yet accepted will be left out." * bool(waiting)
-        )
+        sentences = ["The images are written too."]
+        if self._replacing:
+            sentences.append("The folder has files: those of the same names are replaced, and the rest stay.")
+        if waiting := sum(self._session.counts[Proposal].values()):
+            sentences.append(f"{counted(waiting, 'proposal')} not yet accepted will be left out.")
+        self.say(" ".join(sentences + export_warnings(self.kind.currentData(), self._labelled_images())))
+
+    def _labelled_images(self) -> list[ImageInfo]:
+        """Return the chosen images that have labels or are finished."""
+        split, object_counts = self.split.currentData(), self._session.counts[ObjectBox]
+        chosen = (image for image in self._session.images.values() if split in (None, image.split))
+        return [image for image in chosen if image.finished or object_counts.get(image.id)]
 
     def accept(self) -> None:
         session, kind, folder = self._session, self.kind.currentData(), self._target

@@ -1,13 +1,15 @@
 """Writing a project's labels, with their images, for other programs."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from gmmex.formats.labels import WRITERS
+from gmmex.formats.labels import WRITERS, YOLO_FORMATS
 from gmmex.formats.reading import Label
-from gmmex.formats.writing import Bundle, Item
-from gmmex.records import HELD_OUT
+from gmmex.formats.splits import SPLITS
+from gmmex.formats.writing import ExportDataset, ExportImage
+from gmmex.formats.yolo_export import validation_split
+from gmmex.records import ImageInfo
 from gmmex.store import images, labels
 from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
@@ -21,22 +23,44 @@ from gmmex_core.progress import Progress
 
 @dataclass(frozen=True)
 class Exported:
+    """What an export wrote, and what its user should know before training on it."""
+
     images: int
     objects: int
     lost: dict[str, int]  # what the format cannot hold
+    unfinished: int  # images that have labels, and may have objects without one
+    val_is_train: bool  # the format needs a `val`, and no image is held out
+    warnings: list[str]  # the last two facts, as sentences
 
     def summary(self, folder: Path) -> list[str]:
-        lost = ", ".join(f"{what} ({count:,})" for what, count in self.lost.items())
-        wrote = f"Wrote {counted(self.images, 'image')} and {counted(self.objects, 'object')} to {folder}."
-        return [wrote] + [f"The format cannot hold: {lost}."] * bool(lost)
+        """Return the export's report, one sentence on each line."""
+        lines = [f"Wrote {counted(self.images, 'image')} and {counted(self.objects, 'object')} to {folder}."]
+        if self.lost:
+            lost = ", ".join(f"{what} ({count:,})" for what, count in self.lost.items())
+            lines.append(f"The format cannot hold: {lost}.")
+        return lines + self.warnings
 
 
-def _check_for_copies(folder: Path, files: Collection[str]) -> None:
-    """An earlier export may hold an image under another split. Nothing is deleted, so it would be in both."""
-    places = {PurePosixPath(name).name: name for name in files}
-    for old in (path for top in ("images", "labels", "unlabelled") for path in (folder / top).glob("*/*")):
-        if old.name in places and folder / places[old.name] != old:
-            raise GmmexError(f"{old} now belongs in {places[old.name]}, and would be in both. Choose another folder.")
+def export_warnings(kind: str, labelled: Sequence[ImageInfo]) -> list[str]:
+    """Say what would mislead someone who trains on an export of these images, which have labels or are finished."""
+    warnings = []
+    if _val_is_train(kind, labelled):
+        warnings.append(
+            "No labelled image is in val or test, so `val` names the training images, and its scores will be too high."
+        )
+    if unfinished := sum(not image.finished for image in labelled):
+        verb = "is" if unfinished == 1 else "are"
+        warnings.append(
+            f"{counted(unfinished, 'labelled image')} {verb} unfinished:"
+            " other tools will take the objects that have no box for background."
+        )
+        if kind in YOLO_FORMATS:
+            warnings.append("YOLO cannot mark an image as unfinished, so import it again with --partial.")
+    return warnings
+
+
+def _val_is_train(kind: str, labelled: Sequence[ImageInfo]) -> bool:
+    return kind in YOLO_FORMATS and bool(labelled) and validation_split(image.split for image in labelled) is None
 
 
 def export_labels(
@@ -49,33 +73,62 @@ def export_labels(
     keypoints: bool = True,
     overwrite: bool = False,
 ) -> Exported:
+    """Write the images of one split, or all of them, and their labels into a folder in the format `kind`."""
     with project.reading() as db:
         chosen = selection.in_split(images.list_images(db), split) if split else images.list_images(db)
-        categories, objects = {each.id: each for each in list_categories(db)}, labels.list_objects(db)
+        categories, objects = {category.id: category for category in list_categories(db)}, labels.list_objects(db)
     if not chosen:
         raise GmmexError("The project has no images yet.")
-    items = {
-        image.id: Item(name, (image.width, image.height), image.split, image.finished, [])
+    if not keypoints:
+        categories = {key: replace(category, keypoints=()) for key, category in categories.items()}
+    exported = {
+        image.id: ExportImage(name, (image.width, image.height), image.split, image.finished, [], image.coco_id)
         for image, name in zip(chosen, file_names(project, chosen), strict=True)
     }
-    for each in objects:
-        if item := items.get(each.image_id):
-            points = each.keypoints if keypoints else ()
-            item.labels.append(Label(categories[each.category_id].name, each.box, points, each.difficult, each.crowd))
-    labelled = {item: None for item in items.values() if item.labels or item.finished}
-    bundle = Bundle(list(labelled), {each.name: each.keypoints if keypoints else () for each in categories.values()})
-    files, sources = dict(WRITERS[kind](bundle)), {items[image.id]: image for image in chosen}
-    for item in items.values():
-        if item not in labelled:  # among the others, it would be taken for an image with nothing in it
-            split = item.split if item.split in ("train", *HELD_OUT) else None
-            files["/".join(filter(None, ("unlabelled", split, item.name)))] = item
-            bundle.lost["other splits of unlabelled images"] += split != item.split
+    for shape in objects:
+        if shape.image_id in exported:
+            name, points = categories[shape.category_id].name, shape.keypoints if keypoints else ()
+            label = Label(name, shape.box, points, shape.difficult, shape.crowd, shape.coco_id)
+            exported[shape.image_id].labels.append(label)
+
+    labelled = [image for image in chosen if image.finished or exported[image.id].labels]
+    by_name = {category.name: category for category in categories.values()}
+    dataset = ExportDataset([exported[image.id] for image in labelled], by_name)
+    files = dict(WRITERS[kind](dataset)) | _unlabelled_files(exported.values(), dataset)
     _check_for_copies(folder, files)
+    sources = {exported[image.id]: image for image in chosen}
     with filling(folder, files, overwrite) as write:
         for done, (name, content) in enumerate(files.items()):
             progress.report("Writing the files", done / len(files))
-            if isinstance(content, str):
-                write(name, content.encode())
-            else:
-                write(name, exported_bytes(project, sources[content]))
-    return Exported(len(items), sum(len(item.labels) for item in items.values()), dict(+bundle.lost))
+            write(name, content.encode() if isinstance(content, str) else exported_bytes(project, sources[content]))
+    return Exported(
+        images=len(chosen),
+        objects=sum(len(image.labels) for image in dataset.images),
+        lost={what: count for what, count in dataset.lost.items() if count},
+        unfinished=sum(not image.finished for image in labelled),
+        val_is_train=_val_is_train(kind, labelled),
+        warnings=export_warnings(kind, labelled),
+    )
+
+
+def _unlabelled_files(exported: Collection[ExportImage], dataset: ExportDataset) -> dict[str, ExportImage]:
+    """Give the images that a data set leaves out a folder of their own. Among the others they would pass for empty."""
+    files, labelled = {}, set(dataset.images)
+    for image in exported:
+        if image in labelled:
+            continue
+        if image.split in SPLITS:
+            files[f"unlabelled/{image.split}/{image.name}"] = image
+        else:
+            files[f"unlabelled/{image.name}"] = image
+            if image.split:
+                dataset.lost["other splits of unlabelled images"] += 1
+    return files
+
+
+def _check_for_copies(folder: Path, files: Collection[str]) -> None:
+    """Refuse a folder in which an earlier export holds an image under another split, as it would then be in both."""
+    places = {PurePosixPath(name).name: name for name in files}
+    for old in (path for top in ("images", "labels", "unlabelled") for path in (folder / top).glob("*/*")):
+        if old.name in places and folder / places[old.name] != old:
+            raise GmmexError(f"{old} now belongs in {places[old.name]}, and would be in both. Choose another folder.")
