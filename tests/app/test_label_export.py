@@ -1,8 +1,9 @@
 """Exports bring their images, and import again as they are."""
 
+import hashlib
 import io
 import itertools
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -38,29 +39,37 @@ def fill(project, pictures):
                 labels.add_shapes(db, [ObjectBox(None, image, category.id, box, tuple(points), *flags)])
 
 
+class Held(NamedTuple):
+    category: str
+    box: tuple
+    keypoints: frozenset
+    difficult: bool
+    crowd: bool
+
+
 def held(project):
-    """By digest: each image's split, whether it is known to be empty, and its objects with their categories' names."""
+    """By a digest of its pixels: each image's split, whether it is known to be empty, and its objects."""
     with project.reading() as db:
-        names, found = {each.id: each.name for each in list_categories(db)}, {}
+        names, found = {category.id: category.name for category in list_categories(db)}, {}
         for image in images.list_images(db):
             objects = [
-                (
-                    names[each.category_id],
-                    replace(
-                        each,
-                        id=0,
-                        image_id=0,
-                        category_id=0,
-                        imported_as=None,
-                        imported_in=None,
-                        coco_id=None,
-                        keypoints=frozenset(each.keypoints),
-                    ),
-                )
-                for each in labels.list_objects(db, image_id=image.id)
+                Held(names[shape.category_id], shape.box, frozenset(shape.keypoints), shape.difficult, shape.crowd)
+                for shape in labels.list_objects(db, image_id=image.id)
             ]
-            found[image.digest] = image.split, image.finished and not objects, objects
+            digest = hashlib.sha256(pixels(project, image).tobytes()).hexdigest()
+            found[digest] = image.split, image.finished and not objects, objects
         return found
+
+
+def as_format_holds(objects, kind):
+    """The objects without what a format cannot hold."""
+    if kind in ("voc", "darknet"):
+        objects = [shape._replace(keypoints=frozenset()) for shape in objects]
+    if kind == "voc":
+        objects = [shape._replace(difficult=shape.difficult or shape.crowd, crowd=False) for shape in objects]
+    if kind in ("yolo", "darknet"):
+        objects = [shape._replace(difficult=False) for shape in objects if not shape.crowd]
+    return objects
 
 
 def round_trip(project, kind, tmp_path):
@@ -90,22 +99,17 @@ def test_awkward_names_states_and_flags(project, kind, tmp_path):
                 encoded(noise(seed=3)),
                 "test",
                 False,
-                [("../x", (1, 2, 30, 40), [], False, True)] * 1 + [("no", (5, 5, 9, 9), [], False, False)],
+                [("../x", (1, 2, 30, 40), [], False, True), ("no", (5, 5, 9, 9), [], False, False)],
             ),
             ("/药品/é #1 100%.jpg", encoded(noise(seed=4)), "train", True, []),
             ("/classes.bmp", encoded(noise(seed=5), "BMP"), "train", False, [("no", (1, 1, 9, 9), [], False, False)]),
             ("/scan", encoded(noise(seed=6)), "test", False, []),
         ],
     )
-    expected = held(project)
-    for _, _, objects in expected.values():
-        for index, (name, each) in reversed(list(enumerate(objects))):
-            each = replace(each, keypoints=frozenset()) if kind in ("voc", "darknet") else each
-            each = replace(each, difficult=each.difficult or each.crowd, crowd=False) if kind == "voc" else each
-            yolo = kind in ("yolo", "darknet")
-            objects[index : index + 1] = [(name, replace(each, difficult=False) if yolo else each)] * (
-                not (yolo and each.crowd)
-            )
+    expected = {
+        digest: (split, is_empty, as_format_holds(objects, kind))
+        for digest, (split, is_empty, objects) in held(project).items()
+    }
     again, done, folder = round_trip(project, kind, tmp_path)
     with again:
         assert held(again) == expected

@@ -157,7 +157,7 @@ class _Gatherer:
 
     def finish(self) -> Collection:
         """Read the label files, give their labels to the images, and work out the splits."""
-        matches = []
+        matches: list[Match] = []
         for done, (file, imported) in enumerate(self._label_files.items()):
             self._progress.report("Reading labels", done / len(self._label_files))
             matches += filter(None, (self._match(sheet, imported) for sheet in self._read(file, imported)))

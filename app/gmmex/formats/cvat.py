@@ -41,7 +41,8 @@ def read(path: Path, root: Element, report: Report) -> Reading:
 
 def _declared_categories(root: Element) -> dict[str, Category]:
     """Read the labels that the task declares, without those that are only for tags, points or lines."""
-    used_for_objects, used_otherwise = set(), set()
+    used_for_objects: set[str | None] = set()
+    used_otherwise: set[str | None] = set()
     for shape in root.iterfind("image/*"):
         (used_otherwise if shape.tag in _NOT_OBJECTS else used_for_objects).add(shape.get("label"))
     declared = root.findall("meta/*/labels/label")

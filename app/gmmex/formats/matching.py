@@ -64,7 +64,7 @@ def _image_names(sheet: Sheet) -> list[_ImageName]:
     for text in sheet.names:
         path = PurePosixPath(text.strip().replace("\\", "/"))
         has_suffix = path.suffix[1:].isalpha() or path.suffix.lower() in images.SUFFIXES
-        stems = (folded(path.stem), folded(path.name)) if has_suffix else (folded(path.name),)
+        stems: tuple[str, ...] = (folded(path.stem), folded(path.name)) if has_suffix else (folded(path.name),)
         names.append(_ImageName(stems, path.name, path.parent, path.suffix.lower() not in images.SUFFIXES))
     if sheet.named_after_image:
         names = _with_own_name(sheet.source, names)
