@@ -18,7 +18,7 @@ from gmmex.formats.image_tiff_layout import TiffPicture
 from gmmex_core.errors import GmmexError
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-_NOT_IN_PILLOWS_WHEELS = (COMPRESSION.WEBP, COMPRESSION.ZSTD, COMPRESSION.LZMA)  # on every system, that is
+_OPTIONAL_IN_PILLOW = (COMPRESSION.WEBP, COMPRESSION.ZSTD, COMPRESSION.LZMA)  # which some of its builds lack
 
 
 def tiff_image(picture: TiffPicture, data: bytes) -> Image.Image:
@@ -57,7 +57,7 @@ def _suits_pillow(tags: TiffPage, page_number: int) -> bool:
         and (plain_bands == 1 or tags.planarconfig == PLANARCONFIG.CONTIG)
         and tags.imagedepth == 1
         and tags.compression in COMPRESSION_INFO
-        and tags.compression not in _NOT_IN_PILLOWS_WHEELS
+        and tags.compression not in _OPTIONAL_IN_PILLOW
     )
     return bool(is_plain and (page_number == 0 or tags.bitspersample < 8))
 
