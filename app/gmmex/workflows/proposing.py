@@ -6,6 +6,7 @@ from contextlib import suppress
 from gmmex.records import ImageInfo, Keypoint, Proposal
 from gmmex.store import labels
 from gmmex.store.project import Connection, Project
+from gmmex.workflows.box_matching import overlapping
 from gmmex.workflows.edits import Swap
 from gmmex.workflows.photos import photos_of
 from gmmex_core import boxes
@@ -66,12 +67,11 @@ def propose(
 def replacing_proposals(db: Connection, found: dict[int, list[Proposal]], categories: Collection[int]) -> Swap:
     """The step that puts these in place of their images' earlier ones, less any that are labelled as anything."""
     labelled = labels.boxes_by_image(db, 0, others=True)
-    before = [each for each in labels.list_proposals(db) if each.category_id in categories and each.image_id in found]
-    after = [
-        each
-        for image, proposals in found.items()
-        for each in proposals
-        if each.category_id in categories
-        and all(boxes.iou(each.box, box) < _LABELLED for box in labelled.get(image, ()))
-    ]
+    before = [old for old in labels.list_proposals(db) if old.category_id in categories and old.image_id in found]
+    after = []
+    for image_id, proposals in found.items():
+        wanted = [proposal for proposal in proposals if proposal.category_id in categories]
+        pairs = overlapping([proposal.box for proposal in wanted], labelled.get(image_id, []), _LABELLED)
+        on_a_label = {index for index, _ in pairs}
+        after += [proposal for index, proposal in enumerate(wanted) if index not in on_a_label]
     return Swap(before, after)

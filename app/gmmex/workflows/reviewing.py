@@ -6,6 +6,7 @@ from dataclasses import replace
 from gmmex.records import Category, Decision, ExemplarBox, ImageInfo, Keypoint, ObjectBox
 from gmmex.store import labels
 from gmmex.store.project import Connection
+from gmmex.workflows.box_matching import neighbours, overlapping
 from gmmex.workflows.edits import SetCategory, Step, Swap
 from gmmex_core import boxes
 from gmmex_core.labels import mirrored_name
@@ -13,26 +14,42 @@ from gmmex_core.labels import mirrored_name
 _SAME = 0.5  # IoU
 
 
-def _accepted(exemplar: ExemplarBox, decisions: Sequence[Decision]) -> list[Decision]:
-    """The exemplar is one of its own kind too."""
-    return [
-        Decision(None, exemplar.image_id, exemplar.id or 0, exemplar.box, True),
-        *(each for each in decisions if each.accepted),
-    ]
+def _accepted_by_image(exemplar: ExemplarBox, decisions: Sequence[Decision]) -> dict[int, list[Decision]]:
+    """The accepted matches of each image. The exemplar counts as a match of itself."""
+    by_image = {exemplar.image_id: [Decision(None, exemplar.image_id, exemplar.id or 0, exemplar.box, True)]}
+    for decision in decisions:
+        if decision.accepted:
+            by_image.setdefault(decision.image_id, []).append(decision)
+    return by_image
 
 
 def as_objects(
     db: Connection, exemplar: ExemplarBox, decisions: Sequence[Decision], known: dict[int, ImageInfo]
 ) -> Swap:
-    """An object box for each that has none yet, cut to its image."""
+    """Make an object box, cut to its image, for each accepted match that has none yet."""
     labelled, new = labels.boxes_by_image(db, exemplar.category_id), []
-    for each in _accepted(exemplar, decisions):
-        image = known[each.image_id]
-        box = boxes.rounded(boxes.intersection(each.box, (0, 0, image.width, image.height)))
-        if boxes.area(box) and all(boxes.iou(box, other) < _SAME for other in labelled.setdefault(image.id, [])):
-            labelled[image.id].append(box)
-            new.append(ObjectBox(None, image.id, exemplar.category_id, box))
+    for image_id, matches in _accepted_by_image(exemplar, decisions).items():
+        whole = 0, 0, known[image_id].width, known[image_id].height
+        wanted = list(filter(boxes.area, (boxes.rounded(boxes.intersection(match.box, whole)) for match in matches)))
+        left_out = {index for index, _ in overlapping(wanted, labelled.get(image_id, []), _SAME)}
+        for earlier, later in sorted(overlapping(wanted, wanted, _SAME)):  # of two on one object, the first is kept
+            if earlier < later and earlier not in left_out:
+                left_out.add(later)
+        kept = [box for index, box in enumerate(wanted) if index not in left_out]
+        new += [ObjectBox(None, image_id, exemplar.category_id, box) for box in kept]
     return Swap((), new)
+
+
+def _smallest_round(matches: Sequence[Decision], objects: Sequence[ObjectBox]) -> dict[int, ObjectBox]:
+    """The smallest object round each match's centre, by the match's index."""
+    objects = sorted(objects, key=lambda shape: boxes.area(shape.box))
+    centres = [boxes.centre(match.box) for match in matches]
+    radii = [max(boxes.extent(shape.box)) / 2 + 1 for shape in objects]
+    owners: dict[int, ObjectBox] = {}
+    for row, index in neighbours([boxes.centre(shape.box) for shape in objects], centres, radii):
+        if boxes.contains(objects[row].box, *centres[index]):
+            owners.setdefault(index, objects[row])
+    return owners
 
 
 def as_keypoints(
@@ -45,22 +62,19 @@ def as_keypoints(
     """
     objects: dict[int, list[ObjectBox]] = {}
     for shape in labels.list_objects(db, category_id=category.id):
-        objects.setdefault(shape.image_id, []).append(shape)
+        if not shape.crowd:
+            objects.setdefault(shape.image_id, []).append(shape)
     changed: dict[ObjectBox, ObjectBox] = {}
     names, placed, homeless = dict.fromkeys(category.keypoints), 0, 0
-    for each in _accepted(exemplar, decisions):
-        (x, y), own = boxes.centre(each.box), mirrored_name(name) if each.mirrored else name
-        around = [
-            shape for shape in objects.get(each.image_id, ()) if boxes.contains(shape.box, x, y) and not shape.crowd
-        ]
-        if not around:
-            homeless += 1
-            continue
-        owner = min(around, key=lambda shape: boxes.area(shape.box))
-        now = changed.get(owner, owner)
-        if all(point.name != own for point in now.keypoints):
-            changed[owner] = replace(now, keypoints=(*now.keypoints, Keypoint(own, round(x, 1), round(y, 1))))
-            names[own], placed = None, placed + 1
+    for image_id, matches in _accepted_by_image(exemplar, decisions).items():
+        owners = _smallest_round(matches, objects.get(image_id, []))
+        homeless += len(matches) - len(owners)
+        for index, owner in sorted(owners.items()):
+            (x, y), own = boxes.centre(matches[index].box), mirrored_name(name) if matches[index].mirrored else name
+            now = changed.get(owner, owner)
+            if all(point.name != own for point in now.keypoints):
+                changed[owner] = replace(now, keypoints=(*now.keypoints, Keypoint(own, round(x, 1), round(y, 1))))
+                names[own], placed = None, placed + 1
     return (
         [SetCategory(replace(category, keypoints=tuple(names))), Swap(list(changed), list(changed.values()))],
         placed,
