@@ -10,7 +10,7 @@ from PIL import Image
 from gmmex.formats.collection import gather
 from gmmex.store import images, labels
 from gmmex.workflows import scenes
-from gmmex.workflows.importing import import_collection
+from gmmex.workflows.importing import ImportOptions, import_collection
 from gmmex_core import boxes
 from gmmex_core.progress import Progress
 
@@ -71,9 +71,9 @@ def coco(*annotations, file="a.jpg", keypoints=(), **image):
     }
 
 
-def bring_in(project, *paths, folder=None, split=None, progress=None):
+def bring_in(project, *paths, folder=None, split=None, progress=None, **options):
     progress = progress or Progress()
-    return import_collection(project, gather(paths, folder, split, progress), progress)
+    return import_collection(project, gather(paths, folder, split, progress), progress, ImportOptions(**options))
 
 
 def contents(project):

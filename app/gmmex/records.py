@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from pathlib import PurePosixPath
+from typing import get_args
 
 from gmmex_core.boxes import Box
 from gmmex_core.reach import Reach
@@ -57,8 +59,6 @@ class ObjectBox:
     keypoints: tuple[Keypoint, ...] = ()
     difficult: bool = False
     crowd: bool = False
-    imported_as: Box | None = None  # so that importing the same file again does not double an edited box
-    imported_in: str | None = None  # or one whose category has changed
     coco_id: int | None = None  # in the COCO file that it was imported from
 
 
@@ -97,6 +97,32 @@ class Decision:
 
 Shape = ObjectBox | ExemplarBox | Proposal
 Record = Shape | Decision
+
+
+def with_box(shape: Shape, box: Box) -> Shape:
+    """Return a shape with another box. For objects, which move by the thousand, this is quicker than `replace`."""
+    if isinstance(shape, ObjectBox):
+        return ObjectBox(
+            shape.id,
+            shape.image_id,
+            shape.category_id,
+            box,
+            shape.keypoints,
+            shape.difficult,
+            shape.crowd,
+            shape.coco_id,
+        )
+    return replace(shape, box=box)
+
+
+_ALL_BUT_THE_BOX = {
+    kind: attrgetter(*(column.name for column in fields(kind) if column.name != "box")) for kind in get_args(Record)
+}
+
+
+def differ_only_in_box(first: Record, second: Record) -> bool:
+    values_of = _ALL_BUT_THE_BOX[type(first)]
+    return type(first) is type(second) and values_of(first) == values_of(second)
 
 
 def short_names(paths: Sequence[str]) -> list[str]:

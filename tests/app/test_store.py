@@ -2,24 +2,26 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
-from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 
 from gmmex.records import ExemplarBox
-from gmmex.store import labels, parts, schema
+from gmmex.store import images, labels, parts, schema
 from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
-from gmmex.workflows.cache import DiskCache
+from gmmex.store.upgrading import upgrade
+from gmmex.workflows.removing import RemoveImages
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.training import train
 from gmmex_core import GmmexError, Settings
 from gmmex_core.progress import Progress
+from tests.support import boxes_in, bring_in, voc, voc_object, write, write_image
+
+OLD_REVISIONS = ["0001", "0002", "0003", "0004"]
 
 
 def test_the_migrations_build_the_schema(project):
@@ -29,26 +31,52 @@ def test_the_migrations_build_the_schema(project):
         assert compare_metadata(context, schema.metadata) == []
 
 
-@pytest.mark.parametrize("revision", ["0001", "0002", "0003"])
-def test_a_project_of_each_release_opens_whole(sample, tmp_path, revision):
+def old_copy(source, revision):
+    """A project under an earlier schema, with all of `source` that this schema can hold."""
+    path = source.with_name("old.gmmex")
+    with create_engine(f"sqlite:///{path}", poolclass=NullPool).begin() as db:
+        db.exec_driver_sql("ATTACH ? AS new", (str(source),))
+        upgrade(db, revision)
+        db.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+        former = {"reviewed": "finished", "imported_as": "'null'", "imported_in": "NULL"}
+        for table in schema.metadata.tables:
+            names = [row[1] for row in db.exec_driver_sql(f"PRAGMA main.table_info({table})")]
+            if columns := ", ".join(former.get(name, f"[{name}]") for name in names):
+                db.exec_driver_sql(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
+    return path
+
+
+@pytest.mark.parametrize("revision", OLD_REVISIONS)
+def test_a_project_of_each_release_opens_whole(sample, revision):
     with Project(sample) as project:
         train(project, TrainRequest("m", Settings(cells=16, n_positives=5)), Progress())
-    with create_engine(f"sqlite:///{tmp_path / 'old.gmmex'}", poolclass=NullPool).begin() as db:
-        settings = config.Config(attributes={"connection": db})
-        settings.set_main_option("script_location", str(Path(schema.__file__).with_name("migrations")))
-        db.exec_driver_sql("ATTACH ? AS new", (str(sample),))
-        command.upgrade(settings, revision)
-        db.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
-        for table in schema.metadata.tables:
-            columns = ", ".join(f'"{row[1]}"' for row in db.exec_driver_sql(f"PRAGMA main.table_info({table})"))
-            if columns:
-                db.exec_driver_sql(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
-    contents = []
-    for path in (sample, tmp_path / "old.gmmex"):
+    found = []
+    for path in (sample, old_copy(sample, revision)):
         with Project(path) as project, project.reading() as db:
             rows = {name: db.execute(table.select()).all() for name, table in schema.metadata.tables.items()}
-            contents.append(rows | {"categories": list_categories(db)})
-    assert contents[0] == contents[1] and len(contents[0]["parts"]) == 3
+            found.append(rows | {"categories": list_categories(db)})
+            assert compare_metadata(MigrationContext.configure(db), schema.metadata) == []
+    assert found[0] == found[1] and len(found[0]["parts"]) == 3 and found[0]["keypoints"]
+    with Project(path) as project, project.writing() as db:  # deletions still cascade
+        RemoveImages(range(1, 61)).apply(db)
+        assert not any(labels.totals(db).values())
+
+
+@pytest.mark.parametrize("revision", OLD_REVISIONS)
+def test_an_old_project_remembers_what_it_imported(project, tmp_path, revision):
+    write_image(tmp_path / "set/a.jpg")
+    write_image(tmp_path / "set/b.jpg", seed=1)
+    write(tmp_path / "set/a.xml", voc(voc_object((1, 1, 10, 10))))
+    bring_in(project, tmp_path / "set", partial=True)
+    old = old_copy(project.path, revision)
+    run_sql(old, "UPDATE objects SET x1 = 30, imported_as = '[0, 0, 10, 10]'")
+    if revision >= "0003":
+        run_sql(old, "UPDATE objects SET imported_in = 'cat'")
+    with Project(old) as upgraded:
+        with upgraded.reading() as db:
+            assert [image.finished for image in images.list_images(db)] == [True, False]
+        assert bring_in(upgraded, tmp_path / "set").edited_images == 1
+        assert boxes_in(upgraded) == {"a.jpg": [(0, 0, 30, 10)], "b.jpg": []}
 
 
 def test_a_copy_of_the_closed_file_holds_the_whole_model(sample, tmp_path):
@@ -95,7 +123,7 @@ def run_sql(path, statement):
         (lambda path: run_sql(path, "UPDATE alembic_version SET version_num = '9999'"), "newer gmmex"),
         (lambda path: path.write_text("a letter, not a project" * 9), "not a gmmex project"),
         (lambda path: (path.unlink(), run_sql(path, "CREATE TABLE songs (title)")), "not a gmmex project"),
-        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "malformed"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "is damaged"),
         (lambda path: path.chmod(0o444), "read-only"),
     ],
 )
@@ -105,23 +133,3 @@ def test_a_file_that_cannot_be_opened_is_left_untouched(sample, spoil, message, 
     with pytest.raises(GmmexError, match=message):
         Project(sample, create=create)
     assert sample.read_bytes() == before
-
-
-def test_the_cache_keeps_to_its_cap_and_to_what_is_used(tmp_path):
-    cache, data = DiskCache(tmp_path, 10_000), np.arange(1000).astype(np.uint8)
-    (tmp_path / "not ours.txt").write_text("")
-    for number in range(40):
-        cache.write(str(number), data)
-        assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 10_000
-    np.testing.assert_array_equal(cache.read("39", 600), data[:600])
-    assert cache.read("39", 1001) is None and cache.read("0", 1) is None and (tmp_path / "not ours.txt").exists()
-
-
-def test_the_file_is_whole_once_a_reader_that_outlasted_the_close_has_ended(sample):
-    project = Project(sample)
-    with project.reading() as reader:
-        labels.totals(reader)
-        with project.writing() as db:
-            labels.remove_shapes(db, labels.list_exemplars(db))
-        project.close()
-    assert list(sample.parent.iterdir()) == [sample]

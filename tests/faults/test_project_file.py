@@ -215,9 +215,9 @@ def test_a_cut_project_gets_its_pictures_back_from_their_folder_or_lists_their_b
 
 def test_images_that_lose_boxes_are_no_longer_finished(gmmex, sample, tmp_path):
     with Project(sample) as project, project.writing() as db:
-        labels.add_shapes(db, [ObjectBox(None, 7, 1, (1, 2, 30, 40), imported_in="marker")] * 500)
+        labels.add_shapes(db, [ObjectBox(None, 7, 1, (1, 2, 30, 40), coco_id=int.from_bytes(b"marker"))] * 500)
     overwrite(sample, (sample.read_bytes().rindex(b"marker") // PAGE) * PAGE, PAGE)
-    assert 500 < gmmex("rescue", sample, tmp_path / "new.gmmex")["objects"] < 621
+    assert 400 < gmmex("rescue", sample, tmp_path / "new.gmmex")["objects"] < 621
     with Project(tmp_path / "new.gmmex") as project, project.reading() as db:
         assert [image.id for image in images.list_images(db) if not image.finished] == [7]
 

@@ -1,6 +1,7 @@
 """Commands that make, fill and describe a project."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +9,9 @@ from gmmex.cli.options import PATH, overwrite
 from gmmex.cli.output import Result, progress_bar, reports
 from gmmex.wording import LABEL_FORMATS, counted
 from gmmex_core.errors import GmmexError
+
+if TYPE_CHECKING:
+    from gmmex.workflows.importing import LabelsDisagree
 
 
 @click.command()
@@ -31,34 +35,94 @@ def sample(project: Path) -> Result:
 @click.option("--images", metavar="DIR", type=PATH, help="Where the images are, if not beside their labels.")
 @click.option("--model", metavar="NAME", help="What to call an imported model. Default: its file's name.")
 @click.option("--partial", is_flag=True, help="These images have objects that are not labelled: do not finish them.")
+@click.option("--replace", is_flag=True, help="Where the files differ from the project, take the files' labels.")
+@click.option(
+    "--merge", is_flag=True, help="Where they disagree, keep the project's labels and add the files' new ones."
+)
+@click.option("--keep-edits", is_flag=True, help="With --replace: leave alone the images whose files have not changed.")
+@click.option("--ignore-size", is_flag=True, help="Take labels as they are, even if made for another size of image.")
 @reports
 def import_(
-    project: Path, paths: tuple[Path, ...], split: str | None, images: Path | None, model: str | None, partial: bool
+    project: Path,
+    paths: tuple[Path, ...],
+    split: str | None,
+    images: Path | None,
+    model: str | None,
+    partial: bool,
+    replace: bool,
+    merge: bool,
+    keep_edits: bool,
+    ignore_size: bool,
 ) -> Result:
     """Add images; VOC, COCO, YOLO, LabelMe, CVAT or imglab labels; or .npz models. Creates the project if need be."""
     from gmmex.formats.collection import gather
     from gmmex.store.project import Project
-    from gmmex.workflows.importing import import_collection
+    from gmmex.workflows.importing import ImportOptions, LabelsDisagree, Resolution, import_collection
 
+    if replace and merge:
+        raise click.UsageError("Give --replace or --merge, not both.")
+    resolution = Resolution.REPLACE if replace else Resolution.MERGE if merge else None
+    options = ImportOptions(resolution, partial, ignore_size, model, keep_edits)
     with progress_bar() as progress:
         collection = gather(paths, images, split, progress.span(0, 0.1))
         if model is not None and len(collection.models) != 1:
             raise GmmexError("--model names one .npz file's model.")
-        report = collection.report
         if collection.entries or collection.models:
             with Project(project, create=True) as opened:
-                import_collection(opened, collection, progress.span(0.1, 1), model, partial=partial)
-    data = {
-        "images": report.images,
-        "objects": report.objects,
-        "keypoints": report.keypoints,
-        "models": list(report.models),
-        "already_there": report.already_there,
-        "repaired": report.repaired,
-        "skipped": [{"file": str(file), "reason": reason} for file, reason in report.skipped],
-    }
+                try:
+                    import_collection(opened, collection, progress.span(0.1, 1), options)
+                except LabelsDisagree as error:
+                    return _refusal(error)
+    report = collection.report
     failure = report.nothing_imported()
-    return Result(data, report.summary()[1:] * (len(report.skipped) > 1) if failure else report.summary(), failure)
+    lines = report.remarks() if failure else report.summary()
+    advice = []
+    if report.kept_edits:
+        advice.append("To bring back what the files have, in place of your edits, import them with --replace.")
+    if report.wrong_size:
+        advice.append("To take labels that were made for another size as they are, import them with --ignore-size.")
+    return Result(report.as_json() | {"advice": advice}, lines + advice, failure)
+
+
+def _refusal(error: "LabelsDisagree") -> Result:
+    message = (
+        f"{error} Nothing was changed. Add --replace to take the files' labels, "
+        "or --merge to keep the project's and add the files' new boxes."
+    )
+    if error.edited_images:
+        others = counted(error.edited_images, "other image")
+        message += f" --replace also undoes your edits to {others}, unless you add --keep-edits."
+    disagreements = [{"image": found.image, **found.counts} for found in error.disagreements]
+    return Result({"error": message, "disagreements": disagreements}, [], message)
+
+
+@click.command()
+@click.argument("project", type=PATH)
+@click.argument("images", metavar="[IMAGE]...", nargs=-1)
+@click.option("--category", "categories", metavar="NAME", multiple=True, help="Remove this category and its boxes.")
+@click.option("--with-models", is_flag=True, help="Delete the category's models too, if it has any.")
+@reports
+def remove(project: Path, images: tuple[str, ...], categories: tuple[str, ...], with_models: bool) -> Result:
+    """Remove images with their labels, or a category. This cannot be undone."""
+    from gmmex.store.project import Project
+    from gmmex.workflows.removing import CategoryHasModels, remove_for_good
+
+    if not (images or categories):
+        raise click.UsageError("Name the images to remove, or a category with --category.")
+    with Project(project) as opened, progress_bar() as progress:
+        try:
+            removed = remove_for_good(opened, images, categories, progress, with_models=with_models)
+        except CategoryHasModels as error:
+            raise GmmexError(f"{error} Add --with-models to delete them too.") from None
+    data = {
+        "images": len(removed.images),
+        "objects": removed.count("objects"),
+        "exemplars": removed.count("exemplars"),
+        "names": [image.name for image in removed.images],
+        "categories": [category.name for category in removed.categories],
+        "models": removed.models,
+    }
+    return Result(data, removed.summary())
 
 
 @click.command("export-labels")
@@ -111,21 +175,25 @@ def info(project: Path) -> Result:
 
 
 def _describe(path: Path) -> Result:
+    from gmmex.records import ObjectBox
     from gmmex.store import images, labels, models
     from gmmex.store.categories import list_categories
     from gmmex.store.project import Project
 
     with Project(path) as project, project.reading() as db:
         totals, trained, splits = labels.totals(db), models.list_models(db), images.split_counts(db)
-        objects = labels.counts_by(db, "category_id")[0]
+        objects = labels.count_of(db, ObjectBox, "category_id", crowd=False)
         categories = {category.name: objects.get(category.id, 0) for category in list_categories(db)}
-    lines = [", ".join(counted(count, name[:-1]) for name, count in totals.items())]
+        finished = sum(image.finished for image in images.list_images(db))
+    lines = [", ".join(counted(count, name[:-1]) for name, count in totals.items() if count or name != "crowds")]
+    if finished:
+        lines.append(f"Finished: {counted(finished, 'image')}")
     for title, counts in (("Splits", splits), ("Categories", categories)):
         if counts:
             lines.append(f"{title}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}")
     lines += [f"Model {model.name}: {model.describe()}" for model in trained]
     names = models.names_of(trained)
-    return Result({**totals, "splits": splits, "categories": categories, "models": names}, lines)
+    return Result({**totals, "finished": finished, "splits": splits, "categories": categories, "models": names}, lines)
 
 
-COMMANDS = (sample, import_, export_labels, split, info)
+COMMANDS = (sample, import_, remove, export_labels, split, info)

@@ -7,7 +7,16 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select, updat
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from gmmex.records import Category
-from gmmex.store.schema import categories, exemplars, keypoints, metadata, models, objects, proposals
+from gmmex.store.schema import (
+    categories,
+    exemplars,
+    imported_categories,
+    keypoints,
+    metadata,
+    models,
+    objects,
+    proposals,
+)
 from gmmex_core.reach import Reach
 
 Members = Mapping[str, Sequence[int]]  # ids, by table
@@ -38,8 +47,10 @@ def put_category(db: Connection, category: Category) -> None:
 
 def ensure_category(db: Connection, name: str, keypoint_names: Iterable[str] = ()) -> Category:
     """The category of this name, made if need be, with these keypoint names added to its own."""
-    row = db.execute(select(categories).where(categories.c.name == name)).first()
-    row = row or db.execute(insert(categories).returning(categories), {"name": name, "keypoints": []}).one()
+    named = select(categories).where(categories.c.name == name)
+    if db.execute(named).first() is None:
+        db.execute(insert(categories), {"name": name, "keypoints": []})
+    row = db.execute(named).one()
     category = replace(_category(row), keypoints=tuple(dict.fromkeys([*row.keypoints, *keypoint_names])))
     if list(category.keypoints) != row.keypoints:
         put_category(db, category)
@@ -68,8 +79,16 @@ def placed_names(db: Connection, category_id: int) -> set[str]:
 
 
 def members_of(db: Connection, category_id: int) -> Members:
-    tables = objects, exemplars, proposals, models
-    return {each.name: db.scalars(select(each.c.id).where(each.c.category_id == category_id)).all() for each in tables}
+    """The rows that go to another category when this one is merged into it."""
+    return {
+        table.name: db.scalars(select(table.c.id).where(table.c.category_id == category_id)).all()
+        for table in (objects, exemplars, proposals, models, imported_categories)
+    }
+
+
+def is_used(db: Connection, category_id: int) -> bool:
+    """Whether a category has any box or model."""
+    return any(ids for table, ids in members_of(db, category_id).items() if table != imported_categories.name)
 
 
 def move_members(db: Connection, members: Members, source: int, target: int) -> None:

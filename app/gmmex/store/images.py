@@ -1,13 +1,14 @@
 """A project's images and their bytes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Column, Connection, bindparam, func, insert, select, update
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from gmmex.records import ImageInfo, short_names
 from gmmex.store.schema import files, images
+from gmmex_core.errors import GmmexError
 
 
 def list_images(db: Connection) -> list[ImageInfo]:
@@ -25,22 +26,39 @@ def image_paths(db: Connection, digest: str | None = None) -> dict[int, str]:
     return {row.id: row.path for row in db.execute(query.where(images.c.digest == digest) if digest else query)}
 
 
-def split_of(db: Connection, image_id: int) -> str | None:
-    return db.scalar(select(images.c.split).where(images.c.id == image_id))
+def imported_splits(db: Connection) -> dict[int, str | None]:
+    """The split that an import last gave each image. The user may have changed it since."""
+    return dict(db.execute(select(images.c.id, images.c.imported_split)).all())
+
+
+def has_images(db: Connection, ids: Iterable[int]) -> bool:
+    """Whether the project has every one of these images."""
+    query = select(images.c.id).where(images.c.id == bindparam("image"))
+    return all(db.scalar(query, {"image": image_id}) for image_id in ids)
 
 
 def image_bytes(db: Connection, digest: str) -> bytes:
-    return bytes(db.execute(select(files.c.data).where(files.c.digest == digest)).scalar_one())
+    return _stored_bytes(db, files.c.data, digest)
 
 
 def thumbnail_bytes(db: Connection, digest: str) -> bytes:
-    return bytes(db.execute(select(files.c.thumbnail).where(files.c.digest == digest)).scalar_one())
+    return _stored_bytes(db, files.c.thumbnail, digest)
 
 
-def add_image(db: Connection, path: str, digest: str, data: bytes, thumbnail: bytes, size: tuple[int, int]) -> int:
+def _stored_bytes(db: Connection, column: Column[bytes], digest: str) -> bytes:
+    data = db.scalar(select(column).where(files.c.digest == digest))
+    if data is None:
+        raise GmmexError("An image has been removed from the project meanwhile.")
+    return bytes(data)
+
+
+def add_image(
+    db: Connection, path: str, digest: str, data: bytes, thumbnail: bytes, size: tuple[int, int], **values: object
+) -> int:
+    """Store an image and return its id. `values` are for its other columns, such as `split`."""
     db.execute(upsert(files).on_conflict_do_nothing(), {"digest": digest, "thumbnail": thumbnail, "data": data})
-    row = {"path": path, "digest": digest, "width": size[0], "height": size[1], "finished": False}
-    return int(db.execute(insert(images).returning(images.c.id), row).scalar_one())
+    row = {"path": path, "digest": digest, "width": size[0], "height": size[1], "finished": False} | values
+    return db.execute(insert(images), row).lastrowid
 
 
 def update_image(db: Connection, image_id: int, **values: object) -> None:

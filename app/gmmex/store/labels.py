@@ -1,12 +1,13 @@
 """A project's boxes: objects with their keypoints, exemplars, proposals, and decisions on matches."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from itertools import groupby
+from itertools import count
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from gmmex.records import Decision, ExemplarBox, Keypoint, ObjectBox, Proposal, Record, Shape
 from gmmex.store.schema import CORNERS, decisions, exemplars, images, keypoints, objects, proposals
@@ -14,6 +15,13 @@ from gmmex_core.boxes import Box
 
 S = TypeVar("S", bound=Record)
 _TABLES = {ObjectBox: objects, ExemplarBox: exemplars, Proposal: proposals, Decision: decisions}
+# The columns that `_row` gives for each kind of record, after its id, its image and its corners.
+_OWN_COLUMNS = {
+    ObjectBox: ("category_id", "difficult", "crowd", "coco_id"),
+    ExemplarBox: ("category_id",),
+    Proposal: ("category_id", "score", "keypoints"),
+    Decision: ("exemplar_id", "accepted", "mirrored", "angle"),
+}
 
 
 def _matching(table: Table, filters: dict[str, int]) -> list[ColumnElement[bool]]:
@@ -22,26 +30,20 @@ def _matching(table: Table, filters: dict[str, int]) -> list[ColumnElement[bool]
 
 def list_objects(db: Connection, **filters: int) -> list[ObjectBox]:
     """All objects, or those with this `image_id` or `category_id`."""
-    points: dict[int, list[Keypoint]] = defaultdict(list)
-    query = select(keypoints).join(objects).where(*_matching(objects, filters)).order_by(*keypoints.primary_key)
-    for object_id, _, name, x, y, visible in db.execute(query):
-        points[object_id].append(Keypoint(name, x, y, visible))
-    rows = db.execute(select(objects).where(*_matching(objects, filters)).order_by(objects.c.id))
+    points = _keypoints_by_object(db, *_matching(objects, filters))
+    rows = db.execute(select(objects).where(*_matching(objects, filters)).order_by(objects.c.id)).all()
     return [
-        ObjectBox(
-            id_,
-            image,
-            category,
-            (x0, y0, x1, y1),
-            tuple(points[id_]),
-            difficult,
-            crowd,
-            origin and tuple(origin),
-            first_name,
-            coco_id,
-        )
-        for id_, image, category, x0, y0, x1, y1, difficult, crowd, origin, first_name, coco_id in rows
+        ObjectBox(id_, image, category, (x0, y0, x1, y1), points.get(id_, ()), difficult, crowd, coco_id)
+        for id_, image, category, x0, y0, x1, y1, difficult, crowd, coco_id in rows
     ]
+
+
+def _keypoints_by_object(db: Connection, *conditions: ColumnElement[bool]) -> dict[int, tuple[Keypoint, ...]]:
+    points: dict[int, list[Keypoint]] = defaultdict(list)
+    query = select(keypoints).join(objects).where(*conditions).order_by(*keypoints.primary_key)
+    for object_id, _, name, x, y, visible in db.execute(query).all():
+        points[object_id].append(Keypoint(name, x, y, visible))
+    return {object_id: tuple(own) for object_id, own in points.items()}
 
 
 def list_exemplars(db: Connection, **filters: int) -> list[ExemplarBox]:
@@ -80,46 +82,104 @@ def boxes_by_image(db: Connection, category_id: int, *, others: bool = False) ->
     return found
 
 
+# An edit can change thousands of boxes while the user waits, so the functions that store them hand the driver plain
+# tuples, many to a statement.
+
+
+def _columns(kind: type) -> list[str]:
+    return ["id", "image_id", *CORNERS, *_OWN_COLUMNS[kind]]
+
+
+def _row(record: Record) -> tuple[Any, ...]:
+    """A record's values, in the order of `_columns`."""
+    x0, y0, x1, y1 = record.box
+    common = record.id, record.image_id, float(x0), float(y0), float(x1), float(y1)
+    if isinstance(record, ObjectBox):
+        return *common, record.category_id, bool(record.difficult), bool(record.crowd), record.coco_id
+    if isinstance(record, Proposal):
+        return *common, record.category_id, float(record.score), json.dumps(list(map(asdict, record.keypoints)))
+    if isinstance(record, Decision):
+        return *common, record.exemplar_id, bool(record.accepted), bool(record.mirrored), float(record.angle)
+    return *common, record.category_id
+
+
+def _by_kind(records: Iterable[S]) -> dict[type, list[S]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[type(record)].append(record)
+    return groups
+
+
 def are_stored(db: Connection, records: Sequence[Record]) -> bool:
-    """Whether the project has every one, just as it is."""
-    readers: dict[type, Callable[..., Sequence[Record]]] = {
-        ObjectBox: list_objects,
-        ExemplarBox: list_exemplars,
-        Proposal: list_proposals,
-        Decision: list_decisions,
-    }
-    places = {(type(each), each.image_id) for each in records}
-    return set(records) <= {each for kind, image in places for each in readers[kind](db, image_id=image)}
+    """Whether the project has every one of these records, just as it is."""
+    groups: dict[tuple[type, int], list[Any]] = defaultdict(list)
+    for record in records:
+        groups[type(record), record.image_id].append(record)
+    for (kind, image_id), group in groups.items():
+        ids = [record.id or 0 for record in group]
+        first, last = min(ids), max(ids)
+        query = (
+            f"SELECT {', '.join(_columns(kind))} FROM {_TABLES[kind].name} WHERE image_id = ? AND id BETWEEN ? AND ?"
+        )
+        stored = set(map(tuple, db.exec_driver_sql(query, (image_id, first, last)).all()))
+        if not stored.issuperset(map(_row, group)):
+            return False
+        if kind is ObjectBox:
+            points = _keypoints_by_object(db, objects.c.image_id == image_id, objects.c.id.between(first, last))
+            if any(shape.keypoints != points.get(shape.id, ()) for shape in group):
+                return False
+    return True
 
 
 def remove_shapes(db: Connection, shapes: Iterable[Record]) -> None:
-    for kind, alike in groupby(shapes, type):
-        table = _TABLES[kind]
-        db.execute(delete(table).where(table.c.id == bindparam("gone")), [{"gone": shape.id} for shape in alike])
+    for kind, group in _by_kind(shapes).items():
+        db.exec_driver_sql(f"DELETE FROM {_TABLES[kind].name} WHERE id = ?", [(shape.id,) for shape in group])
+
+
+def move_shapes(db: Connection, shapes: Iterable[Record]) -> None:
+    """Store new boxes for shapes that are otherwise unchanged."""
+    for kind, group in _by_kind(shapes).items():
+        change = f"UPDATE {_TABLES[kind].name} SET x0 = ?, y0 = ?, x1 = ?, y1 = ? WHERE id = ?"
+        db.exec_driver_sql(change, [(*map(float, shape.box), shape.id) for shape in group])
 
 
 def add_shapes(db: Connection, shapes: Sequence[S]) -> list[S]:
-    """Store shapes under their own ids, or under new ones if they have none."""
-    stored, inserts = [], {kind: insert(table) for kind, table in _TABLES.items()}
-    for shape in shapes:
-        row: dict[str, Any] = dict(zip(CORNERS, shape.box, strict=True))
-        row |= {
-            column.name: getattr(shape, column.name) for column in _TABLES[type(shape)].c if column.name not in CORNERS
-        }
-        row |= {"keypoints": list(map(asdict, shape.keypoints))} if isinstance(shape, Proposal) else {}
-        new_id = db.execute(inserts[type(shape)], row).lastrowid
-        if isinstance(shape, ObjectBox) and shape.keypoints:
-            points = [asdict(point) | {"object_id": new_id, "position": i} for i, point in enumerate(shape.keypoints)]
-            db.execute(insert(keypoints), points)
-        stored.append(replace(shape, id=new_id))
+    """Store shapes under their own ids, or under new ones if they have none. Returns them with their ids."""
+    new_ids = {kind: count(_last_id(db, kind) + 1) for kind in {type(shape) for shape in shapes if shape.id is None}}
+    stored = [replace(shape, id=next(new_ids[type(shape)])) if shape.id is None else shape for shape in shapes]
+    for kind, group in _by_kind(stored).items():
+        _insert(db, _TABLES[kind], _columns(kind), list(map(_row, group)))
+    points = [
+        (shape.id, position, point.name, float(point.x), float(point.y), bool(point.visible))
+        for shape in stored
+        if isinstance(shape, ObjectBox) and shape.keypoints
+        for position, point in enumerate(shape.keypoints)
+    ]
+    _insert(db, keypoints, keypoints.c.keys(), points)
     return stored
 
 
+def _last_id(db: Connection, kind: type) -> int:
+    """The highest id that a kind of record has ever had."""
+    return db.exec_driver_sql("SELECT seq FROM sqlite_sequence WHERE name = ?", (_TABLES[kind].name,)).scalar() or 0
+
+
+def _insert(db: Connection, table: Table, columns: Sequence[str], rows: list[tuple[Any, ...]]) -> None:
+    if rows:
+        places = ", ".join("?" for _ in columns)
+        db.exec_driver_sql(f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({places})", rows)
+
+
 def totals(db: Connection) -> dict[str, int]:
-    return {
-        table.name: db.execute(select(func.count()).select_from(table)).scalar_one()
-        for table in (images, objects, keypoints, exemplars)
+    """How many images, objects, crowds, keypoints and exemplars there are. A crowd does not count as an object."""
+    counted = {
+        "images": select(func.count()).select_from(images),
+        "objects": select(func.count()).where(~objects.c.crowd),
+        "crowds": select(func.count()).where(objects.c.crowd),
+        "keypoints": select(func.count()).select_from(keypoints),
+        "exemplars": select(func.count()).select_from(exemplars),
     }
+    return {name: db.execute(query).scalar_one() for name, query in counted.items()}
 
 
 def counts_by(db: Connection, column: str, **filters: int) -> tuple[dict[int, int], dict[int, int]]:
@@ -138,6 +198,10 @@ def plain_counts(db: Connection) -> list[tuple[int, int, int]]:
     """(image id, category id, count) of the objects that are neither difficult nor crowds."""
     c = objects.c
     query = select(c.image_id, c.category_id, func.count()).where(~c.difficult, ~c.crowd)
-    return [
-        (image, category, count) for image, category, count in db.execute(query.group_by(c.image_id, c.category_id))
-    ]
+    return [(image, category, n) for image, category, n in db.execute(query.group_by(c.image_id, c.category_id))]
+
+
+def categories_by_image(db: Connection) -> list[tuple[int, int]]:
+    """Each (image id, category id) for which there is an object."""
+    query = select(objects.c.image_id, objects.c.category_id).distinct()
+    return [(image, category) for image, category in db.execute(query)]

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from gmmex.records import Category
 from gmmex.store.categories import list_categories
+from gmmex.store.removal import list_removed_images
 from gmmex.store.schema import models, parts
 from gmmex.wording import counted
 from gmmex_core.errors import GmmexError
@@ -39,6 +40,7 @@ class ModelInfo:
     origin: Origin | None = None
     part_count: int = 0
     id: int = 0  # until it is stored
+    removed_digests: frozenset[str] = frozenset()  # of the training images that were removed, and of their exports
 
     def describe(self) -> str:
         trained = f"trained by {self.settings.method} on {counted(len(self.image_ids), 'image')}"
@@ -64,6 +66,7 @@ def list_models(db: Connection) -> list[ModelInfo]:
     """Oldest first."""
     count = select(func.count()).where(parts.c.model_id == models.c.id).scalar_subquery()
     query, known = select(models, count.label("parts")), {each.id: each for each in list_categories(db)}
+    removed = {image.id: (image.digest, *(image.exported_digests or ())) for image in list_removed_images(db)}
     return [
         ModelInfo(
             category=known[row.category_id],
@@ -72,6 +75,7 @@ def list_models(db: Connection) -> list[ModelInfo]:
             origin=row.origin and Origin(**row.origin),
             part_count=row.parts,
             id=row.id,
+            removed_digests=frozenset(digest for image in row.image_ids for digest in removed.get(image, ())),
             **{name: getattr(row, name) for name in _PLAIN},
         )
         for row in db.execute(query.order_by(models.c.id))
@@ -118,7 +122,7 @@ def put_model(db: Connection, model: ModelInfo) -> int:
         db.execute(update(models).where(models.c.id == model.id), row)
         return model.id
     delete_models(db, [model.name])
-    return int(db.execute(insert(models).returning(models.c.id), row).scalar_one())
+    return db.execute(insert(models), row).lastrowid
 
 
 def place_in_sets(db: Connection, sets: Mapping[int, str | None]) -> None:

@@ -39,6 +39,7 @@ images = _table(
     Column("split", Text),
     *_required(Boolean, "finished"),
     Column("coco_id", Integer),
+    Column("imported_split", Text),
 )
 categories = _table(
     "categories",
@@ -57,8 +58,6 @@ objects = _table(
     _owner("category_id", "categories"),
     *_required(Float, *CORNERS),
     *_required(Boolean, "difficult", "crowd"),
-    Column("imported_as", JSON),
-    Column("imported_in", Text),
     Column("coco_id", Integer),
 )
 keypoints = Table(
@@ -91,6 +90,26 @@ proposals = _table(
     _owner("category_id", "categories"),
     *_required(Float, *CORNERS, "score"),
     *_required(JSON, "keypoints"),
+)
+# The next three tables have no foreign keys, since their rows outlast the images and categories that they name.
+removed_images = Table(
+    "removed_images",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *_required(Text, "digest", "path"),
+    *_required(Integer, "width", "height"),
+    *_required(Boolean, "unwanted"),
+    Column("exported_digests", JSON),
+)
+imported_labels = Table(
+    "imported_labels",
+    metadata,
+    Column("image_id", Integer, primary_key=True),
+    Column("source", Text, primary_key=True),
+    *_required(Text, "labels"),
+)
+imported_categories = _table(
+    "imported_categories", Column("name", Text, nullable=False, unique=True), *_required(Integer, "category_id")
 )
 models = _table(
     "models",

@@ -9,6 +9,7 @@ from gmmex.store import images
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.stored import Dataset
+from gmmex_core.errors import GmmexError
 from gmmex_core.features.limits import SAMPLED_CELLS
 from gmmex_core.labels import Exemplar
 from gmmex_core.learning.training import Training
@@ -29,6 +30,8 @@ def under_other_methods(
             project, db, [image for image in images.list_images(db) if image.id in seen], model.category.id
         )
     source, (rows, columns, _) = part.positives[0], part.weights.shape
+    if source.image not in data.positions:
+        raise GmmexError("This part cannot be trained again, since the image of its exemplar has been removed.")
     cells = SAMPLED_CELLS if rows == columns and rows * columns == SAMPLED_CELLS else None
     exemplar = Exemplar(data.positions[source.image], source.box, cells)
     for method in COMPARED:

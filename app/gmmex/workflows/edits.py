@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from gmmex.records import Category, Decision, Record
+from gmmex.records import Category, Decision, Record, differ_only_in_box
 from gmmex.store import categories, images, labels, models
 from gmmex.store.project import Connection
 from gmmex_core.errors import GmmexError
@@ -30,9 +30,14 @@ class Swap:
     def apply(self, db: Connection) -> "Swap":
         if not labels.are_stored(db, self.before):
             raise Conflict(_CHANGED.format("label"))
-        wanted = {each.category_id for each in self.after if not isinstance(each, Decision)}
-        if wanted and not wanted <= {each.id for each in categories.list_categories(db)}:
+        wanted = {record.category_id for record in self.after if not isinstance(record, Decision)}
+        if wanted and not wanted <= {category.id for category in categories.list_categories(db)}:
             raise Conflict(_CHANGED.format("category"))
+        if not images.has_images(db, {record.image_id for record in self.after}):
+            raise Conflict(_CHANGED.format("image"))
+        if len(self.before) == len(self.after) and all(map(differ_only_in_box, self.before, self.after)):
+            labels.move_shapes(db, self.after)
+            return Swap(self.after, self.before)
         labels.remove_shapes(db, self.before)
         return Swap(labels.add_shapes(db, self.after), self.before)
 
@@ -43,7 +48,10 @@ class SetImages:
     values: Mapping[int, Any]  # by image
 
     def apply(self, db: Connection) -> "SetImages":
-        return SetImages(self.field, images.set_field(db, self.field, self.values))
+        earlier = images.set_field(db, self.field, self.values)
+        if len(earlier) < len(self.values):
+            raise Conflict(_CHANGED.format("image"))
+        return SetImages(self.field, earlier)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def _fingerprints(
         else:
             ids = set(info.image_ids)
             found = thread_map(of_image, (image for image in every if image.id in ids), uses_blas=False)
-            yield tuple(sorted(set[str]().union(*found)))
+            yield tuple(sorted({digest[:16] for digest in info.removed_digests}.union(*found)))
 
 
 def export_background(project: Project, split: str | None, path: Path, progress: Progress, *, overwrite: bool) -> int:

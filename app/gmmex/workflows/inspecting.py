@@ -49,7 +49,8 @@ def clusters_of(project: Project, model: ModelInfo) -> list[Cluster]:
 def mean_image(project: Project, cluster: Cluster, known: dict[int, ImageInfo]) -> np.ndarray:
     """The average of a cluster's members, turned to face alike, with its contrast stretched."""
     width, height = (max(1, round(_MEAN_SIDE * side / max(cluster.extent))) for side in cluster.extent)
-    total, members = np.zeros((height, width, 3)), sorted(cluster.members[:_AVERAGED], key=lambda each: each.image)
+    remaining = [member for member in cluster.members if member.image in known]  # the others' images were removed
+    total, members = np.zeros((height, width, 3)), sorted(remaining[:_AVERAGED], key=lambda member: member.image)
     for index, member in enumerate(members):
         if index == 0 or member.image != members[index - 1].image:
             picture = Image.fromarray(pixels(project, known[member.image])).convert("RGB")

@@ -79,7 +79,8 @@ def category_under(shapes: Sequence[Shape], box: Box) -> int | None:
 def digests_seen(all_images: Sequence[ImageInfo], model: ModelInfo) -> set[str]:
     """The bytes that reached a model. A copy of a training image is not held out, whatever its split."""
     ids, elsewhere = set(model.image_ids), set((model.origin and model.origin.trained_on) or ())
-    return {image.digest for image in all_images if image.id in ids or image.digest[:16] in elsewhere}
+    present = {image.digest for image in all_images if image.id in ids or image.digest[:16] in elsewhere}
+    return present | model.removed_digests
 
 
 def unseen_images(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:

@@ -99,7 +99,7 @@ class Arranger:
             copy = geometry.carried(shape, aside, self._size)
             copy = replace(copy, id=None, image_id=self._session.image_id or 0)
             copies.append(
-                (None, replace(copy, imported_as=None, imported_in=None) if isinstance(copy, ObjectBox) else copy)
+                (None, replace(copy, coco_id=None) if isinstance(copy, ObjectBox) else copy)
             )
         self._editor.change(text, *copies)
 
