@@ -106,7 +106,7 @@ def test_categories_stay_text_and_digits_choose_them(blank):
     blank.click_at(100, 100)
     blank.keys("1")
     assert [shape.category_id for shape in blank.stored()] == [1, 1]
-    assert blank.annotate.side.shapes.topLevelItem(1).text(0) == "<b>x</b>"
+    assert blank.annotate.side.shapes.lines.texts(1)[0] == "<b>x</b>"
 
 
 def test_drawing_is_exact_when_zoomed(blank):

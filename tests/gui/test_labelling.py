@@ -57,7 +57,7 @@ def test_a_categorys_keypoints_are_placed_in_order_in_three_states(blank):
     blank.keys("S")
     blank.click_at(60, 60, SHIFT)
     assert [(point.name, point.visible) for point in blank.stored()[0].keypoints] == [("nose", True), ("tail", False)]
-    assert blank.annotate.side.shapes.topLevelItem(0).child(1).text(1) == "unplaced"
+    assert blank.annotate.side.shapes.lines.texts(2) == ("eye", "unplaced")
 
 
 def test_categories_are_renamed_recoloured_and_merged_and_all_of_it_is_undone(opened):

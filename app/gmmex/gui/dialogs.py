@@ -1,6 +1,6 @@
 """Messages and questions. Their text is always plain."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
@@ -21,6 +21,27 @@ def tell(parent: QWidget | None, heading: str, text: str, details: str = "") -> 
     """Show a message, and return at once."""
     box = _message(parent, heading, text)
     box.setStandardButtons(QMessageBox.StandardButton.Ok)
+    box.setDetailedText(details)
+    box.open()
+
+
+def offer(
+    parent: QWidget,
+    heading: str,
+    text: str,
+    choices: Mapping[str, Callable[[], object]],
+    *,
+    dismiss: str,
+    details: str = "",
+) -> None:
+    """Show a message with a button for each choice, and one that only closes it. Returns at once."""
+    box = _message(parent, heading, text)
+    for title, choice in choices.items():
+        button = box.addButton(title, QMessageBox.ButtonRole.AcceptRole)
+        button.clicked.connect(lambda checked=False, choice=choice: choice())
+    closing = box.addButton(dismiss, QMessageBox.ButtonRole.RejectRole)
+    box.setDefaultButton(closing)
+    box.setEscapeButton(closing)
     box.setDetailedText(details)
     box.open()
 

@@ -1,13 +1,15 @@
 """The current image's shapes, which of them are selected, and changes to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from gmmex.gui.history import History
 from gmmex.gui.session import Session
-from gmmex.records import DEFAULT_CATEGORY, HELD_OUT, Category, Decision, ExemplarBox, ObjectBox, Shape
+from gmmex.gui.shape_index import ShapeIndex, corners_of, touching
+from gmmex.records import DEFAULT_CATEGORY, HELD_OUT, Category, Decision, ExemplarBox, ObjectBox, Record, Shape
 from gmmex.store import labels
 from gmmex.store.categories import ensure_category
 from gmmex.workflows.edits import Edit, SetImages, Swap
@@ -15,22 +17,6 @@ from gmmex.workflows.selection import category_under
 from gmmex_core import boxes
 
 Change = tuple[Shape | None, Shape | None]  # before and after
-
-
-@dataclass(frozen=True)
-class Selection:
-    """A shape of the current image, or one of its keypoints."""
-
-    kind: type
-    id: int | None
-    keypoint: str | None = None
-
-    @classmethod
-    def of(cls, shape: Shape, keypoint: str | None = None) -> "Selection":
-        return cls(type(shape), shape.id, keypoint)
-
-    def holds(self, shape: Shape) -> bool:
-        return type(shape) is self.kind and shape.id == self.id
 
 
 class Editor(QObject):
@@ -41,44 +27,54 @@ class Editor(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session, self.history = session, History(session)
-        self.shapes: list[Shape] = []
-        self.selections: list[Selection] = []
+        self.index = ShapeIndex()
+        self._image_id: int | None = None  # whose shapes the index holds
+        self.selection = np.zeros(0, bool)  # a mask of the index's rows; it is replaced, and never changed in place
+        self.keypoint: str | None = None  # the selected keypoint of the one selected shape
         self.category_id: int | None = None  # of what is drawn next
         session.image_changed.connect(self._open_image)
         session.contents_changed.connect(self._follow_contents)
-        self.history.changed.connect(self._read_shapes)
+        session.caught_up.connect(self._catch_up)
+        self.history.changed.connect(self._follow_edit)
         self.history.returned.connect(lambda edit: session.select_image(edit.image_id or 0))
 
     @property
-    def selection(self) -> Selection | None:
-        """If there is just one."""
-        return self.selections[0] if len(self.selections) == 1 else None
+    def shapes(self) -> list[Shape]:
+        return self.index.shapes
+
+    @property
+    def selected_count(self) -> int:
+        return int(np.count_nonzero(self.selection))
 
     @property
     def chosen(self) -> list[Shape]:
-        keys = {(each.kind, each.id) for each in self.selections}
-        return [shape for shape in self.shapes if (type(shape), shape.id) in keys]
+        """All the selected shapes."""
+        return self.index.at(self.selection)
 
     @property
     def selected(self) -> Shape | None:
-        """If there is just one."""
-        return next(iter(self.chosen), None) if self.selection else None
+        """The selected shape, if there is just one."""
+        return self.shapes[self.selection.argmax()] if self.selected_count == 1 else None
 
-    def select(self, *selections: Selection) -> None:
-        if list(selections) != self.selections:
-            self.selections = list(selections)
+    def select(self, *shapes: Shape, keypoint: str | None = None) -> None:
+        self.select_rows(self.index.mask_of(shapes), keypoint)
+
+    def select_rows(self, mask: np.ndarray, keypoint: str | None = None) -> None:
+        keypoint = keypoint if np.count_nonzero(mask) == 1 else None
+        if keypoint != self.keypoint or not np.array_equal(mask, self.selection):
+            self.selection, self.keypoint = mask, keypoint
             self.selection_changed.emit()
 
     def toggle(self, shape: Shape) -> None:
         """Add a shape to those selected, or take it out."""
-        self.select(*(Selection.of(each) for each in self.shapes if (each in self.chosen) != (each is shape)))
+        self.select_rows(self.selection ^ self.index.mask_of([shape]))
 
     def choose_category(self, category_id: int | None) -> None:
         self.category_id = category_id
         self.category_changed.emit()
 
     def ensure_category(self, name: str, keypoint_names: Sequence[str] = ()) -> Category:
-        known = next((each for each in self._session.categories.values() if each.name == name), None)
+        known = next((category for category in self._session.categories.values() if category.name == name), None)
         if known and set(keypoint_names) <= set(known.keypoints):
             return known
         with self._session.project.writing() as db:
@@ -92,45 +88,53 @@ class Editor(QObject):
 
     def change(self, text: str, *changes: Change, keypoint: str | None = None) -> None:
         """Add, alter or remove shapes in one edit, and select what is left of them."""
-        wanted = [(before, after) for before, after in changes if before != after]
+        wanted, untouched = [], []
+        for before, after in changes:
+            if not (before and after and before.box == after.box and before == after):
+                wanted.append((before, after))
+            else:
+                untouched.append(after)
         if not wanted or self._session.image_id is None:
             return
-        adopted = {
-            old: new
-            for change in wanted
-            for old, new in self._adopted(*change)
-            if all(old != each for each, _ in wanted)
-        }
-        olds, news = (list(filter(None, side)) for side in zip(*wanted, *adopted.items(), strict=True))
+        adopted = self._adopted_exemplars(wanted)
+        olds = [before for before, _ in (*wanted, *adopted) if before]
+        news = [after for _, after in (*wanted, *adopted) if after]
         reverse = self.history.commit(Edit(text, [Swap(olds, news)], self._session.image_id))
         if reverse and isinstance(step := reverse.steps[0], Swap):
-            stored = [each for each in step.before[: len(news) - len(adopted)] if not isinstance(each, Decision)]
-            same = [after for before, after in changes if after and before == after]
-            self.select(*(Selection.of(shape, keypoint) for shape in (*stored, *same)))
+            stored = self._on_this_image(step.before[: len(news) - len(adopted)])
+            self.select(*stored, *untouched, keypoint=keypoint)
 
-    def _adopted(self, before: Shape | None, after: Shape | None) -> list[tuple[Shape, Shape]]:
+    def _adopted_exemplars(self, changes: Sequence[Change]) -> list[Change]:
         """An exemplar belongs to the object round it, so a new or relabelled object takes in those that it holds."""
-        if not isinstance(after, ObjectBox) or (before and before.category_id == after.category_id):
-            return []
-        objects = [after, *(shape for shape in self.shapes if isinstance(shape, ObjectBox) and shape != before)]
-        return [
-            (shape, replace(shape, category_id=after.category_id))
-            for shape in self.shapes
-            if isinstance(shape, ExemplarBox)
-            and boxes.contains(after.box, *boxes.centre(shape.box))
-            and category_under(objects, shape.box) == after.category_id != shape.category_id
+        exemplars = self.index.of_kind[ExemplarBox]
+        adopters = [
+            after
+            for before, after in (changes if exemplars else ())
+            if isinstance(after, ObjectBox) and (before is None or before.category_id != after.category_id)
         ]
+        if not adopters:
+            return []
+        corners, edited = corners_of(adopters), {(type(before), before.id) for before, _ in changes if before}
+        adopted: list[Change] = []
+        for exemplar in exemplars:
+            x, y = boxes.centre(exemplar.box)
+            holders = [adopters[row] for row in np.flatnonzero(touching(corners, (x, y, x, y)))]
+            if holders and (ExemplarBox, exemplar.id) not in edited:
+                others = [shape for shape in self.index.objects_at(x, y) if (ObjectBox, shape.id) not in edited]
+                category_id = category_under([*holders, *others], exemplar.box)
+                if category_id != exemplar.category_id and category_id in {shape.category_id for shape in holders}:
+                    adopted.append((exemplar, replace(exemplar, category_id=category_id)))
+        return adopted
 
     def toggle_finished(self, also: Sequence[int] = ()) -> None:
-        """The current image, and with it any others."""
+        """Change the current image's mark, and give any others the same."""
         if image := self._session.image:
-            self.history.commit(
-                Edit(
-                    "finished mark",
-                    [SetImages("finished", dict.fromkeys([image.id, *also], not image.finished))],
-                    image.id,
-                )
-            )
+            self.mark_finished([image.id, *also], not image.finished, image.id)
+
+    def mark_finished(self, image_ids: Sequence[int], finished: bool, shown_in: int | None = None) -> bool:
+        """Returns whether the edit was stored. Undoing it returns to the image `shown_in`."""
+        step = SetImages("finished", dict.fromkeys(image_ids, finished))
+        return self.history.commit(Edit("finished mark", [step], shown_in)) is not None
 
     def toggle_held_out(self) -> None:
         if image := self._session.image:
@@ -138,24 +142,58 @@ class Editor(QObject):
             split = back if image.split in HELD_OUT else "test"
             self.history.commit(Edit("split change", [SetImages("split", {image.id: split})], image.id))
 
-    def _open_image(self) -> None:
-        self.select()
-        self._read_shapes()
+    def _on_this_image(self, records: Sequence[Record]) -> list[Shape]:
+        image_id = self._session.image_id
+        return [record for record in records if record.image_id == image_id and not isinstance(record, Decision)]
+
+    def _follow_edit(self, reverse: Edit | None) -> None:
+        """Apply an edit to the shapes in hand, which is quicker than reading them all again."""
+        if reverse is None:  # an import or another program may have changed them
+            self._read_shapes()
+            return
+        index = self.index
+        for step in reversed(reverse.steps):
+            if isinstance(step, Swap):
+                removed, added = self._on_this_image(step.after), self._on_this_image(step.before)
+                index = index.changed(removed, added) if removed or added else index
+        self._show(index)
 
     def _follow_contents(self) -> None:
         if self.category_id not in self._session.categories:
             self.choose_category(next(iter(self._session.categories), None))
         self._read_shapes()
 
+    def _catch_up(self) -> None:
+        if (index := self._stored_shapes()).shapes != self.shapes:
+            self._show(index)
+
+    def _open_image(self) -> None:
+        if self._image_id != self._session.image_id:
+            self._read_shapes()
+
     def _read_shapes(self) -> None:
+        self._image_id = self._session.image_id
+        self._show(self._stored_shapes())
+
+    def _stored_shapes(self) -> ShapeIndex:
         session = self._session
-        if (image_id := session.image_id) is not None:
-            with session.project.reading() as db:
-                self.shapes = [*labels.shapes_on(db, image_id), *labels.list_proposals(db, image_id=image_id)]
-            if any(shape.category_id not in session.categories for shape in self.shapes):
-                session.reload_categories()  # an import has added some
-            for kind, counts in session.counts.items():
-                counts[image_id] = sum(type(shape) is kind for shape in self.shapes)
-        present = {(type(shape), shape.id) for shape in self.shapes}
-        self.select(*(each for each in self.selections if (each.kind, each.id) in present))
+        if (image_id := session.image_id) is None:
+            return ShapeIndex()
+        with session.project.reading() as db:
+            index = ShapeIndex([*labels.shapes_on(db, image_id), *labels.list_proposals(db, image_id=image_id)])
+        if not session.categories.keys() >= set(index.category_ids.tolist()):
+            session.reload_categories()  # an import has added some
+        return index
+
+    def _show(self, index: ShapeIndex) -> None:
+        """Take other shapes. Those that were selected stay so, if they are among them."""
+        if index is not self.index:
+            count_before = self.selected_count
+            self.index, self.selection = index, index.mask_of(self.chosen)
+            if self._session.image_id is not None:
+                for kind, counts in self._session.counts.items():
+                    counts[self._session.image_id] = len(index.of_kind[kind])
+            if self.selected_count != count_before:
+                self.keypoint = None
+                self.selection_changed.emit()
         self.changed.emit()

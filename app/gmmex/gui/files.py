@@ -15,6 +15,7 @@ from gmmex.gui.jobs import Job, Jobs
 from gmmex.gui.session import Session
 from gmmex.store.errors import ProjectDamaged, ProjectReplaced, ProjectUnusable
 from gmmex.store.project import SUFFIX, Project
+from gmmex.workflows.importing import ImportOptions
 from gmmex_core.errors import GmmexError
 
 _RECENT = 8
@@ -63,7 +64,7 @@ class Files(QObject):
         self.session_changed.emit()
         if old:
             self._jobs.wait(50)
-            old.project.close()
+            old.close()
             old.deleteLater()
 
     def open(self, path: Path, *, create: bool = False) -> bool:
@@ -157,6 +158,10 @@ class Files(QObject):
     def choose_folder(self) -> None:
         self.bring_in(dialogs.choose_folder(self._window, "Add a folder of images, with any labels in it"))
 
+    def choose_partly_labelled_folder(self) -> None:
+        title = "Add a folder in which only some of the objects are labelled"
+        self.bring_in(dialogs.choose_folder(self._window, title), partly_labelled=True)
+
     def choose_files(self) -> None:
         patterns = " ".join(f"*{suffix}" for suffix in sorted(images.SUFFIXES | labels.SUFFIXES | yolo_sets.SUFFIXES))
         kinds = f"Images and labels ({patterns});;All files (*)"
@@ -165,16 +170,11 @@ class Files(QObject):
     def choose_model(self) -> None:
         self.bring_in(dialogs.choose_files(self._window, "Add an exported model", f"gmmex models (*{models.SUFFIX})"))
 
-    def bring_in(self, paths: Sequence[Path]) -> None:
+    def bring_in(self, paths: Sequence[Path], *, partly_labelled: bool = False) -> None:
         """Open a project, or import anything else, into a new project if none is open."""
         if len(paths) == 1 and paths[0].suffix == SUFFIX:
             self.open(paths[0])
         elif paths and (self.session or self.new((paths[0] if paths[0].is_dir() else paths[0].parent).name)):
-            self._import(paths)
-
-    def _import(self, paths: Sequence[Path]) -> None:
-        session = self.session
-        assert session is not None
-
-        start_import(self._window, session, paths)
-        self.imported.emit()
+            assert self.session is not None
+            start_import(self._window, self.session, paths, ImportOptions(partial=partly_labelled))
+            self.imported.emit()

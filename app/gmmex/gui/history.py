@@ -1,17 +1,17 @@
 """Making edits, each in one transaction, and undoing and redoing them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
 
 from gmmex.gui.session import Session
-from gmmex.workflows.edits import Conflict, Edit, SetCategory, SetImages, Swap
+from gmmex.workflows.edits import Conflict, Edit, SetCategory, SetImages, Step, Swap
 from gmmex_core.errors import GmmexError
 
 
 class History(QObject):
-    changed = Signal(object)  # the edit that would take back what was just done, or None if that failed
+    changed = Signal(object)  # the edit that would take back what was just done, or None if anything may have changed
     returned = Signal(object)  # an edit was undone or redone, and the user should see it
     failed = Signal(str, str)
 
@@ -20,6 +20,7 @@ class History(QObject):
         self._session = session
         self.done: list[Edit] = []  # each takes one edit back
         self.undone: list[Edit] = []
+        session.edited_in_background.connect(self._record)
 
     def commit(self, edit: Edit) -> Edit | None:
         """Returns its reverse, or None if it could not be stored. A run of nudges is undone as one."""
@@ -32,6 +33,12 @@ class History(QObject):
             self.undone.clear()
         self.changed.emit(reverse)
         return reverse
+
+    def _record(self, reverse: Edit) -> None:
+        """Take note of an edit that a job has stored, so that it can be undone."""
+        self.done.append(reverse)
+        self.undone.clear()
+        self.changed.emit(None)
 
     def undo(self) -> None:
         self._step(self.done, self.undone)
@@ -56,17 +63,29 @@ class History(QObject):
                 on_conflict()
             self.failed.emit("The edit was not saved", str(error))
             return None
-        for step in edit.steps:
+        self._update_session(edit.steps)
+        return reverse
+
+    def _update_session(self, steps: Sequence[Step]) -> None:
+        """Bring the session up to date with steps that have been stored. After the usual ones, little is read again."""
+        session = self._session
+        if not all(map(_is_usual, steps)):
+            session.reload_now()
+            session.load_model(session.model.name if session.model else None)
+            return
+        for step in steps:
             if isinstance(step, Swap):
                 session.count(step.after, step.before)
             elif isinstance(step, SetImages):
-                for image, value in step.values.items():
-                    session.images[image] = replace(session.images[image], **{step.field: value})
-                if step.field == "split":
-                    session.contents_changed.emit()
-            else:
+                for image in step.values.keys() & session.images.keys():
+                    session.images[image] = replace(session.images[image], **{step.field: step.values[image]})
+            elif isinstance(step, SetCategory):
                 session.reload_categories()
-                changed = step.category.id if isinstance(step, SetCategory) else None
-                if session.model and any(changed in (None, each.category.id) for each in session.models):
+                if session.model:  # it holds its category
                     session.load_model(session.model.name)
-        return reverse
+        if any(isinstance(step, SetImages) and step.field == "split" for step in steps):
+            session.contents_changed.emit()
+
+
+def _is_usual(step: Step) -> bool:
+    return isinstance(step, Swap | SetCategory) or (isinstance(step, SetImages) and step.field in ("finished", "split"))

@@ -1,9 +1,11 @@
 """What the workspaces of one open project share: its contents, and what is selected."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
@@ -15,12 +17,24 @@ from gmmex.store import images, labels, models, parts
 from gmmex.store.categories import list_categories
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
+from gmmex.workflows.removing import delete_unused_files
 from gmmex.workflows.selection import training_images
 from gmmex_core.boxes import Box
+from gmmex_core.errors import GmmexError
 from gmmex_core.parts import Part
 
 if TYPE_CHECKING:
     from gmmex_core.model import Model
+
+
+def _version(model: ModelInfo) -> tuple[object, ...]:
+    return model.id, model.created, model.removed_digests
+
+
+class _Contents(NamedTuple):
+    images: dict[int, ImageInfo]
+    categories: dict[int, Category]
+    counts: dict[type, dict[int, int]]
 
 
 class Session(QObject):
@@ -33,6 +47,8 @@ class Session(QObject):
     place_wanted = Signal(tuple)  # a box on the current image, to be shown to the user
     detections_wanted = Signal()  # on an image that the model has not seen
     notice = Signal(str)
+    caught_up = Signal()  # the images and categories are as another program left them, but boxes may have moved
+    edited_in_background = Signal(object)  # a job has stored an edit, which this one takes back
 
     def __init__(self, parent: QObject, project: Project, jobs: Jobs) -> None:
         super().__init__(parent)
@@ -49,6 +65,7 @@ class Session(QObject):
         self.disabled: set[int] = set()
         self.part_ap: dict[int, dict[int, float]] = {}  # by model and part, once evaluated
         self._applied: dict[int, Callable[[], tuple[Model, list[int]]]] = {}
+        self._reloading: Job | None = None
 
     @property
     def image(self) -> ImageInfo | None:
@@ -72,36 +89,65 @@ class Session(QObject):
     def splits(self) -> list[str]:
         return sorted({image.split for image in self.images.values() if image.split})
 
+    def close(self) -> None:
+        """Close the project. Removals can then no longer be undone, so the bytes of removed images are deleted."""
+        with suppress(GmmexError):  # the file is gone, full or busy; the next window to close it deletes them
+            delete_unused_files(self.project)
+        self.project.close()
+
     def reload(self) -> None:
         """Read the images and categories again, in the background."""
 
-        def read(job: Job) -> tuple:
-            with self.project.reading() as db:
-                return images.list_images(db), {kind: labels.count_of(db, kind, "image_id") for kind in self.counts}
+        def take(contents: _Contents) -> None:
+            with self.project.reading() as db:  # they are few, and the user may have added one meanwhile
+                categories = {category.id: category for category in list_categories(db)}
+            self._take_contents(contents._replace(categories=categories))
 
-        def take(result: tuple) -> None:
-            listed, self.counts = result
-            self.images = {image.id: image for image in listed}
-            self.reload_categories()
-            if self.image_id is None and listed:
-                self.select_image(training_images(listed, None)[0].id)  # one that is worth drawing on
+        self._reloading = self.jobs.start(self, lambda job: self._read_contents(), take, replaces=(self, "images"))
 
-        self.jobs.start(self, read, take, replaces=(self, "images"))
+    def reload_now(self) -> None:
+        """Read the images and categories again at once, so that no view goes on showing one that has been removed."""
+        if self._reloading:
+            self._reloading.drop()
+        self._take_contents(self._read_contents())
+
+    def _read_contents(self) -> _Contents:
+        with self.project.reading() as db:
+            return _Contents(
+                {image.id: image for image in images.list_images(db)},
+                {category.id: category for category in list_categories(db)},
+                {kind: labels.count_of(db, kind, "image_id") for kind in self.counts},
+            )
+
+    def _take_contents(self, contents: _Contents) -> None:
+        self.images, self.categories, self.counts = contents
+        shown = self.image_id
+        if not self.images:
+            self.image_id = None
+        elif shown is None:
+            self.image_id = training_images(list(self.images.values()), None)[0].id  # one that is worth drawing on
+        elif shown not in self.images:
+            self.image_id = next((image_id for image_id in self.images if image_id > shown), max(self.images))
+        self.contents_changed.emit()
+        if self.image_id != shown:
+            self.image_changed.emit()
 
     def catch_up(self) -> None:
-        """With the images, labels and models that commands have added meanwhile."""
+        """Show what commands have done meanwhile to the images, labels and models."""
 
-        def read(job: Job) -> tuple:
+        def read(job: Job) -> tuple[_Contents, list[ModelInfo]]:
+            contents = self._read_contents()
             with self.project.reading() as db:
-                proposed = sum(labels.count_of(db, Proposal, "category_id").values())
-                return labels.totals(db), proposed, models.list_models(db)
+                return contents, models.list_models(db)
 
-        def take(result: tuple) -> None:
-            totals, proposed, listed = result
-            known = len(self.images), *(sum(self.counts[kind].values()) for kind in (ObjectBox, Proposal))
-            if (totals["images"], totals["objects"], proposed) != known:
+        def take(result: tuple[_Contents, list[ModelInfo]]) -> None:
+            stored, listed = result
+            same_counts = all(Counter(stored.counts[kind]) == Counter(own) for kind, own in self.counts.items())
+            if same_counts and (stored.images, stored.categories) == (self.images, self.categories):
+                self.caught_up.emit()
+            else:
                 self.reload()
-            if [(each.id, each.created) for each in listed] != [(each.id, each.created) for each in self.models]:
+            if list(map(_version, listed)) != list(map(_version, self.models)):
                 self.load_model(self.model.name if self.model else None)
 
         if not self.jobs.busy:
@@ -114,9 +160,9 @@ class Session(QObject):
 
     def count(self, added: Sequence[Record], removed: Sequence[Record]) -> None:
         for change, records in ((1, added), (-1, removed)):
-            for each in records:
-                if (counts := self.counts.get(type(each))) is not None:
-                    counts[each.image_id] = counts.get(each.image_id, 0) + change
+            for (kind, image_id), number in Counter([(type(record), record.image_id) for record in records]).items():
+                if (counts := self.counts.get(kind)) is not None:
+                    counts[image_id] = counts.get(image_id, 0) + change * number
 
     def free_name(self, stem: str) -> str:
         """For a new model."""
@@ -129,8 +175,11 @@ class Session(QObject):
             self.image_changed.emit()
 
     def show_place(self, image_id: int, box: Box) -> None:
-        self.select_image(image_id)
-        self.place_wanted.emit(box)
+        if image_id in self.images:
+            self.select_image(image_id)
+            self.place_wanted.emit(box)
+        else:
+            self.notice.emit("That image has been removed from the project.")
 
     def load_model(self, name: str | None = None, show: int | None = None) -> None:
         """Make the model of this name the current one, or else the newest. `show` opens one of its parts."""
@@ -148,7 +197,7 @@ class Session(QObject):
         def take(result: tuple) -> None:
             self.models, self.model, self.parts, self.disabled = result
             self.part_index, self._applied = max(0, min(show or 0, len(self.parts) - 1)), {}
-            if self.model and not self.images.keys() >= set(self.model.image_ids):
+            if self.model and max(self.model.image_ids, default=0) > max(self.images, default=0):
                 self.reload()  # a command has added images meanwhile
             self.model_changed.emit()
             self.part_changed.emit()
@@ -189,8 +238,10 @@ class Session(QObject):
         return self._applied.setdefault(model.id, cache(load))
 
     def exemplar_of(self, part: Part) -> QImage | None:
-        """An imported part has none, and its own picture stands in."""
-        return self.crop(part.exemplar.image, part.exemplar.box) if part.exemplar else self.picture_of(part)
+        """A part's exemplar. If the part was imported, or that image removed, its own picture stands in."""
+        if part.exemplar and part.exemplar.image in self.images:
+            return self.crop(part.exemplar.image, part.exemplar.box)
+        return self.picture_of(part)
 
     def picture_of(self, part: Part) -> QImage | None:
         return self.pictures.get(part, lambda: tones(part.picture))

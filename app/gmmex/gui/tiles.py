@@ -24,6 +24,7 @@ from gmmex.gui import theme, widgets
 from gmmex.gui.pictures import Pictures
 
 Index = QModelIndex | QPersistentModelIndex
+REMOVED_IMAGE = "A removed image"  # in place of its name
 
 
 def draw_fitted(painter: QPainter, rect: QRect, picture: QImage | None) -> None:

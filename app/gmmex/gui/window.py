@@ -109,6 +109,7 @@ class MainWindow(QMainWindow):
                 "close": files.ask_to_close if session else None,
                 "add_folder": files.choose_folder,
                 "add_files": files.choose_files,
+                "add_partial": files.choose_partly_labelled_folder,
                 "add_model": files.choose_model,
                 "export_labels": (lambda: ExportDialog(self, session).open()) if session else None,
                 "quit": self.close,

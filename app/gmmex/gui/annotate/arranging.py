@@ -1,14 +1,16 @@
 """What the keys do to the selected shapes, however many there are."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from gmmex.gui.annotate import geometry
 from gmmex.gui.annotate.geometry import Grip, keypoints_of
-from gmmex.gui.editor import Editor, Selection
+from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
 from gmmex.records import ExemplarBox, ObjectBox, Proposal, Shape
 from gmmex.wording import counted
-from gmmex_core import boxes
 from gmmex_core.boxes import Box
 
 _ASIDE = 10  # pixels between a copy and its original
@@ -26,29 +28,17 @@ class Arranger:
 
     def _keypoint(self) -> tuple[ObjectBox, str] | None:
         """If one is selected."""
-        shape, selection = self._editor.selected, self._editor.selection
-        if (
-            isinstance(shape, ObjectBox)
-            and selection
-            and selection.keypoint in [point.name for point in shape.keypoints]
-        ):
-            return shape, str(selection.keypoint)
+        shape, name = self._editor.selected, self._editor.keypoint
+        if isinstance(shape, ObjectBox) and name is not None and any(point.name == name for point in shape.keypoints):
+            return shape, name
         return None
 
     def select_all(self) -> None:
-        self._editor.select(*map(Selection.of, self._editor.shapes))
+        self._editor.select_rows(np.ones_like(self._editor.selection))
 
     def select_within(self, box: Box) -> None:
-        """Add those whose centres it holds."""
-        editor = self._editor
-        chosen = editor.chosen
-        editor.select(
-            *(
-                Selection.of(each)
-                for each in editor.shapes
-                if each in chosen or boxes.contains(box, *boxes.centre(each.box))
-            )
-        )
+        """Add the shapes whose centres a box holds to the selection."""
+        self._editor.select_rows(self._editor.selection | self._editor.index.centred_in(box))
 
     def move(self, text: str, dx: float, dy: float) -> None:
         if found := self._keypoint():
@@ -94,23 +84,24 @@ class Arranger:
         """Where they were; or aside, if the same boxes are there already; or as near as the image allows."""
         present = {(each.category_id, each.box) for each in self._editor.shapes}
         aside, copies = _ASIDE * any((each.category_id, each.box) in present for each in shapes), []
+        self._admit(shapes)
         for shape in shapes:
-            self._admit(shape)
             copy = geometry.carried(shape, aside, self._size)
             copy = replace(copy, id=None, image_id=self._session.image_id or 0)
-            copies.append(
-                (None, replace(copy, coco_id=None) if isinstance(copy, ObjectBox) else copy)
-            )
+            copies.append((None, replace(copy, coco_id=None) if isinstance(copy, ObjectBox) else copy))
         self._editor.change(text, *copies)
 
-    def _admit(self, shape: Shape) -> None:
-        """See that its category has the names of its keypoints."""
-        names = [] if isinstance(shape, ExemplarBox) else [point.name for point in shape.keypoints]
-        self._editor.ensure_category(self._session.categories[shape.category_id].name, names)
+    def _admit(self, shapes: Sequence[Shape]) -> None:
+        """See that the shapes' categories have the names of their keypoints."""
+        names: dict[int, list[str]] = {}
+        for shape in shapes:
+            if not isinstance(shape, ExemplarBox) and shape.keypoints:
+                names.setdefault(shape.category_id, []).extend(point.name for point in shape.keypoints)
+        for category_id, own in names.items():
+            self._editor.ensure_category(self._session.categories[category_id].name, own)
 
     def accept(self, proposals: list[Proposal]) -> None:
-        for each in proposals:
-            self._admit(each)
+        self._admit(proposals)
         self._editor.change(
             "acceptance",
             *((each, ObjectBox(None, each.image_id, each.category_id, each.box, each.keypoints)) for each in proposals),

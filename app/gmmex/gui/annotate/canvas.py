@@ -9,11 +9,12 @@ from gmmex.gui.annotate.detections import Detections
 from gmmex.gui.annotate.geometry import Grip
 from gmmex.gui.annotate.overlay import Overlay
 from gmmex.gui.annotate.proposals import Proposer
+from gmmex.gui.annotate.shape_painter import Drag, ShapePainter
 from gmmex.gui.annotate.tools import Tools
 from gmmex.gui.annotate.viewer import Viewer
-from gmmex.gui.editor import Editor, Selection
+from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
-from gmmex.records import Shape
+from gmmex_core import boxes
 from gmmex_core.boxes import Box
 
 _REACH = 7  # screen pixels within which a side or a keypoint can be taken hold of
@@ -41,6 +42,7 @@ class Canvas(Viewer):
         self.detections.changed.connect(self.update)
         self.proposer = Proposer(session, editor, self.detections)
         self.proposer.changed.connect(self.update)
+        self._shape_painter = ShapePainter(editor)
         self._hidden = False
         self._place: Box | None = None  # a match that the user came here to see
         self._pointer: QPointF | None = None
@@ -74,8 +76,9 @@ class Canvas(Viewer):
         """Find what a press would take hold of. While drawing, that is only what was just drawn, or a keypoint."""
         tool, selected, grip = self._tools.tool, self._editor.selected, None
         if self._pointer is not None and not self._hidden:
-            reach = _REACH / self.view.m11()
-            grip = geometry.grip_at(self._editor.shapes, selected, *self.to_image(self._pointer), reach)
+            (x, y), reach = self.to_image(self._pointer), _REACH / self.view.m11()
+            index = self._editor.index
+            grip = geometry.grip_at(index.at(index.near(boxes.grown((x, y, x, y), reach))), selected, x, y, reach)
         if grip and tool != "select":
             corner = grip.shape is selected and len(grip.sides) == 2 and tool in type(selected).__name__.lower()
             grip = grip if corner or (tool == "keypoint" and grip.keypoint and not self._tools.keypoint_name) else None
@@ -118,11 +121,11 @@ class Canvas(Viewer):
                 self._tools.arranger.select_within(box)
             elif self._grip:
                 self._editor.toggle(self._grip.shape)
-        elif self._grip and (moved := self._dragged()):
-            if len(moved) > 1:
-                self._editor.change("move", *moved.items())
+        elif self._grip and (drag := self._drag()):
+            if drag.reshaped:
+                self._tools.finish_drag(self._grip, drag.reshaped)
             else:
-                self._tools.finish_drag(self._grip, moved[self._grip.shape])
+                self._tools.arranger.move("move", *drag.shift)
         elif box := self._drawn():
             self._tools.draw(box)
         elif self._gesture == "point" and 0 <= x <= width and 0 <= y <= height:
@@ -145,7 +148,7 @@ class Canvas(Viewer):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         categories, digit = list(self.session.categories), event.key() - Qt.Key.Key_1
         step = _ARROWS.get(Qt.Key(event.key()))
-        if step and not self._editor.selections:
+        if step and not self._editor.selected_count:
             self.step_wanted.emit(sum(step))
         elif step:
             length = 10 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1
@@ -155,15 +158,15 @@ class Canvas(Viewer):
         else:
             super().keyPressEvent(event)
 
-    def _dragged(self) -> dict[Shape, Shape]:
-        """What the drag in progress would make of each shape that it moves."""
+    def _drag(self) -> Drag | None:
+        """What the drag in progress would do to the selected shapes."""
         if not (self._gesture == "drag" and self._moved and self._grip and self._pointer is not None):
-            return {}
-        (x, y), chosen = self.to_image(self._pointer), self._editor.chosen
-        drag = x - self._start[0], y - self._start[1], self.image_size
-        if len(chosen) > 1:
-            return dict(zip(chosen, geometry.moved_together(chosen, *drag), strict=True))
-        return {self._grip.shape: geometry.dragged(self._grip, *drag)}
+            return None
+        (x, y), editor = self.to_image(self._pointer), self._editor
+        dx, dy = x - self._start[0], y - self._start[1]
+        if editor.selected_count > 1:
+            return Drag(shift=geometry.common_shift(editor.index.corners[editor.selection], dx, dy, self.image_size))
+        return Drag(reshaped=geometry.dragged(self._grip, dx, dy, self.image_size))
 
     def _drawn(self) -> Box | None:
         if not (self._gesture in ("draw", "gather") and self._moved and self._pointer is not None):
@@ -174,11 +177,9 @@ class Canvas(Viewer):
         editor, grip, tool = self._editor, self._grip, self._tools.tool
         self.overlay.paint(painter, self.view)
         if not self._hidden:
-            moving = self._dragged()
-            shapes = [moving.get(shape, shape) for shape in editor.shapes] if moving else editor.shapes
-            hover = Selection.of(grip.shape, grip.keypoint) if grip and not self.overlay.layers else None
+            hover = None if self.overlay.layers else grip
             painter.setOpacity(0.55 if self.detections.passing and tool == "select" else 1)
-            painting.paint_shapes(painter, self.view, shapes, self.session.categories, editor.selections, hover)
+            self._shape_painter.paint(painter, self.view, self.size(), self.session.categories, hover, self._drag())
             painting.paint_proposed(painter, self.view, self.proposer.keypoints)
             painter.setOpacity(1)
         self.detections.paint(painter, self.view)

@@ -4,7 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from gmmex.records import ExemplarBox, Keypoint, ObjectBox, Shape
+import numpy as np
+
+from gmmex.gui.shape_index import corners_of
+from gmmex.records import ExemplarBox, Keypoint, ObjectBox, Shape, with_box
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 
@@ -76,11 +79,16 @@ def dragged(grip: Grip, dx: float, dy: float, size: tuple[int, int]) -> Shape:
     return replace(shape, box=boxes.spanning(*box))
 
 
+def common_shift(corners: np.ndarray, dx: float, dy: float, size: tuple[int, int]) -> tuple[float, float]:
+    """The shift of boxes that move together: by whole pixels, and only until the first reaches the image's edge."""
+    (left, top), (right, bottom) = corners[:, :2].min(axis=0).tolist(), corners[:, 2:].max(axis=0).tolist()
+    return _limited(round(dx), left, right, size[0]), _limited(round(dy), top, bottom, size[1])
+
+
 def moved_together(shapes: Sequence[Shape], dx: float, dy: float, size: tuple[int, int]) -> list[Shape]:
-    """By one shift, which stops when the first of them reaches the image's edge."""
-    whole = boxes.holding([value for shape in shapes for value in shape.box])
-    dx, dy = (_limited(round(shift), whole[axis], whole[axis + 2], size[axis]) for axis, shift in enumerate((dx, dy)))
-    return [replace(shape, box=boxes.shifted(shape.box, dx, dy)) for shape in shapes]
+    """The shapes after their common shift."""
+    dx, dy = common_shift(corners_of(shapes), dx, dy, size)
+    return [with_box(shape, boxes.shifted(shape.box, dx, dy)) for shape in shapes]
 
 
 def carried(shape: Shape, aside: float, size: tuple[int, int]) -> Shape:
@@ -92,8 +100,8 @@ def carried(shape: Shape, aside: float, size: tuple[int, int]) -> Shape:
         else max(size[axis] - box[axis + 2], -box[axis])
         for axis in range(2)
     )
-    moved = replace(shape, box=boxes.shifted(box, dx, dy))
-    if isinstance(moved, ExemplarBox):
+    moved = with_box(shape, boxes.shifted(box, dx, dy))
+    if isinstance(moved, ExemplarBox) or not moved.keypoints:
         return moved
     return replace(moved, keypoints=tuple(replace(point, x=point.x + dx, y=point.y + dy) for point in moved.keypoints))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QListView
+from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QListView, QMenu, QToolButton
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.actions import Actions
@@ -41,8 +41,20 @@ class ImageList(QFrame):
         self.tiles.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.tiles.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.setProperty("role", "panel")
+        self.menu = QMenu(self)
+        self.menu.addActions([commands[name] for name in ("finish_listed", "unfinish_listed", "splits")])
+        self.menu.addSeparator()
+        self.menu.addAction(commands["remove_images"])
+        self.more = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.more.setIconSize(widgets.ICON)
+        self.more.setToolTip("Mark many images as finished, or remove some")
+        self.more.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.more.setMenu(self.menu)
+        theme.set_icon(self.more, "dots-vertical")
+        self.tiles.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.tiles.customContextMenuRequested.connect(lambda at: self.menu.popup(self.tiles.mapToGlobal(at)))
         rows = (
-            widgets.row(self.search, widgets.tool_button(commands["splits"]), gap=theme.SMALL),
+            widgets.row(self.search, widgets.tool_button(commands["splits"]), self.more, gap=theme.SMALL),
             widgets.row(self.state, self._count, grow=self.state),
             widgets.row(self.category, self.split, gap=theme.SMALL),
         )
@@ -71,10 +83,10 @@ class ImageList(QFrame):
             image.finished and "✓",
         ]
         detail = "  ".join(str(fact) for fact in facts if fact) or "no labels"
-        tip = (
-            f"{image.name}\n{image.width} × {image.height} pixels"
-            + f"\n{counted(proposals or 0, 'proposal')}" * bool(proposals)
-        )
+        tip = f"{image.name}\n{image.width} × {image.height} pixels"
+        tip += "\nFinished: every object has a box" if image.finished else "\nNot finished"
+        if proposals:
+            tip += f"\n{counted(proposals, 'proposal')}"
         return Tile([session.pictures.thumbnail(image)], image.name, detail, tip)
 
     def _refill(self) -> None:

@@ -56,7 +56,7 @@ class Overlay(QObject):
         self._take(([], [], "Train a model first."))
         if not (self.shown and model and image):
             return
-        shapes = [s for s in self._editor.shapes if isinstance(s, ObjectBox) and s.category_id == model.category.id]
+        shapes = [shape for shape in self._editor.index.of_kind[ObjectBox] if shape.category_id == model.category.id]
         wanted, load = [shape.box for shape in shapes[-_OBJECTS:]], session.applied_model(model)
 
         def work(job: Job) -> tuple:

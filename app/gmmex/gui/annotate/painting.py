@@ -7,12 +7,10 @@ from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from gmmex.gui import theme
 from gmmex.gui.annotate.geometry import keypoints_of
-from gmmex.gui.editor import Selection
-from gmmex.records import Category, ExemplarBox, Keypoint, ObjectBox, Proposal, Shape
+from gmmex.records import Category, ExemplarBox, Keypoint, Proposal, Shape
 from gmmex_core.boxes import Box
 
-_SHADOW = QColor(0, 0, 0, 130)
-_NAMED = 6  # with more shapes than this, only the selected one and the one under the pointer are named
+SHADOW = QColor(0, 0, 0, 130)
 
 
 def on_screen(view: QTransform, box: Box) -> QRectF:
@@ -30,7 +28,7 @@ def colour_of(shape: Shape, categories: Mapping[int, Category]) -> QColor:
 def outline(painter: QPainter, rect: QRectF, colour: QColor, *, dashed: bool = False, filled: bool = False) -> None:
     """A dark edge keeps the line visible on any picture."""
     painter.setBrush(QColor(colour.red(), colour.green(), colour.blue(), 36) if filled else Qt.BrushStyle.NoBrush)
-    painter.setPen(QPen(_SHADOW, 4, j=Qt.PenJoinStyle.MiterJoin))
+    painter.setPen(QPen(SHADOW, 4, j=Qt.PenJoinStyle.MiterJoin))
     painter.drawRect(rect)
     painter.setBrush(Qt.BrushStyle.NoBrush)
     painter.setPen(QPen(colour, 2, Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine))
@@ -48,61 +46,49 @@ def tag(painter: QPainter, corner: QPointF, text: str, colour: QColor) -> None:
     painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, text)
 
 
-def paint_shapes(
+def paint_shape(
     painter: QPainter,
     view: QTransform,
-    shapes: Sequence[Shape],
+    shape: Shape,
     categories: Mapping[int, Category],
-    selections: Sequence[Selection],
-    hover: Selection | None,
+    marks: Sequence[str | None],
+    *,
+    named: bool,
 ) -> None:
-    chosen = {(each.kind, each.id): each for each in selections}
-    for shape in sorted(shapes, key=lambda each: (type(each), each.id) in chosen):
-        marks = [mark for mark in (chosen.get((type(shape), shape.id)), hover) if mark and mark.holds(shape)]
-        rect, colour = on_screen(view, shape.box), colour_of(shape, categories)
-        name, filled = categories[shape.category_id].name, any(mark.keypoint is None for mark in marks)
-        if isinstance(shape, Proposal):
-            outline(painter, rect, colour, filled=filled)
-            painter.setPen(QPen(QColor("white"), 3, Qt.PenStyle.DotLine))
-            painter.drawRect(rect)
-            tag(
-                painter,
-                rect.topLeft(),
-                f"{name}? {shape.score:.0%}" if marks or len(shapes) <= _NAMED else f"{name}?",
-                QColor("white"),
-            )
-            paint_proposed(painter, view, shape.keypoints)
-        else:
-            outline(
-                painter,
-                rect,
-                colour,
-                dashed=isinstance(shape, ObjectBox) and (shape.difficult or shape.crowd),
-                filled=filled,
-            )
-            if marks or len(shapes) <= _NAMED or isinstance(shape, ExemplarBox):
-                tag(painter, rect.topLeft(), "exemplar" if isinstance(shape, ExemplarBox) else name, colour)
-        if list(selections) == [Selection.of(shape)]:
-            _paint_handles(painter, rect)
-        named = {mark.keypoint for mark in marks}
-        for point in sorted(keypoints_of(shape), key=lambda each: each.name in named):
-            centre, radius = view.map(QPointF(point.x, point.y)), 5.5 if point.name in named else 3.5
-            painter.setPen(QPen(_SHADOW.darker() if point.visible else colour, 1.5))
-            painter.setBrush(colour if point.visible else _SHADOW)
-            painter.drawEllipse(centre, radius, radius)
-            if point.name in named:
-                tag(painter, centre + QPointF(9, -4), point.name, colour)
+    """Paint one shape. `marks` lists its keypoints that are selected or pointed at, with None for the box itself."""
+    rect, colour = on_screen(view, shape.box), colour_of(shape, categories)
+    name, filled = categories[shape.category_id].name, None in marks
+    if isinstance(shape, Proposal):
+        outline(painter, rect, colour, filled=filled)
+        painter.setPen(QPen(QColor("white"), 3, Qt.PenStyle.DotLine))
+        painter.drawRect(rect)
+        tag(painter, rect.topLeft(), f"{name}? {shape.score:.0%}" if named else f"{name}?", QColor("white"))
+        paint_proposed(painter, view, shape.keypoints)
+    elif isinstance(shape, ExemplarBox):
+        outline(painter, rect, colour, filled=filled)
+        tag(painter, rect.topLeft(), "exemplar", colour)
+    else:
+        outline(painter, rect, colour, dashed=shape.difficult or shape.crowd, filled=filled)
+        if named:
+            tag(painter, rect.topLeft(), name, colour)
+    for point in sorted(keypoints_of(shape), key=lambda point: point.name in marks):
+        centre, radius = view.map(QPointF(point.x, point.y)), 5.5 if point.name in marks else 3.5
+        painter.setPen(QPen(SHADOW.darker() if point.visible else colour, 1.5))
+        painter.setBrush(colour if point.visible else SHADOW)
+        painter.drawEllipse(centre, radius, radius)
+        if point.name in marks:
+            tag(painter, centre + QPointF(9, -4), point.name, colour)
 
 
 def paint_proposed(painter: QPainter, view: QTransform, points: Sequence[Keypoint]) -> None:
     """Keypoints that are not labels yet are crosses."""
-    for pen in (QPen(_SHADOW, 4), QPen(QColor("white"), 2)):
+    for pen in (QPen(SHADOW, 4), QPen(QColor("white"), 2)):
         painter.setPen(pen)
         for centre in (view.map(QPointF(point.x, point.y)) for point in points):
             painter.drawLines([QLineF(centre - arm, centre + arm) for arm in (QPointF(4, 4), QPointF(4, -4))])
 
 
-def _paint_handles(painter: QPainter, rect: QRectF) -> None:
+def paint_handles(painter: QPainter, rect: QRectF) -> None:
     painter.setPen(QPen(QColor("#111111"), 1))
     painter.setBrush(QColor("white"))
     for x in (rect.left(), rect.center().x(), rect.right()):

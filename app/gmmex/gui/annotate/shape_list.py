@@ -1,75 +1,174 @@
 """The current image's shapes, as a list."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+from functools import cache
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
+from PySide6.QtGui import QColor, QIcon, QMouseEvent
+from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from gmmex.gui import theme, widgets
 from gmmex.gui.annotate.geometry import keypoints_of
 from gmmex.gui.annotate.painting import colour_of
-from gmmex.gui.editor import Editor, Selection
+from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
-from gmmex.records import ExemplarBox, Proposal
+from gmmex.gui.tiles import Index
+from gmmex.records import ExemplarBox, ObjectBox, Proposal, Shape
 from gmmex_core import boxes
 
-_DATA = Qt.ItemDataRole.UserRole
+_ROLE = Qt.ItemDataRole
+_TOP = QModelIndex()
 
 
-class ShapeList(QTreeWidget):
-    def __init__(self, session: Session, editor: Editor) -> None:
-        super().__init__(columnCount=2)
-        self.setHeaderHidden(True)
-        self.setUniformRowHeights(True)
-        self.setIndentation(14)
+class _Lines(QAbstractTableModel):
+    """A line for each shape, the exemplars first, and under the selected object a line for each keypoint.
+
+    Lines are described only when they are painted, so a long list costs no more than a short one.
+    """
+
+    def __init__(self, parent: QObject, session: Session, editor: Editor) -> None:
+        super().__init__(parent)
         self._session, self._editor = session, editor
-        self._items: dict[Selection, QTreeWidgetItem] = {}
+        self._icon = cache(theme.icon)
+        self.shape_rows = np.zeros(0, int)  # the row in the editor's index of each line's shape
+        self.keypoints: dict[int, str] = {}  # by line
+
+    def refresh(self) -> None:
+        index, selected = self._editor.index, self._editor.selected
+        kinds = [index.rows_of_kind(kind) for kind in (ExemplarBox, ObjectBox, Proposal)]
+        shape_rows = np.concatenate([np.arange(rows.start, rows.stop) for rows in kinds])
+        self.keypoints = {}
+        if selected and (placed := [point.name for point in keypoints_of(selected)]):
+            names = dict.fromkeys([*self._session.categories[selected.category_id].keypoints, *placed])
+            line = int(self._editor.selection[shape_rows].argmax())
+            shape_rows = np.insert(shape_rows, line, [shape_rows[line]] * len(names))
+            self.keypoints = dict(enumerate(names, line + 1))
+
+        # Lines are added and removed at the end, which leaves the list scrolled as it was.
+        before, after = len(self.shape_rows), len(shape_rows)
+        if after > before:
+            self.beginInsertRows(_TOP, before, after - 1)
+        elif after < before:
+            self.beginRemoveRows(_TOP, after, before - 1)
+        self.shape_rows = shape_rows
+        if after > before:
+            self.endInsertRows()
+        elif after < before:
+            self.endRemoveRows()
+
+    def is_selected(self, line: int) -> bool:
+        return bool(self._editor.selection[self.shape_rows[line]]) and self.keypoints.get(line) == self._editor.keypoint
+
+    def rowCount(self, parent: Index = _TOP) -> int:
+        return len(self.shape_rows)
+
+    def columnCount(self, parent: Index = _TOP) -> int:
+        return 2
+
+    def texts(self, line: int) -> tuple[str, str]:
+        """A line's name and its detail."""
+        shape = self._editor.shapes[self.shape_rows[line]]
+        if line in self.keypoints:
+            states = {point.name: "" if point.visible else "occluded" for point in keypoints_of(shape)}
+            return self.keypoints[line], states.get(self.keypoints[line], "unplaced")
+        name = self._session.categories[shape.category_id].name
+        if isinstance(shape, ExemplarBox):
+            name += " exemplar"
+        elif isinstance(shape, Proposal):
+            name += f"? {shape.score:.0%}"
+        elif shape.difficult or shape.crowd:
+            name += " (crowd)" if shape.crowd else " (difficult)"
+        return name, "{:.0f}×{:.0f}".format(*boxes.extent(shape.box))
+
+    def icon(self, line: int) -> QIcon:
+        shape: Shape = self._editor.shapes[self.shape_rows[line]]
+        colour = colour_of(shape, self._session.categories)
+        if line in self.keypoints:
+            return self._icon("circle-small", colour.name())
+        if isinstance(shape, ExemplarBox):
+            return self._icon("star-box", colour.darker(120).name())
+        return self._icon("square-rounded-outline" if isinstance(shape, Proposal) else "square-rounded", colour.name())
+
+    def data(self, index: Index, role: int = _ROLE.DisplayRole) -> Any:
+        if role == _ROLE.ToolTipRole:
+            return widgets.tooltip(" ".join(self.texts(index.row())))
+        return None
+
+
+class _Painter(QStyledItemDelegate):
+    """Describes a cell in one call, and shows the editor's selection: Qt's own is slow with thousands of lines."""
+
+    def __init__(self, parent: QObject, lines: _Lines) -> None:
+        super().__init__(parent)
+        self._lines = lines
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        line, features = index.row(), QStyleOptionViewItem.ViewItemFeature
+        option.text = self._lines.texts(line)[index.column()]
+        if index.column() == 0:
+            option.features, option.icon = features.HasDisplay | features.HasDecoration, self._lines.icon(line)
+        else:
+            option.features = features.HasDisplay
+            option.displayAlignment = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            option.palette.setColor(option.palette.ColorRole.Text, QColor(theme.EITHER_MUTED))
+        option.state &= ~QStyle.StateFlag.State_MouseOver
+        if self._lines.is_selected(line):
+            option.state |= QStyle.StateFlag.State_Selected
+
+
+class ShapeList(QTableView):
+    """A click selects a line, Ctrl+click adds or removes one, and Shift+click or a drag selects a run."""
+
+    def __init__(self, session: Session, editor: Editor) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self._editor = editor
+        self._anchor = 0  # the row in the editor's index at which a run starts
+        self._pressed_line = -1
+        self.lines = _Lines(self, session, editor)
+        self.setModel(self.lines)
+        self.setItemDelegate(_Painter(self, self.lines))
         self.setProperty("role", "flat")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the arrows go on nudging
-        self.header().setStretchLastSection(False)
-        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.setSelectionMode(QTableView.SelectionMode.NoSelection)
+        self.horizontalHeader().hide()
+        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("888×888") + theme.MARGIN)
-        self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
-        self.itemClicked.connect(lambda: editor.select(*(item.data(0, _DATA) for item in self.selectedItems())))
-        editor.changed.connect(self._refill)
-        editor.selection_changed.connect(self._mark)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + theme.GAP)
+        editor.changed.connect(self._refresh)
+        editor.selection_changed.connect(self._refresh)
 
-    def _add(self, parent: QTreeWidget | QTreeWidgetItem, key: Selection, text: str, detail: str) -> QTreeWidgetItem:
-        item = self._items[key] = QTreeWidgetItem(parent, [text, detail])
-        item.setData(0, _DATA, key)
-        item.setToolTip(0, widgets.tooltip(f"{text} {detail}"))
-        item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        item.setForeground(1, QColor(theme.EITHER_MUTED))
-        return item
+    def _refresh(self) -> None:
+        self.lines.refresh()
+        if self._editor.selected:
+            own = np.flatnonzero(self._editor.selection[self.lines.shape_rows]).tolist()
+            self.scrollTo(self.lines.index(next(filter(self.lines.is_selected, own), own[0]), 0))
+        self.viewport().update()
 
-    def _refill(self) -> None:
-        self._items.clear()
-        self.clear()
-        icons = {}
-        for shape in sorted(self._editor.shapes, key=lambda each: not isinstance(each, ExemplarBox)):
-            name, colour = self._session.categories[shape.category_id].name, colour_of(shape, self._session.categories)
-            if isinstance(shape, ExemplarBox):
-                name, glyph, colour = f"{name} exemplar", "star-box", colour.darker(120)
-            elif isinstance(shape, Proposal):
-                name, glyph = f"{name}? {shape.score:.0%}", "square-rounded-outline"
-            else:
-                name, glyph = name + " (difficult)" * shape.difficult + " (crowd)" * shape.crowd, "square-rounded"
-            item = self._add(self, Selection.of(shape), name, "{:.0f}×{:.0f}".format(*boxes.extent(shape.box)))
-            if (glyph, colour.name()) not in icons:
-                icons[glyph, colour.name()] = theme.icon(glyph, colour)
-            item.setIcon(0, icons[glyph, colour.name()])
-            states = {point.name: "" if point.visible else "occluded" for point in keypoints_of(shape)}
-            for name in (
-                dict.fromkeys([*self._session.categories[shape.category_id].keypoints, *states]) if states else ()
-            ):
-                self._add(item, Selection.of(shape, name), name, states.get(name, "unplaced"))
-        self._mark()
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (line := self.rowAt(event.position().toPoint().y())) < 0:
+            return
+        editor, row = self._editor, int(self.lines.shape_rows[line])
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and editor.selected_count:
+            self._select_run(row)
+            return
+        self._anchor = row
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            editor.toggle(editor.shapes[row])
+        else:
+            editor.select(editor.shapes[row], keypoint=self.lines.keypoints.get(line))
+        self._pressed_line = line
 
-    def _mark(self) -> None:
-        items = list(filter(None, map(self._items.get, self._editor.selections)))
-        with QSignalBlocker(self):
-            self.clearSelection()
-            for item in items:
-                item.setSelected(True)
-            if len(items) == 1:
-                self.scrollToItem(items[0])
-                items[0].setExpanded(True)
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        line = self.rowAt(event.position().toPoint().y())
+        if event.buttons() and not event.modifiers() and line not in (-1, self._pressed_line):
+            self._pressed_line = line
+            self._select_run(int(self.lines.shape_rows[line]))
+
+    def _select_run(self, last_row: int) -> None:
+        shape_rows = self.lines.shape_rows
+        ends = np.flatnonzero(np.isin(shape_rows, [self._anchor, last_row]))
+        mask = np.zeros_like(self._editor.selection)
+        mask[shape_rows[ends[0] : ends[-1] + 1]] = True
+        self._editor.select_rows(mask)

@@ -23,6 +23,7 @@ class SidePanel(QFrame):
         self._session, self._editor, self._tools, self._canvas = session, editor, tools, canvas
         self.category = widgets.combo()
         self._edit = widgets.tool_button(commands["category"])
+        self._remove = widgets.tool_button(commands["remove_category"])
         self.new_category = QLineEdit(placeholderText="Add a category")
         self.keypoint = widgets.combo()
         self.keypoint.setEditable(True)
@@ -52,7 +53,7 @@ class SidePanel(QFrame):
         self.setLayout(
             widgets.column(
                 widgets.label("Category", "heading"),
-                widgets.row(self.category, self._edit, gap=theme.SMALL, grow=self.category),
+                widgets.row(self.category, self._edit, self._remove, gap=theme.SMALL, grow=self.category),
                 self.new_category,
                 self._keypoint_part,
                 theme.GAP,
@@ -99,7 +100,7 @@ class SidePanel(QFrame):
         widgets.fill(self.category, [(each.name, each.id) for each in categories], current)
         for index, each in enumerate(categories):
             self.category.setItemIcon(index, theme.icon("square-rounded", theme.category_colour(each)))
-        for field in (self.category, self._edit):
+        for field in (self.category, self._edit, self._remove):
             field.setVisible(bool(categories))
         offered = self._tools.keypoint_category()
         widgets.fill(self.keypoint, [(name, name) for name in offered.keypoints] if offered else [], None)

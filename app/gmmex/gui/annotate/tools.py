@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from gmmex.gui.annotate import geometry
 from gmmex.gui.annotate.arranging import Arranger
 from gmmex.gui.annotate.geometry import Grip
-from gmmex.gui.editor import Editor, Selection
+from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
 from gmmex.records import HELD_OUT, Category, ExemplarBox, Keypoint, ObjectBox, Shape
 from gmmex.workflows.selection import category_under
@@ -53,8 +53,7 @@ class Tools(QObject):
         shape = (ExemplarBox if self.tool == "exemplar" else ObjectBox)(None, image.id, 0, box)
         if not self._usable(shape):
             return
-        objects = [each for each in editor.shapes if isinstance(each, ObjectBox)]
-        under = category_under(objects, box) if self.tool == "exemplar" else None
+        under = category_under(editor.index.objects_at(*boxes.centre(box)), box) if self.tool == "exemplar" else None
         editor.change(f"new {self.tool}", (None, replace(shape, category_id=under or editor.drawing_category())))
         if under:
             editor.choose_category(under)
@@ -72,18 +71,14 @@ class Tools(QObject):
 
     def place_keypoint(self, x: float, y: float, visible: bool = True) -> None:
         """On the selected object if the point is near it, or else on the smallest that holds the point."""
-        editor = self._editor
-        objects = [each for each in editor.shapes if isinstance(each, ObjectBox)]
-        near = [
-            o
-            for o in objects
-            if o is editor.selected and boxes.contains(boxes.grown(o.box, boxes.size(o.box) / 5), x, y)
-        ]
-        holding = sorted((o for o in objects if boxes.contains(o.box, x, y)), key=lambda o: boxes.area(o.box))
-        if not (near or holding):
+        editor, owner = self._editor, self._editor.selected
+        if not (
+            isinstance(owner, ObjectBox) and boxes.contains(boxes.grown(owner.box, boxes.size(owner.box) / 5), x, y)
+        ):
+            owner = min(editor.index.objects_at(x, y), key=lambda shape: boxes.area(shape.box), default=None)
+        if owner is None:
             self._session.notice.emit("A keypoint belongs to an object. Draw an object box (R), then click inside it.")
             return
-        owner = (near or holding)[0]
         category = self._session.categories[owner.category_id]
         offered = self.keypoint_category()
         carried_over = offered and offered.id != category.id and self.keypoint_name in offered.keypoints
@@ -113,8 +108,14 @@ class Tools(QObject):
     def select(self, grip: Grip | None) -> None:
         """Taking hold of one of several selected boxes keeps them all."""
         editor = self._editor
-        if not (grip and len(editor.selections) > 1 and grip == Grip(grip.shape) and grip.shape in editor.chosen):
-            editor.select(*[Selection.of(grip.shape, grip.keypoint)] if grip else [])
+        if grip is None:
+            editor.select()
+        elif not (
+            editor.selected_count > 1
+            and grip == Grip(grip.shape)
+            and editor.selection[editor.index.mask_of([grip.shape])].any()
+        ):
+            editor.select(grip.shape, keypoint=grip.keypoint)
 
 
 def _next_name(category: Category, shape: ObjectBox, after: str = "") -> str:

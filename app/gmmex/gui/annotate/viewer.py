@@ -47,7 +47,9 @@ class Viewer(QWidget):
 
     def _load(self) -> None:
         project, image = self.session.project, self.session.image
-        assert image is not None
+        self._halvings = []
+        if image is None:
+            return
 
         def work(job: Job) -> list[QImage]:
             halvings = [to_qimage(pixels(project, image))]
@@ -60,7 +62,6 @@ class Viewer(QWidget):
             self._halvings = halvings
             self.update()
 
-        self._halvings = []
         self.session.jobs.start(self, work, show, replaces=self)
         self.fit()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 from typing import get_args
 
 from PySide6.QtCore import Qt
@@ -14,6 +15,7 @@ from gmmex.gui.annotate.canvas import Canvas
 from gmmex.gui.annotate.category_dialog import CategoryDialog
 from gmmex.gui.annotate.detection_panel import DetectionPanel
 from gmmex.gui.annotate.image_list import ImageList
+from gmmex.gui.annotate.removal import remove_category, remove_images
 from gmmex.gui.annotate.side_panel import SidePanel
 from gmmex.gui.annotate.split_dialog import SplitDialog
 from gmmex.gui.annotate.tools import Tool, Tools
@@ -22,6 +24,7 @@ from gmmex.gui.find.preview import Preview
 from gmmex.gui.find.review import Review
 from gmmex.gui.session import Session
 from gmmex.records import HELD_OUT, Proposal
+from gmmex.wording import counted
 from gmmex.workflows.selection import unseen_images
 
 _HINTS = {
@@ -120,12 +123,16 @@ class Annotate(QStackedWidget):
             **{tool: partial(tools.choose, tool) for tool in get_args(Tool)},
             **self._commands.history_handlers(editor.history),
             **self._verdicts(),
-            **{name: handler if editor.selections else None for name, handler in of_selection.items()},
+            **{name: handler if editor.selected_count else None for name, handler in of_selection.items()},
             "select_all": arranger.select_all,
             "paste": arranger.paste,
-            "occluded": arranger.toggle_occluded if editor.selection and editor.selection.keypoint else None,
+            "occluded": arranger.toggle_occluded if editor.keypoint else None,
             "skip": tools.skip_keypoint if tools.tool == "keypoint" else None,
             "category": self._edit_category if self._session.categories else None,
+            "remove_category": self._remove_category if self._session.categories else None,
+            "remove_images": self._remove_images,
+            "finish_listed": partial(self._mark_listed, True),
+            "unfinish_listed": partial(self._mark_listed, False),
             "splits": self._assign_splits,
             "finished": lambda: editor.toggle_finished(self.images.tiles.selected),
             "held_out": editor.toggle_held_out,
@@ -143,9 +150,8 @@ class Annotate(QStackedWidget):
     def _verdicts(self) -> dict[str, Callable[[], object] | None]:
         """They are on the keypoints that are on offer, or else on the selected proposals."""
         editor, arranger, proposer = self.editor, self.tools.arranger, self.canvas.proposer
-        chosen, every = (
-            [each for each in shapes if isinstance(each, Proposal)] for shapes in (editor.chosen, editor.shapes)
-        )
+        every, rows = editor.index.of_kind[Proposal], editor.index.rows_of_kind(Proposal)
+        chosen = list(compress(every, editor.selection[rows.start : rows.stop].tolist()))
         accept, reject = partial(arranger.accept, chosen), partial(arranger.reject, chosen)
         return {
             "accept": proposer.accept_keypoints if proposer.keypoints else accept if chosen else None,
@@ -159,6 +165,21 @@ class Annotate(QStackedWidget):
     def _edit_category(self) -> None:
         session = self._session
         CategoryDialog(self, session, self.editor.history, session.categories[self.side.category.currentData()]).open()
+
+    def _remove_category(self) -> None:
+        category = self._session.categories[self.side.category.currentData()]
+        remove_category(self, self._session, self.editor.history, category)
+
+    def _remove_images(self) -> None:
+        """Remove the images that are selected in the list, or else the one that is shown."""
+        if image := self._session.image:
+            remove_images(self._session, self.editor.history, self.images.tiles.selected or [image.id])
+
+    def _mark_listed(self, finished: bool) -> None:
+        listed = self.images.tiles.items
+        if listed and self.editor.mark_finished(listed, finished):
+            state = "finished: every object has a box" if finished else "not finished: some objects may have no box"
+            self._session.notice.emit(f"Marked {counted(len(listed), 'image')} as {state}.")
 
     def _assign_splits(self) -> None:
         if (tiles := self.images.tiles).items:
@@ -187,15 +208,21 @@ class Annotate(QStackedWidget):
     def _refresh(self) -> None:
         commands, image = self._commands, self._session.image
         self.setCurrentIndex(bool(self._session.images))
-        if not (self.isVisible() and image):
+        if not self.isVisible():
+            return
+        if image is None:  # what emptied the project can still be undone
+            commands.bind(dict.fromkeys(self._handlers()) | commands.history_handlers(self.editor.history))
             return
         commands.bind(self._handlers())
         commands[self.tools.tool].setChecked(True)
         commands["finished"].setChecked(image.finished)
         commands["held_out"].setChecked(image.split in HELD_OUT)
         self._name.setText(f" {image.name}")
-        offered = "Y accepts the keypoints, N rejects them." * bool(self.canvas.proposer.keypoints)
-        offered = offered or "Y accepts, N rejects, Shift+Y accepts all." * bool(
-            self._session.counts[Proposal].get(image.id)
-        )
-        self._hint.setText(offered or _HINTS[self.tools.tool])
+        if self.canvas.proposer.keypoints:
+            self._hint.setText("Y accepts the keypoints, N rejects them.")
+        elif self._session.counts[Proposal].get(image.id):
+            self._hint.setText("Y accepts, N rejects, Shift+Y accepts all.")
+        elif self.editor.selected_count > 1:
+            self._hint.setText(f"{counted(self.editor.selected_count, 'box')} selected")
+        else:
+            self._hint.setText(_HINTS[self.tools.tool])

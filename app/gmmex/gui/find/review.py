@@ -104,12 +104,13 @@ class Review(QObject):
             self.follow(now)
             return
         reach = session.categories[now.category_id].reach if now and now.category_id in session.categories else None
-        basis = now and (now.id, now.box, reach, len(session.images))
+        basis = now and (now.id, now.box, reach, frozenset(session.images))
         if now and basis == self._basis and decisions == self.decisions:
             self.complete &= bool(self._wanted_by)  # labels may have changed, and those hide matches
             return
         if basis != self._basis:
             self._basis, self.search, self.pinned = basis, None, 0
+            self.candidates = [match for match in self.candidates if match.image_id in session.images]
         fresh: dict[int, list[Decision]] = {}
         for each in set(decisions) - set(self.decisions):
             fresh.setdefault(each.image_id, []).append(each)

@@ -15,7 +15,7 @@ from gmmex.gui.parts.gallery import glyphs_of
 from gmmex.gui.picture_view import titled_picture
 from gmmex.gui.pictures import to_qimage
 from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.tiles import REMOVED_IMAGE, Tile, TileView
 from gmmex.wording import counted
 from gmmex_core.parts import Match
 
@@ -116,7 +116,7 @@ class Clusters(QStackedWidget):
         from gmmex.workflows.inspecting import mean_image  # loaded by now, with the clusters
 
         session = self._session
-        if not cluster.members:
+        if not any(member.image in session.images for member in cluster.members):
             return None
         return session.pictures.get(cluster, lambda: to_qimage(mean_image(session.project, cluster, session.images)))
 
@@ -132,5 +132,5 @@ class Clusters(QStackedWidget):
         )
 
     def _describe_member(self, member: Match) -> Tile:
-        name = image.name if (image := self._session.images.get(member.image)) else ""
+        name = image.name if (image := self._session.images.get(member.image)) else REMOVED_IMAGE
         return Tile([self._session.crop(member.image, member.box, member.mirrored)], name, "⇄" * member.mirrored)

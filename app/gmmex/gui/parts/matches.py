@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from gmmex.gui import theme, widgets
 from gmmex.gui.jobs import Job
 from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.tiles import REMOVED_IMAGE, Tile, TileView
 from gmmex.wording import counted
 from gmmex.workflows.selection import unseen_images
 from gmmex_core.parts import Match
@@ -21,7 +21,7 @@ def match_grid(session: Session) -> TileView:
     """Mirrored matches are turned to face as the exemplar does. A click shows one in its image."""
 
     def describe(match: Match) -> Tile:
-        name = image.name if (image := session.images.get(match.image)) else ""
+        name = image.name if (image := session.images.get(match.image)) else REMOVED_IMAGE
         tip = f"{name}\nScore {match.score:.2f} standard deviations{', mirrored' * match.mirrored}"
         return Tile(
             [session.crop(match.image, match.box, match.mirrored)], f"{match.score:.1f}", "⇄" * match.mirrored, tip
@@ -61,7 +61,7 @@ class BestMatches(QWidget):
         session, part = self._session, self._session.part
         self._complete = False
         self.grid.set_items([])
-        if not (self.isVisible() and part and session.model):
+        if not (self.isVisible() and part and session.model and session.images):
             return
         everything = list(session.images.values())
         unseen = unseen_images(everything, session.model)

@@ -100,6 +100,7 @@ class Whitening(QWidget):
         self._clusters.load()
         items = [(f"Cluster {each.number}", each.members[0]) for each in self._clusters.tiles.items if each.members]
         items += [(f"Part {index}", part.exemplar) for index, part in enumerate(self._session.parts) if part.exemplar]
+        items = [(title, patch) for title, patch in items if patch.image in self._session.images]
         if items != self.patches.items or self._patch is None:
             self.patches.set_items(items)
             if items:
