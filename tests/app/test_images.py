@@ -55,6 +55,13 @@ def test_a_heic_file_is_turned_once():
     assert decode(TURNED_HEIC)[y, x, 0] > 200
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "AVIF", "JPEG2000"])
+@pytest.mark.parametrize("width", [64, 400])
+def test_a_plain_picture_of_any_format_gets_a_thumbnail(kind, width):
+    file = inspect(encoded(noise(width, width // 2), kind))
+    assert file.size == (width, width // 2) and decode(file.thumbnail).shape[1] == min(width, 160)
+
+
 def test_a_folder_of_heic_avif_and_jpeg_2000_is_imported(project, tmp_path):
     files = {"a.HEIC": TURNED_HEIC, "b.avif": encoded(noise(), "AVIF"), "c.jp2": encoded(noise(), "JPEG2000")}
     for name, data in files.items():

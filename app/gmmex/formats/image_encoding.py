@@ -47,18 +47,18 @@ def portable_bytes(data: bytes) -> bytes:
             return data
         image = upright_rgb(first_image(data))
     if portable_suffix(data) == ".jpg":
-        return _encode(image, "JPEG", quality=95, subsampling=0)
-    return _encode(image, "PNG")
+        return encode_pixels(image, "JPEG", quality=95, subsampling=0)
+    return encode_pixels(image, "PNG")
 
 
 def frame_bytes(image: Image.Image) -> bytes:
     """One frame of a stack or an animation as an ordinary PNG file. `image` may be changed."""
     upright = upright_rgb(image)
-    return _encode(upright.convert("L") if image.mode in ("1", "L") else upright, "PNG", compress_level=3)
+    return encode_pixels(upright.convert("L") if image.mode in ("1", "L") else upright, "PNG", compress_level=3)
 
 
-def _encode(image: Image.Image, image_format: str, **options: int) -> bytes:
-    """The pixels alone, with no metadata, so that the same pixels give the same file."""
+def encode_pixels(image: Image.Image, image_format: str, **options: int) -> bytes:
+    """Encode an image without its metadata, so that the same pixels give the same file."""
     file = io.BytesIO()
     Image.fromarray(np.asarray(image)).save(file, image_format, **options)
     return file.getvalue()

@@ -1,7 +1,6 @@
 """The one image loader: bytes in, upright 8-bit RGB out. The `image_*` modules beside it do the decoding."""
 
 import hashlib
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags
 
+from gmmex.formats.image_encoding import encode_pixels
 from gmmex.formats.image_encoding import portable_bytes as upright_bytes
 from gmmex.formats.image_frames import frames_of
 from gmmex.formats.image_limits import MAX_BYTES, MAX_PIXELS
@@ -77,9 +77,8 @@ def inspect(data: bytes) -> ImageFileContents:
         image.draft("RGB", (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
         small = upright_rgb(image)
     small.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    small.info = {}
-    small.save(thumbnail := io.BytesIO(), "JPEG", quality=85)
-    return ImageFileContents(data, hashlib.sha256(data).hexdigest(), size, orientation, thumbnail.getvalue())
+    thumbnail = encode_pixels(small, "JPEG", quality=85)
+    return ImageFileContents(data, hashlib.sha256(data).hexdigest(), size, orientation, thumbnail)
 
 
 def decode(data: bytes) -> np.ndarray:
