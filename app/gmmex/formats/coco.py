@@ -1,5 +1,6 @@
 """Reading COCO: one JSON file for many images, with boxes as x, y, width and height, and keypoints."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,12 @@ def read(path: Path, document: JsonObject, report: Report) -> Reading:
             report.skip(path, f"{what} is left out: its image_id {entry.get('image_id')!r} is not listed")
             continue
         with sheet.trying(what, report):
-            sheet.labels.append(_label(entry, _category_of(entry, categories, report), report))
-            used_ids.add(_key(entry.get("category_id")))
+            category_key = _key(entry.get("category_id"))
+            category = _with_numbered_keypoints(_category_of(entry, categories, report), entry)
+            sheet.labels.append(_label(entry, category, report))
+            used_ids.add(category_key)
+            if category_key in categories:
+                categories[category_key] = category
             if isinstance(entry.get("score"), float) and entry["score"] < 1:  # a model's prediction
                 sheet.partial = True
     reading = Reading(list(sheets.values()))
@@ -139,6 +144,14 @@ def _category_of(entry: JsonObject, categories: dict[str, Category], report: Rep
     raise GmmexError(f"its category_id {category_id!r} is not listed")
 
 
+def _with_numbered_keypoints(category: Category, entry: JsonObject) -> Category:
+    """Give a category that names no keypoints as many numbered ones as an annotation has, absent ones included."""
+    values = entry.get("keypoints")
+    if category.keypoints or not values or not isinstance(values, list):
+        return category
+    return replace(category, keypoints=numbered_keypoints(len(values) // 3))
+
+
 def _label(entry: JsonObject, category: Category, report: Report) -> Label:
     """Read one annotation. CVAT adds `attributes`, which hold a box's rotation and the user's own flags."""
     attributes = entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
@@ -181,8 +194,6 @@ def _box(entry: JsonObject, report: Report) -> Box:
 def _keypoints(entry: JsonObject, names: tuple[str, ...]) -> tuple[Keypoint, ...]:
     """Read an annotation's keypoints. The visibility 0 means absent, 1 occluded and 2 visible."""
     values = _numbers(entry.get("keypoints") or [], "keypoints")
-    if not names and len(values) % 3 == 0:
-        names = numbered_keypoints(len(values) // 3)
     if values and len(values) != 3 * len(names):
         raise GmmexError(f"it has {len(values)} keypoint values, and its category has {len(names)} keypoints")
     triples = zip(names, values[::3], values[1::3], values[2::3], strict=False)

@@ -28,8 +28,10 @@ class CocoIds:
         """Those of a COCO label file, for these images and for the categories that `keypoints` names."""
         try:
             document = json.loads(label_bytes(path))
-            listed: dict[tuple[str, ...], Any] = {_parts(each["file_name"]): each["id"] for each in document["images"]}
-            categories = {clean_name(each["name"]): each for each in document["categories"] if "id" in each}
+            listed: dict[tuple[str, ...], Any] = {
+                _parts(entry["file_name"]): entry["id"] for entry in document["images"]
+            }
+            categories = {clean_name(entry["name"]): entry for entry in document["categories"] if "id" in entry}
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise GmmexError(f"{path} is not a COCO label file: {error!r}.") from None
         by_name: dict[str, list[Any]] = {}
@@ -57,17 +59,17 @@ def _parts(name: str) -> tuple[str, ...]:
 def write(path: Path, detections: Iterable[Mapping[str, Any]], ids: CocoIds) -> None:
     """`detections` are as `gmmex detect` gives them. The names are written beside the ids."""
 
-    def result_of(each: Mapping[str, Any]) -> dict[str, Any]:
-        (x0, y0, x1, y1), image, category = each["box"], each["image"], each["category"]
+    def result_of(detection: Mapping[str, Any]) -> dict[str, Any]:
+        (x0, y0, x1, y1), image, category = detection["box"], detection["image"], detection["category"]
         result = {
             "image_id": ids.images[image],
             "category_id": ids.categories[category],
             "bbox": [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)],
-            "score": each["score"],
+            "score": detection["score"],
             "file_name": image,
             "category": category,
         }
-        if points := each.get("keypoints"):
+        if points := detection.get("keypoints"):
             triples = ((*points[name], 1) if name in points else (0, 0, 0) for name in ids.keypoints[category])
             result["keypoints"] = [value for triple in triples for value in triple]
         return result

@@ -1,14 +1,13 @@
 """dlib's imglab: one XML file for many images, with boxes and named parts in whole pixels."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from xml.etree import ElementTree
 
 from gmmex.formats.reading import Label, Reading, Sheet, clean_name, is_set, number, recorded_size
 from gmmex.formats.report import Report
 from gmmex.formats.splits import split_mentioned, standard_split
-from gmmex.formats.writing import ExportDataset, ExportImage, Files, add_texts, xml_text
+from gmmex.formats.writing import ExportDataset, Files, add_texts, xml_text
 from gmmex.formats.xml_files import Element, parse_xml
 from gmmex.records import DEFAULT_CATEGORY, HELD_OUT, Keypoint
 from gmmex_core import boxes
@@ -62,12 +61,12 @@ def _label(element: Element) -> Label:
 def write(dataset: ExportDataset) -> Files:
     """Write a file for training, and one for each held-out split. dlib ignores attributes that it does not know."""
     lists: dict[str, ElementTree.Element] = {}
-    for image, name in zip(dataset.images, _names_for_dlib(dataset.images), strict=True):
-        yield f"images/{name}", image
+    for image in dataset.images:
+        yield f"images/{image.name}", image
         image_list = lists.setdefault(
             image.split if image.split in HELD_OUT else "train", ElementTree.Element("images")
         )
-        attributes = {"file": f"images/{name}", "split": image.split or ""}
+        attributes = {"file": f"images/{image.name}", "split": image.split or ""}
         attributes |= _attributes(width=image.size[0], height=image.size[1], partial=not image.finished)
         element = ElementTree.SubElement(image_list, "image", attributes)
         element.extend([_box_element(label) for label in image.labels])
@@ -75,21 +74,6 @@ def write(dataset: ExportDataset) -> Files:
         root = add_texts(ElementTree.Element("dataset"), name=split)
         root.append(image_list)
         yield f"{split}.xml", xml_text(root)
-
-
-def _names_for_dlib(images: Sequence[ExportImage]) -> list[str]:
-    """Return distinct file names with no `&`, since dlib does not turn `&amp;` back into one."""
-    taken = {image.stem.casefold() for image in images}
-    names = []
-    for image in images:
-        stem = image.stem
-        if "&" in stem:
-            stem = stem.replace("&", "_")
-            while stem.casefold() in taken:
-                stem += "_"
-            taken.add(stem.casefold())
-        names.append(stem + PurePosixPath(image.name).suffix)
-    return names
 
 
 def _attributes(**values: float) -> dict[str, str]:

@@ -22,6 +22,7 @@ WRITERS: dict[str, Callable[[ExportDataset], Files]] = {
     "imglab": imglab.write,
 }
 YOLO_FORMATS = ("yolo", "darknet")
+FORBIDDEN_IN_FILE_NAMES = {"imglab": "&"}  # dlib does not turn `&amp;` back into `&`
 
 
 def read_labels(path: Path, yolo_context: Callable[[], LabelContext], report: Report) -> Reading:

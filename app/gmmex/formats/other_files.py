@@ -6,7 +6,7 @@ _SUFFIXES_BY_KIND = {
     "JSON files that are no known label format": ".json .jsonl .ndjson .geojson",
     "XML files that are no known label format": ".xml",
     "text files that are no known label format": ".txt",
-    "YAML files that describe no YOLO data set": ".yaml .yml",
+    "YAML files that are no usable YOLO description": ".yaml .yml",
     "CSV tables": ".csv .tsv",
     "spreadsheets": ".xls .xlsx .ods",
     "videos": ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .wmv .mts .flv",

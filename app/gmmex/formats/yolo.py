@@ -6,7 +6,7 @@ from gmmex.formats.reading import BOX_FROM_POLYGON, Label, Reading, Sheet, label
 from gmmex.formats.report import Report
 from gmmex.formats.splits import split_of_folders
 from gmmex.formats.yolo_descriptions import MAX_CLASSES, Description, numbered_class
-from gmmex.formats.yolo_rows import parse_row
+from gmmex.formats.yolo_rows import Row, parse_row
 from gmmex.formats.yolo_sets import LabelContext
 from gmmex.records import Category, Keypoint
 from gmmex_core.errors import GmmexError
@@ -17,20 +17,30 @@ def read(path: Path, context: LabelContext, report: Report) -> Reading:
     description = context.description
     split = split_of_folders(path.parent.parts[-2:]) if context.split is None else context.split
     sheet = Sheet(path, [], split=split, relative=True, named_after_image=True)
-    class_indices = set()
+    keypoint_counts: dict[int, int] = {}  # by class
     for line_number, line in enumerate(label_text(path).splitlines(), 1):
         with sheet.trying(f"line {line_number}", report):
             if values := [number(token, "a value") for token in line.partition("#")[0].split()]:
                 class_index = _class_index(values[0], description)
-                _add_row(sheet, class_index, values[1:], description, report)
-                class_indices.add(class_index)
+                row = parse_row(values[1:], description.keypoint_shape if description else None)
+                _add_row(sheet, class_index, row, description, report)
+                keypoint_counts[class_index] = max(len(row.keypoints), keypoint_counts.get(class_index, 0))
     sheet.optional = not (sheet.labels or sheet.partial or context.split is not None)
-    reading = Reading([sheet])
+    return Reading([sheet], _implied_categories(keypoint_counts, description))
+
+
+def _implied_categories(keypoint_counts: dict[int, int], description: Description | None) -> dict[str, Category]:
+    """Return the classes and keypoints that only the rows tell of, given each class's number of keypoints.
+
+    Unused classes and absent keypoints are declared too, so that the others keep their numbers in an export.
+    """
     if description is None:
-        # Declaring the unused numbers too gives every class the same number in an export.
-        names = map(numbered_class, range(max(class_indices, default=-1) + 1))
-        reading.categories = {name: Category(0, name) for name in names}
-    return reading
+        names = {index: numbered_class(index) for index in range(max(keypoint_counts, default=-1) + 1)}
+    elif description.keypoint_shape is None:
+        names = {index: description.class_names[index] for index in keypoint_counts}
+    else:
+        return {}
+    return {name: Category(0, name, numbered_keypoints(keypoint_counts.get(index, 0))) for index, name in names.items()}
 
 
 def _class_index(value: float, description: Description | None) -> int:
@@ -42,13 +52,9 @@ def _class_index(value: float, description: Description | None) -> int:
     return int(value)
 
 
-def _add_row(
-    sheet: Sheet, class_index: int, values: list[float], description: Description | None, report: Report
-) -> None:
-    """Add the object that the numbers after a row's class describe."""
-    shape = description.keypoint_shape if description else None
-    row = parse_row(values, shape)
-    if description and shape:
+def _add_row(sheet: Sheet, class_index: int, row: Row, description: Description | None, report: Report) -> None:
+    """Add the object that a row describes."""
+    if description and description.keypoint_shape:
         keypoint_names = description.keypoint_names_of(class_index)
     else:
         keypoint_names = numbered_keypoints(len(row.keypoints))

@@ -171,12 +171,15 @@ def _read_darknet_data(file: Path, folders: Folders) -> Description | None:
     with file.open("rb") as opened:
         lines = opened.read(1 << 16).decode("utf-8-sig", "replace").splitlines()
     settings = {key.strip().lower(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
-    if not settings.get("names"):
+    written = settings.get("names", "")
+    if names_file := next((path for path in possible_paths(written, file.parent) if path.is_file()), None):
+        description = Description(file, names_file, _read_class_names(names_file))
+    elif settings.get("classes", "").isdecimal():
+        description = _counted_classes(file, int(settings["classes"][:9]), folders)
+        if written:
+            description.missing_places.append(written)
+    else:
         return None
-    names_file = next((path for path in possible_paths(settings["names"], file.parent) if path.is_file()), None)
-    if names_file is None:
-        return None
-    description = Description(file, names_file, _read_class_names(names_file))
     for key, value in settings.items():
         if value and (split := split_named(key)):
             _add_place(description, value, split, folders, is_list=True)
@@ -221,14 +224,19 @@ def _by_class(values: Sequence[Any] | Mapping[str, Any]) -> dict[int, Any]:
 
 
 def _classes_from_yaml(file: Path, document: dict[str, Any], folders: Folders) -> Description:
-    """Start a description with its classes. If the YAML only counts them, a list beside it may name them."""
+    """Start a description with the classes that a YAML file names or counts."""
     if "names" in document:
         names = {index: clean_name(name.strip()) for index, name in _by_class(document["names"]).items()}
         return Description(file, file, {index: name for index, name in names.items() if name})
+    return _counted_classes(file, int(document["nc"]), folders)
+
+
+def _counted_classes(file: Path, count: int, folders: Folders) -> Description:
+    """Start a description from a file that only counts its classes. A list beside it may name them."""
     beside = (path for path in folders.listing(file.parent).files.values() if may_be_description(path))
     if name_lists := sorted((path for path in beside if precedence(path) > 1), key=precedence):
         return Description(file, name_lists[0], _read_class_names(name_lists[0]))
-    indices = range(min(int(document["nc"]), MAX_CLASSES))
+    indices = range(min(count, MAX_CLASSES))
     return Description(file, file, {index: numbered_class(index) for index in indices}, has_names=False)
 
 

@@ -14,13 +14,17 @@ from gmmex.workflows.pixels import source_of
 _SPELLINGS = {".jpg": (".jpg", ".jpeg"), ".png": (".png",)}  # that every format's tools look for
 
 
-def file_names(project: Project, chosen: Sequence[ImageInfo]) -> list[str]:
-    """Names that any system accepts, with no stem twice, whatever its case. A suffix matches `exported_bytes`."""
+def file_names(project: Project, chosen: Sequence[ImageInfo], forbidden: str = "") -> list[str]:
+    """Return file names that any system accepts, with no stem twice, whatever its case.
+
+    A name has none of the characters in `forbidden`, and its suffix matches `exported_bytes`.
+    """
+    replacements = str.maketrans(dict.fromkeys(forbidden, "_"))
     names, taken = [], {"classes"}  # which YOLO's tools would take for the list of classes
     for image in chosen:
         path = PurePosixPath(image.name.rpartition(" (")[0] if image.name.endswith(")") else image.name)
         known = path.suffix.lower() in image_files.SUFFIXES
-        stem = first = safe_name(str(path.with_suffix("")) if known else image.name)
+        stem = first = safe_name(str(path.with_suffix("")) if known else image.name).translate(replacements)
         while stem.casefold() in taken:
             stem = f"{first}-{len(taken)}" if stem == first else f"{stem}-"
         taken.add(stem.casefold())
@@ -30,12 +34,12 @@ def file_names(project: Project, chosen: Sequence[ImageInfo]) -> list[str]:
 
 
 def exported_bytes(project: Project, image: ImageInfo) -> bytes:
-    """The image as a JPEG or PNG file that other programs read as gmmex shows it."""
+    """Return an image as a JPEG or PNG file that other programs read as gmmex shows it."""
     return portable_bytes(source_of(project, image).read())
 
 
 def _exported_suffix(project: Project, image: ImageInfo) -> str:
-    """Nearly every file is a JPEG or a PNG, and then it need not be read whole."""
+    """Return the suffix that an image has in an export. A JPEG or a PNG need not be read whole for that."""
     with project.reading() as db:
         signature = image_signature(db, image.digest)
     return suffix_by_signature(signature) or portable_suffix(source_of(project, image).read())

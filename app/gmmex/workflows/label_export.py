@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from gmmex.formats.labels import WRITERS, YOLO_FORMATS
+from gmmex.formats.labels import FORBIDDEN_IN_FILE_NAMES, WRITERS, YOLO_FORMATS
 from gmmex.formats.reading import Label
 from gmmex.formats.splits import SPLITS
 from gmmex.formats.writing import ExportDataset, ExportImage
@@ -55,7 +55,7 @@ def export_warnings(kind: str, labelled: Sequence[ImageInfo]) -> list[str]:
             " other tools will take the objects that have no box for background."
         )
         if kind in YOLO_FORMATS:
-            warnings.append("YOLO cannot mark an image as unfinished, so import it again with --partial.")
+            warnings.append("YOLO cannot mark an image as unfinished, so import this export as partly labelled.")
     return warnings
 
 
@@ -81,9 +81,10 @@ def export_labels(
         raise GmmexError("The project has no images yet.")
     if not keypoints:
         categories = {key: replace(category, keypoints=()) for key, category in categories.items()}
+    names = file_names(project, chosen, FORBIDDEN_IN_FILE_NAMES.get(kind, ""))
     exported = {
         image.id: ExportImage(name, (image.width, image.height), image.split, image.finished, [], image.coco_id)
-        for image, name in zip(chosen, file_names(project, chosen), strict=True)
+        for image, name in zip(chosen, names, strict=True)
     }
     for shape in objects:
         if shape.image_id in exported:
