@@ -189,4 +189,4 @@ def test_birds_survive_coco_and_yolo_pose(data, project, tmp_path):
             assert held(again) == expected and not done.lost
         if kind == "coco":
             loaded = COCO(folder / "annotations.json")
-            assert sum(each["num_keypoints"] for each in loaded.anns.values()) == 7314 + 7086
+            assert sum(entry["num_keypoints"] for entry in loaded.anns.values()) == 7314 + 7086

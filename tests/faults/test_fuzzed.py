@@ -54,4 +54,4 @@ def test_a_models_array_of_the_wrong_kind_is_refused(changed, name, change):
 @pytest.mark.parametrize(("name", "kind"), [("detector_evidence_cell", ">f8"), ("margin", "f2"), ("extent", "i1")])
 def test_a_models_numbers_may_be_stored_in_any_type(changed, cats, name, kind):
     found, usual = (changed(name, change).detect(cats[0][0]) for change in (lambda a: a.astype(kind), np.array))
-    assert [each.box for each in found] == [each.box for each in usual]
+    assert [detection.box for detection in found] == [detection.box for detection in usual]
