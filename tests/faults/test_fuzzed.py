@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gmmex_core as gm
-from tests.support import bring_in, coco, contents, write, write_image
+from tests.support import bring_in, coco, write, write_image
 
 
 def test_a_split_is_never_taken_for_a_pattern_of_paths(project, tmp_path):
@@ -23,7 +23,8 @@ def test_a_name_that_xml_cannot_hold_still_gives_an_export_that_can_be_read(gmme
     write(tmp_path / "set/a.json", coco({"bbox": [1, 2, 30, 20]}) | {"categories": [{"id": 1, "name": "c\uffff"}]})
     bring_in(project, tmp_path / "set")
     gmmex("export-labels", project.path, tmp_path / "out", "--format", "voc")
-    assert not bring_in(project, tmp_path / "out").skipped and len(contents(project)) == 2
+    report = bring_in(project, tmp_path / "out")
+    assert report.already_there == 1 and not report.skipped
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from gmmex.formats.mirror_pairs import pairs_from_flip_indices
 from gmmex.formats.reading import (
     BOX_FROM_POLYGON,
     SWAPPED_CORNERS,
+    ImageAnnotations,
     Label,
-    Reading,
-    Sheet,
+    ParsedLabels,
     clean_name,
     entries,
     is_set,
@@ -29,32 +29,32 @@ from gmmex_core.errors import GmmexError
 JsonObject = dict[str, Any]
 
 
-def read(path: Path, document: JsonObject, report: Report) -> Reading:
+def read(path: Path, document: JsonObject, report: Report) -> ParsedLabels:
     """Read a COCO file. One with no `annotations` only lists images, and finishes none of them."""
     categories = _read_categories(document)
-    sheets = _read_images(path, document, report)
+    annotation_sets = _read_images(path, document, report)
     used_ids = set()
     for entry in entries(document, "annotations"):
         what = f"annotation {entry.get('id')}"
-        sheet = sheets.get(_key(entry.get("image_id")))
-        if sheet is None:
+        annotations = annotation_sets.get(_key(entry.get("image_id")))
+        if annotations is None:
             report.skip(path, f"{what} is left out: its image_id {entry.get('image_id')!r} is not listed")
             continue
-        with sheet.trying(what, report):
+        with annotations.trying(what, report):
             category_key = _key(entry.get("category_id"))
             category = _with_numbered_keypoints(_category_of(entry, categories, report), entry)
-            sheet.labels.append(_label(entry, category, report))
+            annotations.labels.append(_label(entry, category, report))
             used_ids.add(category_key)
             if category_key in categories:
                 categories[category_key] = category
             if isinstance(entry.get("score"), float) and entry["score"] < 1:  # a model's prediction
-                sheet.partial = True
-    reading = Reading(list(sheets.values()))
+                annotations.partial = True
+    parsed = ParsedLabels(list(annotation_sets.values()))
     for key, category in categories.items():
         # Roboflow lists an unused parent category, which may have the name of a real one.
-        if category.name not in reading.categories or key in used_ids:
-            reading.categories[category.name] = category
-    return reading
+        if category.name not in parsed.categories or key in used_ids:
+            parsed.categories[category.name] = category
+    return parsed
 
 
 def _key(value: object) -> str:
@@ -110,19 +110,19 @@ def _skeleton(edges: object, keypoints: tuple[str, ...]) -> tuple[tuple[str, str
     return tuple((names[start], names[end]) for start, end in pairs if start in names and end in names)
 
 
-def _read_images(path: Path, document: JsonObject, report: Report) -> dict[str, Sheet]:
-    """Start a sheet for each image, by id. `split`, `partial` and `reviewed` are gmmex's own keys."""
+def _read_images(path: Path, document: JsonObject, report: Report) -> dict[str, ImageAnnotations]:
+    """Start each image's annotations, by id. `split`, `partial` and `reviewed` are gmmex's own keys."""
     file_split = split_mentioned(path.stem) or split_named(path.parent.name)
     has_annotations = document.get("annotations") is not None
-    sheets: dict[str, Sheet] = {}
+    annotation_sets: dict[str, ImageAnnotations] = {}
     for entry in entries(document, "images"):
         key, file_name = _key(entry.get("id")), entry.get("file_name")
         if not isinstance(file_name, str):
             report.skip(path, f"image {key} has no file_name")
             continue
-        if key in sheets:
+        if key in annotation_sets:
             raise GmmexError(f"two images have the id {key}")
-        sheets[key] = Sheet(
+        annotation_sets[key] = ImageAnnotations(
             path,
             [file_name],
             size=recorded_size(entry.get("width"), entry.get("height")),
@@ -131,7 +131,7 @@ def _read_images(path: Path, document: JsonObject, report: Report) -> dict[str, 
             coco_id=_stored_id(key),
             subset=path.stem.rpartition("_")[2],  # as in instances_val2017
         )
-    return sheets
+    return annotation_sets
 
 
 def _category_of(entry: JsonObject, categories: dict[str, Category], report: Report) -> Category:

@@ -8,7 +8,7 @@ from gmmex.formats import images, labels, models, other_files, yolo_sets
 from gmmex.formats.locating import Folders, files_under, folded, is_image
 from gmmex.formats.matching import ImageMatcher, Match, settle_rivals
 from gmmex.formats.models import ModelFile
-from gmmex.formats.reading import NotLabels, Sheet
+from gmmex.formats.reading import ImageAnnotations, NotLabels
 from gmmex.formats.report import Report
 from gmmex.formats.splits import split_of_folders, standard_split
 from gmmex.formats.voc import ImageSets, is_image_set
@@ -23,7 +23,7 @@ class Entry:
     """One image to import, with what every label file says about it."""
 
     path: Path
-    sheets: list[Sheet] = field(default_factory=list)
+    annotation_sets: list[ImageAnnotations] = field(default_factory=list)
     split: str | None = None
     folder_split: str | None = None  # the split that one of its folders is named after
     embedded: Callable[[], bytes] | None = None  # if the image is inside a label file, and not at `path`
@@ -160,12 +160,12 @@ class _Gatherer:
         matches: list[Match] = []
         for done, (file, imported) in enumerate(self._label_files.items()):
             self._progress.report("Reading labels", done / len(self._label_files))
-            matches += filter(None, (self._match(sheet, imported) for sheet in self._read(file, imported)))
+            matches += filter(None, (self._match(annotations, imported) for annotations in self._read(file, imported)))
         for match, refusal in settle_rivals(matches):
             if refusal:
-                self._report.skip(match.sheet.source, refusal)
+                self._report.skip(match.annotations.source, refusal)
                 continue
-            self._collection.entry(match.image).sheets.append(match.sheet)
+            self._collection.entry(match.image).annotation_sets.append(match.annotations)
             if match.repair:
                 self._report.repaired[match.repair] += 1
         self._apply_descriptions()
@@ -173,39 +173,39 @@ class _Gatherer:
         self._list_unused_files()
         return self._collection
 
-    def _read(self, file: Path, imported: Path) -> list[Sheet]:
+    def _read(self, file: Path, imported: Path) -> list[ImageAnnotations]:
         """Read one label file, and declare its categories."""
         try:
-            reading = labels.read_labels(file, lambda: self._descriptions.of(file, imported), self._report)
+            parsed = labels.read_labels(file, lambda: self._descriptions.of(file, imported), self._report)
         except GmmexError as error:
             if isinstance(error, NotLabels) and file not in self._named_files:
                 self._unused_files.append(file)
             else:
                 self._report.skip(file, error)
             return []
-        for category in [*self._descriptions.new_categories(), *reading.categories.values()]:
+        for category in [*self._descriptions.new_categories(), *parsed.categories.values()]:
             self._collection.declare(category)
-        return reading.sheets
+        return parsed.annotation_sets
 
-    def _match(self, sheet: Sheet, imported: Path) -> Match | None:
-        """Find a sheet's image file. A sheet that has none is reported, unless it holds its own image."""
+    def _match(self, annotations: ImageAnnotations, imported: Path) -> Match | None:
+        """Find the annotated image's file. If there is none, that is reported, unless the label file holds it."""
         try:
-            match = self._matcher.match(sheet, imported)
-            if sheet.optional and not match.is_expected:
+            match = self._matcher.match(annotations, imported)
+            if annotations.optional and not match.is_expected:
                 raise GmmexError("it is empty, and lies beside no image")
             is_certain = match.is_expected or self._image_folder is not None
-            if sheet.embedded and not is_certain and sheet.embedded() != images.read_bytes(match.image):
+            if annotations.embedded and not is_certain and annotations.embedded() != images.read_bytes(match.image):
                 raise GmmexError("another image has the same name")
             return match
         except GmmexError as error:
-            if sheet.embedded:
-                entry = self._collection.entry(sheet.source.with_suffix(_image_suffix(sheet)))
-                entry.embedded, entry.folder_split = sheet.embedded, _split_inside(imported, sheet.source)
-                entry.sheets.append(sheet)
-            elif sheet.optional:
-                self._unused_files.append(sheet.source)
+            if annotations.embedded:
+                entry = self._collection.entry(annotations.source.with_suffix(_image_suffix(annotations)))
+                entry.embedded, entry.folder_split = annotations.embedded, _split_inside(imported, annotations.source)
+                entry.annotation_sets.append(annotations)
+            elif annotations.optional:
+                self._unused_files.append(annotations.source)
             else:
-                self._report.skip(sheet.source, error)
+                self._report.skip(annotations.source, error)
             return None
 
     def _apply_descriptions(self) -> None:
@@ -221,8 +221,12 @@ class _Gatherer:
                     continue
                 if entry.split is None:
                     entry.split = split
-                if not entry.sheets and members.is_labelled(split) and folded(image.stem) not in doubtful_stems:
-                    entry.sheets.append(Sheet(description.source, [image.name], split=split))
+                if (
+                    not entry.annotation_sets
+                    and members.is_labelled(split)
+                    and folded(image.stem) not in doubtful_stems
+                ):
+                    entry.annotation_sets.append(ImageAnnotations(description.source, [image.name], split=split))
         for category in self._descriptions.new_categories():
             self._collection.declare(category)
 
@@ -230,8 +234,12 @@ class _Gatherer:
         """Give each image the split that its files name, or else the one that its folder is named after."""
         image_sets = ImageSets(self._folders)
         for entry in self._collection.entries.values():
-            named = [entry.split, *(sheet.split for sheet in entry.sheets)]
-            named += [image_sets.split_of(sheet.source) for sheet in entry.sheets if sheet.named_after_image]
+            named = [entry.split, *(annotations.split for annotations in entry.annotation_sets)]
+            named += [
+                image_sets.split_of(annotations.source)
+                for annotations in entry.annotation_sets
+                if annotations.named_after_image
+            ]
             # Where files disagree, the image is held out.
             entry.split = max(filter(None, named), key=lambda split: split != "train", default=None)
             entry.split = entry.split or image_sets.split_of(entry.path)
@@ -250,7 +258,7 @@ def _split_inside(imported: Path, file: Path) -> str | None:
     return split_of_folders(file.parent.relative_to(imported).parts)
 
 
-def _image_suffix(sheet: Sheet) -> str:
+def _image_suffix(annotations: ImageAnnotations) -> str:
     """Return a suffix for the image that a label file holds."""
-    suffix = PureWindowsPath(*sheet.names).suffix
+    suffix = PureWindowsPath(*annotations.names).suffix
     return suffix if suffix.lower() in images.SUFFIXES else ".png"

@@ -5,7 +5,16 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from gmmex.formats.grouping import ShapeGroups
-from gmmex.formats.reading import Label, Reading, Sheet, clean_name, is_set, number, recorded_size, upright_box
+from gmmex.formats.reading import (
+    ImageAnnotations,
+    Label,
+    ParsedLabels,
+    clean_name,
+    is_set,
+    number,
+    recorded_size,
+    upright_box,
+)
 from gmmex.formats.report import Report
 from gmmex.formats.splits import split_mentioned
 from gmmex.formats.xml_files import Element, parse_xml
@@ -17,26 +26,26 @@ from gmmex_core.errors import GmmexError
 _NOT_OBJECTS = ("tag", "points", "polyline")  # the types of label and shape that make no category
 
 
-def read(path: Path, root: Element, report: Report) -> Reading:
+def read(path: Path, root: Element, report: Report) -> ParsedLabels:
     """Read a task's or a project's file. A project keeps each subset's images in a folder of that name."""
     if root.find("track") is not None:
         raise GmmexError("it holds a video's tracks; export it as 'CVAT for images'")
-    reading = Reading(categories=_declared_categories(root))
+    parsed = ParsedLabels(categories=_declared_categories(root))
     task_subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset") or ""
     for image in root.findall("image"):
         if not (name := image.get("name")):
             report.skip(path, f"image {image.get('id')} has no name")
             continue
         size, subset = recorded_size(image.get("width"), image.get("height")), image.get("subset", task_subset).strip()
-        sheet = Sheet(path, [name], size=size, split=split_mentioned(subset), subset=subset)
+        annotations = ImageAnnotations(path, [name], size=size, split=split_mentioned(subset), subset=subset)
         shapes = ShapeGroups()
         # Skeletons come last: one needs a box of its own only if its group has none.
         for element in sorted(image, key=lambda shape: shape.tag == "skeleton"):
-            with sheet.trying(f"a {element.tag!s} of {name}", report):
+            with annotations.trying(f"a {element.tag!s} of {name}", report):
                 _add_shape(element, shapes)
-        shapes.finish(sheet, report)
-        reading.sheets.append(sheet)
-    return reading
+        shapes.finish(annotations, report)
+        parsed.annotation_sets.append(annotations)
+    return parsed
 
 
 def _declared_categories(root: Element) -> dict[str, Category]:

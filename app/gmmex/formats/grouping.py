@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from gmmex.formats.reading import BOX_FROM_POLYGON, Label, Sheet
+from gmmex.formats.reading import BOX_FROM_POLYGON, ImageAnnotations, Label
 from gmmex.formats.report import Report
 from gmmex.records import Keypoint
 from gmmex_core import boxes
@@ -54,16 +54,16 @@ class ShapeGroups:
         self._left_out[what] += 1
         self._lacks_objects |= may_be_object
 
-    def finish(self, sheet: Sheet, report: Report) -> None:
-        """Give the objects to a sheet, and report what was left out."""
+    def finish(self, annotations: ImageAnnotations, report: Report) -> None:
+        """Add the objects to an image's annotations, and report what was left out."""
         for group, points in self._points.items():
             self._attach(group, points)
-        sheet.labels += self._labels
-        sheet.partial |= self._lacks_objects
+        annotations.labels += self._labels
+        annotations.partial |= self._lacks_objects
         if self._polygon_count:
             report.repaired[BOX_FROM_POLYGON] += self._polygon_count
         for what, count in self._left_out.items():
-            report.skip(sheet.source, f"left out of {sheet.image_name}, {what}: {count:,}")
+            report.skip(annotations.source, f"left out of {annotations.image_name}, {what}: {count:,}")
 
     def _attach(self, group: Hashable, points: list[Keypoint]) -> None:
         """Make a group's points the keypoints of its largest object."""

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
-from gmmex.formats.reading import Label, Reading, Sheet, clean_name, is_set, number, recorded_size
+from gmmex.formats.reading import ImageAnnotations, Label, ParsedLabels, clean_name, is_set, number, recorded_size
 from gmmex.formats.report import Report
 from gmmex.formats.splits import split_mentioned, standard_split
 from gmmex.formats.writing import ExportDataset, Files, add_texts, xml_text
@@ -22,14 +22,14 @@ def as_dlib_wrote_it(root: Element, data: bytes) -> Element:
     return root
 
 
-def read(path: Path, root: Element, report: Report) -> Reading:
+def read(path: Path, root: Element, report: Report) -> ParsedLabels:
     """Read an imglab file. An image's `split` and `partial` are gmmex's own attributes."""
-    reading = Reading()
+    parsed = ParsedLabels()
     for image in root.findall("images/image"):
         if not (file := image.get("file")):
             report.skip(path, "an image has no file")
             continue
-        sheet = Sheet(
+        annotations = ImageAnnotations(
             path,
             [file],
             size=recorded_size(image.get("width"), image.get("height")),
@@ -38,10 +38,10 @@ def read(path: Path, root: Element, report: Report) -> Reading:
             ignores_exif=True,
         )
         for position, element in enumerate(image.findall("box"), 1):
-            with sheet.trying(f"box {position} of {file}", report):
-                sheet.labels.append(_label(element))
-        reading.sheets.append(sheet)
-    return reading
+            with annotations.trying(f"box {position} of {file}", report):
+                annotations.labels.append(_label(element))
+        parsed.annotation_sets.append(annotations)
+    return parsed
 
 
 def _label(element: Element) -> Label:

@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from gmmex.formats.grouping import ShapeGroups
-from gmmex.formats.reading import Label, Reading, Sheet, clean_name, entries, is_set, label_bytes, number, recorded_size
+from gmmex.formats.reading import (
+    ImageAnnotations,
+    Label,
+    ParsedLabels,
+    clean_name,
+    entries,
+    is_set,
+    label_bytes,
+    number,
+    recorded_size,
+)
 from gmmex.formats.report import Report
 from gmmex.formats.splits import standard_split
 from gmmex.formats.writing import ExportDataset, Files, plain
@@ -20,10 +30,10 @@ from gmmex_core.errors import GmmexError
 _BOX_SHAPES = ("rectangle", "mask", "rotation", "oriented_rectangle")
 
 
-def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
+def read(path: Path, document: dict[str, Any], report: Report) -> ParsedLabels:
     """Read one LabelMe file. `split`, and the flags `partial` and `reviewed`, are gmmex's own."""
     image_path = str(document.get("imagePath") or "")
-    sheet = Sheet(
+    annotations = ImageAnnotations(
         path,
         [image_path] if image_path else [],
         size=recorded_size(document.get("imageWidth"), document.get("imageHeight")),
@@ -34,10 +44,10 @@ def read(path: Path, document: dict[str, Any], report: Report) -> Reading:
     )
     shapes = ShapeGroups()
     for position, entry in enumerate(entries(document, "shapes"), 1):
-        with sheet.trying(f"shape {position}", report):
+        with annotations.trying(f"shape {position}", report):
             _add_shape(entry, shapes)
-    shapes.finish(sheet, report)
-    return Reading([sheet])
+    shapes.finish(annotations, report)
+    return ParsedLabels([annotations])
 
 
 def _embedded_image(path: Path) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gmmex.formats import coco, coco_export, cvat, imglab, labelme, voc, yolo, yolo_export, yolo_rows
-from gmmex.formats.reading import LABEL_SUFFIXES, NotLabels, Reading, label_bytes
+from gmmex.formats.reading import LABEL_SUFFIXES, NotLabels, ParsedLabels, label_bytes
 from gmmex.formats.report import Report
 from gmmex.formats.writing import ExportDataset, Files
 from gmmex.formats.xml_files import parse_xml
@@ -25,7 +25,7 @@ YOLO_FORMATS = ("yolo", "darknet")
 FORBIDDEN_IN_FILE_NAMES = {"imglab": "&"}  # dlib does not turn `&amp;` back into `&`
 
 
-def read_labels(path: Path, yolo_context: Callable[[], LabelContext], report: Report) -> Reading:
+def read_labels(path: Path, yolo_context: Callable[[], LabelContext], report: Report) -> ParsedLabels:
     """Read a label file in any format.
 
     `yolo_context` is called if the file is YOLO's, whose classes are named elsewhere. Single faulty labels go to the
@@ -34,19 +34,19 @@ def read_labels(path: Path, yolo_context: Callable[[], LabelContext], report: Re
     suffix = path.suffix.lower()
     try:
         if suffix == ".txt":
-            reading = yolo.read(path, yolo_context(), report) if yolo_rows.looks_like_labels(path) else None
+            parsed = yolo.read(path, yolo_context(), report) if yolo_rows.looks_like_labels(path) else None
         elif suffix == ".xml":
-            reading = _read_xml(path, report)
+            parsed = _read_xml(path, report)
         else:
-            reading = _read_json(path, report)
+            parsed = _read_json(path, report)
     except OSError as error:
         raise GmmexError(f"the file cannot be read ({error.strerror})") from None
-    if reading is None:
+    if parsed is None:
         raise NotLabels("it is not Pascal VOC, COCO, YOLO, LabelMe, CVAT or imglab")
-    return reading
+    return parsed
 
 
-def _read_xml(path: Path, report: Report) -> Reading | None:
+def _read_xml(path: Path, report: Report) -> ParsedLabels | None:
     """Read a VOC, CVAT or imglab file. Returns None for any other XML."""
     data = label_bytes(path)
     root = parse_xml(data)
@@ -59,7 +59,7 @@ def _read_xml(path: Path, report: Report) -> Reading | None:
     return None
 
 
-def _read_json(path: Path, report: Report) -> Reading | None:
+def _read_json(path: Path, report: Report) -> ParsedLabels | None:
     """Read a COCO or LabelMe file. Returns None for any other JSON."""
     try:
         document = json.loads(label_bytes(path))

@@ -26,7 +26,7 @@ from gmmex.formats.locating import (
     folded,
     shared_length,
 )
-from gmmex.formats.reading import LABEL_SUFFIXES, Sheet
+from gmmex.formats.reading import LABEL_SUFFIXES, ImageAnnotations
 from gmmex.formats.splits import split_named, split_of_folders
 from gmmex_core.errors import GmmexError
 
@@ -37,37 +37,37 @@ _CURRENT_FOLDER = PurePosixPath()
 
 @dataclass(frozen=True)
 class Match:
-    """An image that a sheet may be about."""
+    """An image that some annotations may be about."""
 
-    sheet: Sheet
+    annotations: ImageAnnotations
     image: Path
     imported: Path  # the folder that was being imported
-    is_expected: bool  # the image lies where the sheet leads one to expect it, and was not found by a search
+    is_expected: bool  # the image lies where its annotations lead one to expect it, and no search was needed
     strength: tuple[int, ...]  # of two matches with one image, the greater is the better
     repair: str | None  # what the user should be told about a match that is not plain
 
 
 @dataclass(frozen=True)
 class _ImageName:
-    """One name that a sheet's image may have."""
+    """One name that an annotated image may have."""
 
     stems: tuple[str, ...]  # folded
     file_name: str  # preferred among the files that have one of the stems
-    folder: PurePosixPath  # the folders before the name, as the sheet records them
+    folder: PurePosixPath  # the folders before the name, as the label file records them
     any_suffix: bool  # the name says nothing reliable about the suffix
     repair: str | None = None
 
 
-def _image_names(sheet: Sheet) -> list[_ImageName]:
-    """Return the names to try for a sheet's image, best first."""
+def _image_names(annotations: ImageAnnotations) -> list[_ImageName]:
+    """Return the names to try for an annotated image, best first."""
     names = []
-    for text in sheet.names:
+    for text in annotations.names:
         path = PurePosixPath(text.strip().replace("\\", "/"))
         has_suffix = path.suffix[1:].isalpha() or path.suffix.lower() in images.SUFFIXES
         stems: tuple[str, ...] = (folded(path.stem), folded(path.name)) if has_suffix else (folded(path.name),)
         names.append(_ImageName(stems, path.name, path.parent, path.suffix.lower() not in images.SUFFIXES))
-    if sheet.named_after_image:
-        names = _with_own_name(sheet.source, names)
+    if annotations.named_after_image:
+        names = _with_own_name(annotations.source, names)
     repair = "images were found without the prefix that Label Studio gave their names"
     for name in [name for name in names if _UPLOAD_PREFIX.match(name.file_name)]:
         stems = tuple(folded(unquote(_UPLOAD_PREFIX.sub("", stem))) for stem in name.stems)
@@ -132,7 +132,7 @@ class _ExpectedFolders:
 
 
 class ImageMatcher:
-    """Finds the image that a sheet is about."""
+    """Finds the image that some annotations are about."""
 
     def __init__(self, folders: Folders, image_folder: Path | None) -> None:
         """`image_folder` is where the user said that the images are, if they did."""
@@ -140,25 +140,27 @@ class ImageMatcher:
         self._index = cache(_ImageIndex)
         self._expected = cache(self._expected_folders)
 
-    def match(self, sheet: Sheet, imported: Path) -> Match:
-        """Find a sheet's image while `imported` is being read. Raises `GmmexError` if there is none, or several."""
-        names = _image_names(sheet)
+    def match(self, annotations: ImageAnnotations, imported: Path) -> Match:
+        """Find the annotated image while `imported` is read. Raises `GmmexError` if there is none, or several."""
+        names = _image_names(annotations)
         # The subset of a file that describes one image is already spelt out by the folder that the file is in.
-        subset, split = ("", None) if sheet.named_after_image else (sheet.subset, sheet.split)
+        subset, split = ("", None) if annotations.named_after_image else (annotations.subset, annotations.split)
         expected = [
-            self._expected(sheet.source.parent, imported, name.folder, subset, split, sheet.named_after_image)
+            self._expected(
+                annotations.source.parent, imported, name.folder, subset, split, annotations.named_after_image
+            )
             for name in names
         ]
         for rank, name in enumerate(names):
             for closeness, group in enumerate(expected[rank].groups):
                 if found := self._look_in(group, name):
-                    return _single_match(sheet, imported, found, name, rank, closeness)
+                    return _single_match(annotations, imported, found, name, rank, closeness)
         for rank, name in enumerate(names):
-            if found := self._search(sheet, name, expected[rank].occupied or self._search_roots(imported, split)):
-                return _single_match(sheet, imported, found, name, rank, None)
+            if found := self._search(annotations, name, expected[rank].occupied or self._search_roots(imported, split)):
+                return _single_match(annotations, imported, found, name, rank, None)
         if self._image_folder:
-            raise GmmexError(f"the image {sheet.image_name} was not found in {self._image_folder}")
-        raise GmmexError(f"the image {sheet.image_name} was not found; name the folder of images")
+            raise GmmexError(f"the image {annotations.image_name} was not found in {self._image_folder}")
+        raise GmmexError(f"the image {annotations.image_name} was not found; name the folder of images")
 
     def _base_folders(self, label_folder: Path, imported: Path, named_after_image: bool) -> list[Path]:
         """Return the folders that an image's recorded path may start from, likeliest first."""
@@ -226,20 +228,22 @@ class ImageMatcher:
         of_split = self._folders.listing(imported.parent).split_folders.get(split or "", [])
         return tuple(dict.fromkeys([imported, *self._folders.image_folders_in(imported.parent), *of_split]))
 
-    def _search(self, sheet: Sheet, name: _ImageName, roots: tuple[Path, ...]) -> set[Path]:
+    def _search(self, annotations: ImageAnnotations, name: _ImageName, roots: tuple[Path, ...]) -> set[Path]:
         """Return the images under some folders that fit a name best."""
         index = self._index(roots)
         for stem in name.stems:
-            found = index.with_longest_ending(stem, _wanted_folders(sheet, name))
-            if not sheet.named_after_image:
-                found = _preferring(found, lambda image: _lies_in_subset(image, sheet))
+            found = index.with_longest_ending(stem, _wanted_folders(annotations, name))
+            if not annotations.named_after_image:
+                found = _preferring(found, lambda image: _lies_in_subset(image, annotations))
                 found = _preferring(found, lambda image: folded(image.name) == folded(name.file_name))
-            found = index.nearest(stem, found, sheet.source)
+            found = index.nearest(stem, found, annotations.source)
             found = {
-                image for image in found if image.parent == self._image_folder or not _in_other_split(image, sheet)
+                image
+                for image in found
+                if image.parent == self._image_folder or not _in_other_split(image, annotations)
             }
             found = _preferring(found, lambda image: folded(image.name) == folded(name.file_name))
-            found = _preferring(found, lambda image: _lies_in_subset(image, sheet))
+            found = _preferring(found, lambda image: _lies_in_subset(image, annotations))
             if found := _preferring(found, lambda image: folded(image.parent.name) in IMAGE_FOLDER_NAMES):
                 return found
         return set()
@@ -255,33 +259,33 @@ def _preferring(candidates: set[Path], is_better: Callable[[Path], bool]) -> set
     return set(filter(is_better, candidates)) or candidates
 
 
-def _wanted_folders(sheet: Sheet, name: _ImageName) -> tuple[str, ...]:
+def _wanted_folders(annotations: ImageAnnotations, name: _ImageName) -> tuple[str, ...]:
     """Return the folders that the image's path should end in, innermost first."""
     recorded = _telling_folders(name.folder)
-    return _telling_folders(sheet.source.parent) if sheet.named_after_image and not recorded else recorded
+    return _telling_folders(annotations.source.parent) if annotations.named_after_image and not recorded else recorded
 
 
-def _lies_in_subset(image: Path, sheet: Sheet) -> bool:
-    """Tell whether one of the folders just above an image is named after a sheet's subset or split."""
+def _lies_in_subset(image: Path, annotations: ImageAnnotations) -> bool:
+    """Tell whether one of the folders just above an image is named after its annotations' subset or split."""
     folders = image.parent.parts[-3:]
-    if sheet.subset and folded(sheet.subset) in map(folded, folders):
+    if annotations.subset and folded(annotations.subset) in map(folded, folders):
         return True
-    return sheet.split is not None and sheet.split in map(split_named, folders)
+    return annotations.split is not None and annotations.split in map(split_named, folders)
 
 
-def _in_other_split(image: Path, sheet: Sheet) -> bool:
+def _in_other_split(image: Path, annotations: ImageAnnotations) -> bool:
     """Tell whether an image and a label file lie in folders that are named after different splits."""
-    common = shared_length(image.parent.parts, sheet.source.parent.parts)
-    splits = {split_of_folders(file.parent.parts[common:][-3:]) for file in (image, sheet.source)}
+    common = shared_length(image.parent.parts, annotations.source.parent.parts)
+    splits = {split_of_folders(file.parent.parts[common:][-3:]) for file in (image, annotations.source)}
     return len(splits - {None}) == 2
 
 
 def _single_match(
-    sheet: Sheet, imported: Path, found: set[Path], name: _ImageName, rank: int, closeness: int | None
+    annotations: ImageAnnotations, imported: Path, found: set[Path], name: _ImageName, rank: int, closeness: int | None
 ) -> Match:
     """Make a match of the one image that was found.
 
-    `rank` is the name's place among the sheet's names. `closeness` is the place of the image's folder among the
+    `rank` is the name's place among the image's names. `closeness` is the place of the image's folder among the
     expected ones, or None if the image was found by a search.
     """
     found = _preferring(found, lambda image: name.file_name in (image.stem, image.name))
@@ -296,36 +300,38 @@ def _single_match(
     strength = (
         -rank,
         closeness is not None,
-        _lies_in_subset(image, sheet),
-        shared_length(folders, _wanted_folders(sheet, name)),
+        _lies_in_subset(image, annotations),
+        shared_length(folders, _wanted_folders(annotations, name)),
         -(closeness or 0),
         name.file_name in (image.stem, image.name),
     )
-    return Match(sheet, image, imported, closeness is not None, strength, repair)
+    return Match(annotations, image, imported, closeness is not None, strength, repair)
 
 
-def _identity(sheet: Sheet) -> tuple[object, ...]:
-    """Return what tells the image that a sheet means from the images that its rivals mean."""
-    return (sheet.source,) if sheet.named_after_image else (*sheet.names, sheet.subset)
+def _identity(annotations: ImageAnnotations) -> tuple[object, ...]:
+    """Return what tells the image that some annotations mean from the images that their rivals mean."""
+    return (annotations.source,) if annotations.named_after_image else (*annotations.names, annotations.subset)
 
 
 def settle_rivals(matches: Sequence[Match]) -> Iterator[tuple[Match, str | None]]:
     """Yield each match, with the reason for refusing it or else None.
 
-    Rivals are sheets that mean different images and found the same one: two entries of one file, or two files of one
-    format that each describe one image.
+    Rivals are annotations that mean different images and found the same one: two entries of one file, or two files of
+    one format that each describe one image.
     """
     rivals: dict[tuple[object, ...], list[Match]] = {}
     for match in matches:
-        source = match.sheet.source
-        family = (match.imported, source.suffix.lower()) if match.sheet.named_after_image else source
+        source = match.annotations.source
+        family = (match.imported, source.suffix.lower()) if match.annotations.named_after_image else source
         rivals.setdefault((match.image, family), []).append(match)
     for group in rivals.values():
         ranked = sorted(group, key=lambda match: match.strength, reverse=True)
         best = ranked[0]
-        runner_up = next((match for match in ranked if _identity(match.sheet) != _identity(best.sheet)), None)
+        runner_up = next(
+            (match for match in ranked if _identity(match.annotations) != _identity(best.annotations)), None
+        )
         for match in group:
-            if _identity(match.sheet) != _identity(best.sheet):
+            if _identity(match.annotations) != _identity(best.annotations):
                 yield match, _refusal(match, best)
             elif runner_up and runner_up.strength == best.strength:
                 yield match, _refusal(match, runner_up)
@@ -335,8 +341,12 @@ def settle_rivals(matches: Sequence[Match]) -> Iterator[tuple[Match, str | None]
 
 def _refusal(match: Match, rival: Match) -> str:
     """Say why a match loses its image to a rival that is at least as good."""
-    sheet = rival.sheet
-    other = str(sheet.source) if sheet.named_after_image else f"the entry {PurePosixPath(sheet.subset, *sheet.names)}"
+    annotations = rival.annotations
+    other = (
+        str(annotations.source)
+        if annotations.named_after_image
+        else f"the entry {PurePosixPath(annotations.subset, *annotations.names)}"
+    )
     if rival.strength == match.strength:
         return f"{match.image} could be its image or that of {other}; import them apart, each with its folder of images"
-    return f"the image {match.sheet.image_name} was not found; {match.image} belongs to {other}"
+    return f"the image {match.annotations.image_name} was not found; {match.image} belongs to {other}"

@@ -35,7 +35,7 @@ class Label:
 
 
 @dataclass
-class Sheet:
+class ImageAnnotations:
     """The annotations that one label file holds for one image."""
 
     source: Path  # the label file
@@ -68,10 +68,10 @@ class Sheet:
 
 
 @dataclass
-class Reading:
+class ParsedLabels:
     """Everything that one label file holds."""
 
-    sheets: list[Sheet] = field(default_factory=list)
+    annotation_sets: list[ImageAnnotations] = field(default_factory=list)
     categories: dict[str, Category] = field(default_factory=dict)  # those declared, in order, with the id 0
 
 

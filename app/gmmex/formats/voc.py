@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 from gmmex.formats.locating import Folders, folded
 from gmmex.formats.reading import (
     SWAPPED_CORNERS,
+    ImageAnnotations,
     Label,
-    Reading,
-    Sheet,
+    ParsedLabels,
     clean_name,
     is_set,
     label_text,
@@ -29,10 +29,10 @@ from gmmex_core.errors import GmmexError
 _WRITER = "gmmex"  # in <source><annotation>, which names who made the annotations
 
 
-def read(path: Path, root: Element, report: Report) -> Reading:
+def read(path: Path, root: Element, report: Report) -> ParsedLabels:
     """Read one VOC file. `<partial>` is gmmex's own element."""
     file_name = root.findtext("filename", "").strip()
-    sheet = Sheet(
+    annotations = ImageAnnotations(
         path,
         [file_name] if file_name else [],
         size=recorded_size(root.findtext("size/width"), root.findtext("size/height")),
@@ -41,12 +41,12 @@ def read(path: Path, root: Element, report: Report) -> Reading:
     )
     is_own_export = root.findtext("source/annotation") == _WRITER
     for position, element in enumerate(root.findall("object"), 1):
-        with sheet.trying(f"object {position}", report):
+        with annotations.trying(f"object {position}", report):
             if not (name := clean_name(element.findtext("name", ""))):
                 raise GmmexError("it has no name")
             box = _box(element, is_own_export, report)
-            sheet.labels.append(Label(name, box, difficult=is_set(element.findtext("difficult"))))
-    return Reading([sheet])
+            annotations.labels.append(Label(name, box, difficult=is_set(element.findtext("difficult"))))
+    return ParsedLabels([annotations])
 
 
 def _numbers(element: Element, parent: str, *tags: str) -> list[float]:

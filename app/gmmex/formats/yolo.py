@@ -2,7 +2,15 @@
 
 from pathlib import Path
 
-from gmmex.formats.reading import BOX_FROM_POLYGON, Label, Reading, Sheet, label_text, number, numbered_keypoints
+from gmmex.formats.reading import (
+    BOX_FROM_POLYGON,
+    ImageAnnotations,
+    Label,
+    ParsedLabels,
+    label_text,
+    number,
+    numbered_keypoints,
+)
 from gmmex.formats.report import Report
 from gmmex.formats.splits import split_of_folders
 from gmmex.formats.yolo_descriptions import MAX_CLASSES, Description, numbered_class
@@ -12,21 +20,21 @@ from gmmex.records import Category, Keypoint
 from gmmex_core.errors import GmmexError
 
 
-def read(path: Path, context: LabelContext, report: Report) -> Reading:
+def read(path: Path, context: LabelContext, report: Report) -> ParsedLabels:
     """Read one label file. An image whose rows are a model's predictions is left unfinished."""
     description = context.description
     split = split_of_folders(path.parent.parts[-2:]) if context.split is None else context.split
-    sheet = Sheet(path, [], split=split, relative=True, named_after_image=True)
+    annotations = ImageAnnotations(path, [], split=split, relative=True, named_after_image=True)
     keypoint_counts: dict[int, int] = {}  # by class
     for line_number, line in enumerate(label_text(path).splitlines(), 1):
-        with sheet.trying(f"line {line_number}", report):
+        with annotations.trying(f"line {line_number}", report):
             if values := [number(token, "a value") for token in line.partition("#")[0].split()]:
                 class_index = _class_index(values[0], description)
                 row = parse_row(values[1:], description.keypoint_shape if description else None)
-                _add_row(sheet, class_index, row, description, report)
+                _add_row(annotations, class_index, row, description, report)
                 keypoint_counts[class_index] = max(len(row.keypoints), keypoint_counts.get(class_index, 0))
-    sheet.optional = not (sheet.labels or sheet.partial or context.split is not None)
-    return Reading([sheet], _implied_categories(keypoint_counts, description))
+    annotations.optional = not (annotations.labels or annotations.partial or context.split is not None)
+    return ParsedLabels([annotations], _implied_categories(keypoint_counts, description))
 
 
 def _implied_categories(keypoint_counts: dict[int, int], description: Description | None) -> dict[str, Category]:
@@ -52,7 +60,9 @@ def _class_index(value: float, description: Description | None) -> int:
     return int(value)
 
 
-def _add_row(sheet: Sheet, class_index: int, row: Row, description: Description | None, report: Report) -> None:
+def _add_row(
+    annotations: ImageAnnotations, class_index: int, row: Row, description: Description | None, report: Report
+) -> None:
     """Add the object that a row describes."""
     if description and description.keypoint_shape:
         keypoint_names = description.keypoint_names_of(class_index)
@@ -61,9 +71,9 @@ def _add_row(sheet: Sheet, class_index: int, row: Row, description: Description 
     named_points = zip(keypoint_names, row.keypoints, strict=False)
     keypoints = tuple(Keypoint(name, *point) for name, point in named_points if point)
     category = description.class_names[class_index] if description else numbered_class(class_index)
-    sheet.labels.append(Label(category, row.box, keypoints))
+    annotations.labels.append(Label(category, row.box, keypoints))
     if row.is_prediction:
-        sheet.partial = True
+        annotations.partial = True
         report.repaired["boxes are a model's predictions, so their images are left unfinished"] += 1
     if row.is_polygon:
         report.repaired[BOX_FROM_POLYGON] += 1

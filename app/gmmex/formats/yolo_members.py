@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from gmmex.formats.locating import Folders, files_under, is_image
 from gmmex.formats.matching import ImageMatcher
-from gmmex.formats.reading import Sheet
+from gmmex.formats.reading import ImageAnnotations
 from gmmex.formats.splits import split_named
 from gmmex.formats.yolo_descriptions import Description, Place, may_be_description, named_text, possible_paths
 from gmmex_core.errors import GmmexError
@@ -87,7 +87,7 @@ def _add_listed(
                 break
         else:
             try:
-                image = matcher.match(Sheet(place.path, [line], split=place.split), description.folder).image
+                image = matcher.match(ImageAnnotations(place.path, [line], split=place.split), description.folder).image
             except GmmexError:
                 members.missing_images += 1
                 continue

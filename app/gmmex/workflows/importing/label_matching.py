@@ -24,16 +24,18 @@ class Coverage:
 
     @classmethod
     def of(cls, collection: Collection) -> "Coverage":
-        sheets = [sheet for entry in collection.entries.values() for sheet in entry.sheets]
-        labels = [label for sheet in sheets for label in sheet.labels]
-        suffixes = {sheet.source.suffix.lower() for sheet in sheets}
+        annotation_sets = [
+            annotations for entry in collection.entries.values() for annotations in entry.annotation_sets
+        ]
+        labels = [label for annotations in annotation_sets for label in annotations.labels]
+        suffixes = {annotations.source.suffix.lower() for annotations in annotation_sets}
         declared_keypoints = {name for category in collection.categories.values() for name in category.keypoints}
         return cls(
             categories=frozenset({label.category for label in labels} | collection.categories.keys()),
             keypoints=frozenset({point.name for label in labels for point in label.keypoints} | declared_keypoints),
             difficult=suffixes == {".xml"} or any(label.difficult for label in labels),
             crowds=suffixes == {".json"} or any(label.crowd for label in labels),
-            yolo=any(sheet.relative for sheet in sheets),
+            yolo=any(annotations.relative for annotations in annotation_sets),
         )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from gmmex.formats.collection import Entry
 from gmmex.formats.fitting import SizeMismatch, fitted
 from gmmex.formats.images import ImageFileContents, frames_of
-from gmmex.formats.reading import Label, Sheet
+from gmmex.formats.reading import ImageAnnotations, Label
 from gmmex.formats.report import Report
 from gmmex_core.errors import GmmexError
 
@@ -33,9 +33,9 @@ class Picture:
         return file if self.frame_count == 1 else file.with_stem(f"{file.stem}_t{self.frame:03}")
 
     @property
-    def sheets(self) -> list[Sheet]:
+    def annotation_sets(self) -> list[ImageAnnotations]:
         """A file's labels belong to its first frame."""
-        return self.entry.sheets if self.frame == 0 else []
+        return self.entry.annotation_sets if self.frame == 0 else []
 
 
 @dataclass(frozen=True)
@@ -70,29 +70,31 @@ def read_pictures(
 def labels_of(picture: Picture, contents: ImageFileContents, report: Report, *, ignore_size: bool) -> list[FileLabels]:
     """Check each file's labels against their picture. Those that do not fit it go to the report."""
     by_source: dict[str, FileLabels] = {}
-    for sheet in picture.sheets:
+    for annotations in picture.annotation_sets:
         try:
-            labels = _fitted(sheet, contents, report, ignore_size)
+            labels = _fitted(annotations, contents, report, ignore_size)
         except GmmexError as error:
-            report.skip(sheet.source, f"the labels of {picture.path.name}: {error}")
+            report.skip(annotations.source, f"the labels of {picture.path.name}: {error}")
             if isinstance(error, SizeMismatch):
                 report.wrong_size += 1
             continue
-        source = path_text(sheet.source)
+        source = path_text(annotations.source)
         if source in by_source:  # the file lists the picture twice
             by_source[source].labels.extend(labels)
         else:
             # A picture all of whose boxes were faulty is not known to be empty.
-            partial = sheet.partial or (bool(sheet.labels) and not labels)
-            by_source[source] = FileLabels(source, labels, partial, sheet.coco_id)
+            partial = annotations.partial or (bool(annotations.labels) and not labels)
+            by_source[source] = FileLabels(source, labels, partial, annotations.coco_id)
     return list(by_source.values())
 
 
-def _fitted(sheet: Sheet, contents: ImageFileContents, report: Report, ignore_size: bool) -> list[Label]:
+def _fitted(
+    annotations: ImageAnnotations, contents: ImageFileContents, report: Report, ignore_size: bool
+) -> list[Label]:
     try:
-        return list(fitted(sheet, contents, report))
+        return list(fitted(annotations, contents, report))
     except SizeMismatch:
         if not ignore_size:
             raise
         report.repaired["images had labels for another size, which were taken as they are"] += 1
-        return list(fitted(replace(sheet, size=None), contents, report))
+        return list(fitted(replace(annotations, size=None), contents, report))

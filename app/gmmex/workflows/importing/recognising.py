@@ -118,7 +118,7 @@ class _StoredImages:
         candidates = [] if original else self._images_named_like(picture.path.stem)
         if not (original or candidates):
             return None
-        if original and not picture.sheets:
+        if original and not picture.annotation_sets:
             return _Identified(picture, original, digest == original, None)
         contents = image_files.inspect(data)
         original = original or next((image.digest for image in candidates if self._is_encoding(contents, image)), None)
