@@ -184,6 +184,7 @@ def test_a_listed_image_with_no_label_file_is_background_and_is_exported(project
     "files",
     [
         {"labels.txt": "cat\ndog"},
+        {"obj.data": 'names = "cfg/my.list"', "cfg/my.list": "cat\ndog"},
         {"data.YAML": "names: [cat, dog]"},
         {"data.yaml": "nc: 2", "classes.txt": "cat\ndog"},
         {"obj.data": "classes = 2\nnames = /gone/other.names", "obj.names": "cat\ndog"},

@@ -9,7 +9,6 @@ import numpy as np
 from PIL import ExifTags
 
 from gmmex.formats.image_encoding import encode_pixels
-from gmmex.formats.image_encoding import portable_bytes as upright_bytes
 from gmmex.formats.image_frames import frames_of
 from gmmex.formats.image_limits import MAX_BYTES, MAX_PIXELS
 from gmmex.formats.image_opening import first_image, reporting_damage
@@ -28,7 +27,6 @@ __all__ = [
     "inspect",
     "read_bytes",
     "turn_upright",
-    "upright_bytes",
 ]
 
 SUFFIXES = frozenset(

@@ -170,7 +170,8 @@ def _read_darknet_data(file: Path, folders: Folders) -> Description | None:
     """Parse a .data file, whose lines are `key = value`."""
     with file.open("rb") as opened:
         lines = opened.read(1 << 16).decode("utf-8-sig", "replace").splitlines()
-    settings = {key.strip().lower(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
+    pairs = (line.partition("=") for line in lines)
+    settings = {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs}
     written = settings.get("names", "")
     if names_file := next((path for path in possible_paths(written, file.parent) if path.is_file()), None):
         description = Description(file, names_file, _read_class_names(names_file))
