@@ -60,7 +60,7 @@ def test_the_command_refuses_corrected_labels_until_it_is_told_what_to_do(
     command = "import", project.path, label_file(tmp_path / "corrected/a.xml", LEFT, MOVED), "--images", folder
     before = project.path.read_bytes()
     message = gmmex(*command, fails=True)
-    assert all(text in message for text in ("--replace", "--merge", "a.jpg: 1 changed, 1 deleted"))
+    assert all(text in message for text in ("--replace", "--merge", "a.jpg: 1 box changed, 1 box deleted"))
     assert project.path.read_bytes() == before
     gmmex(*command, option)
     assert gmmex(*command)["objects"] == 0  # the question is not asked twice

@@ -44,7 +44,7 @@ def folder(ui, tmp_path):
 def test_the_window_asks_where_files_disagree_and_the_answer_can_be_undone(ui, folder, answer, expected):
     label_file(folder / "a.xml", NEW)
     ui.with_files("Ctrl+U", folder)
-    assert "a.jpg: 1 added, 1 deleted" in press(ui, answer)
+    assert "a.jpg: 1 box added, 1 box deleted" in press(ui, answer)
     assert shown(ui) == boxes_in(ui.session.project)["a.jpg"] == expected
     if answer != "Cancel":
         ui.keys("Ctrl+Z")

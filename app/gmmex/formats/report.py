@@ -75,17 +75,20 @@ class Report:
 
     def outcome(self) -> list[str]:
         """The lines that say what the project gained."""
+        added = {"image": self.images, "object": self.objects, "crowd": self.crowds, "keypoint": self.keypoints}
+        counts = ", ".join(counted(count, noun) for noun, count in added.items() if count)
         lines = []
-        if self.images or self.already_there or not self.models:
-            counts = [counted(self.images, "image"), counted(self.objects, "object")]
-            optional = {"crowd": self.crowds, "keypoint": self.keypoints}
-            counts += [counted(count, noun) for noun, count in optional.items() if count]
-            lines.append(f"{'Stopped after importing' if self.stopped else 'Imported'} {', '.join(counts)}.")
+        if self.stopped:
+            lines.append(f"Stopped after importing {counts or 'nothing'}.")
+        elif counts:
+            lines.append(f"Imported {counts}.")
         lines += self.models.values()
-        if self.already_there:
-            lines.append(f"The project already had {counted(self.already_there, 'image')}.")
         if self.changed or self.deleted:
             lines.append(f"Changed {counted(self.changed, 'object')} and deleted {self.deleted:,}.")
+        if not lines:
+            lines.append("Nothing was added.")
+        if self.already_there:
+            lines.append(f"The project already had {counted(self.already_there, 'image')}.")
         if self.finished:
             empty = f", {self.empty:,} of them as empty" if self.empty else ""
             lines.append(f"Marked {counted(self.finished, 'image')} as finished{empty}.")

@@ -145,6 +145,7 @@ class MainWindow(QMainWindow):
         self.show_workspace("annotate")
 
     def _return_to(self, edit: Edit) -> None:
+        self.notice.clear()  # it may describe what has just been undone
         if edit.image_id or edit.exemplar_id:
             self.show_workspace("annotate" if edit.image_id else "find")
 

@@ -133,7 +133,7 @@ class ShapeList(QTableView):
         self.setSelectionMode(QTableView.SelectionMode.NoSelection)
         self.horizontalHeader().hide()
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("888×888") + theme.MARGIN)
+        self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("8888×8888") + theme.MARGIN)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + theme.GAP)
         editor.changed.connect(self._refresh)

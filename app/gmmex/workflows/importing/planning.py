@@ -66,7 +66,8 @@ class Disagreement:
         return {"added": added, "changed": len(self.changes) - added - deleted, "deleted": deleted}
 
     def describe(self) -> str:
-        return f"{self.image}: {', '.join(f'{count:,} {what}' for what, count in self.counts.items() if count)}"
+        parts = [f"{counted(count, 'box')} {what}" for what, count in self.counts.items() if count]
+        return f"{self.image}: {', '.join(parts)}"
 
 
 class LabelsDisagree(GmmexError):
