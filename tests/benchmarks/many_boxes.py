@@ -12,7 +12,7 @@ import time
 from collections import defaultdict
 from statistics import median
 
-from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -49,6 +49,7 @@ def crowded_project(count):
 def costs_of_actions(window, path):
     """Each action's wall time and processor time, in milliseconds."""
     window.files.open(path)
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # the last project, as an event loop would
     annotate, times = window.workspaces["annotate"], defaultdict(list)
     canvas = annotate.canvas
 
