@@ -1,11 +1,11 @@
 """Training and searching from arrays, with no project."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
@@ -21,6 +21,7 @@ from gmmex_core.learning.sampling import sample
 from gmmex_core.learning.training import Training
 from gmmex_core.learning.votes import fit_locator
 from gmmex_core.model import Model
+from gmmex_core.near_copies import miniature, near_copy_groups
 from gmmex_core.progress import Progress
 from gmmex_core.reach import Reach
 from gmmex_core.settings import Settings, detector_method
@@ -36,6 +37,7 @@ def train(
     at_keypoints: int = 0,
     detector: bool | str = False,
     reviewed: Sequence[int] = (),
+    unfinished: Sequence[int] = (),
     category: str = "object",
     progress: Callable[[str, float], None] | None = None,
 ) -> Model:
@@ -48,6 +50,7 @@ def train(
     parts, at_keypoints: further exemplars to sample from the objects, and on each keypoint name.
     detector:  True, or the name of a method. Parts are sampled for it unless `parts` or `at_keypoints` is given.
     reviewed:  images that have no objects because there are none, and so may serve as background.
+    unfinished: images in which some objects have no box. In other images with objects, the rest is background.
     progress:  called with what is being done, and the share of the work that is finished.
 
     >>> from skimage import data
@@ -61,13 +64,17 @@ def train(
     photos = Photo.of_each(images)
 
     instances = [Instance(_known(image, photos), boxes.checked(box), *keypoints) for image, box, *keypoints in objects]
-    for image in {*(_known(image, photos) for image in reviewed), *(instance.image for instance in instances)}:
+    finished = {*(_known(image, photos) for image in reviewed), *(instance.image for instance in instances)}
+    for image in finished - {_known(image, photos) for image in unfinished}:
         photos[image] = replace(photos[image], complete=True)
     settings, whole = (settings or Settings()).resolved(), Progress(progress) if progress else Progress()
     method = detector_method(detector)
     usable = None
     if method:
-        photos = [replace(photo, digest=hashlib.sha1(photo.load().tobytes()).hexdigest()) for photo in photos]
+        used = sorted(finished)
+        groups = near_copy_groups([miniature(Image.fromarray(photos[image].load())) for image in used])
+        for image, group in zip(used, groups, strict=True):
+            photos[image] = replace(photos[image], scene=str(group))
         usable = usable_objects(photos, instances, category)
     usual = parts_for_detector(len(usable.instances)) if usable and not (parts or at_keypoints) else 0
     first = whole.span(0, 0.2 if method else 1)

@@ -11,6 +11,8 @@ from gmmex_core.boxes import Box
 if TYPE_CHECKING:
     from gmmex_core.examples import Example
 
+MirrorPairs = tuple[tuple[str, str], ...]  # keypoints that trade places in a mirror image
+
 
 @dataclass(frozen=True)
 class Instance:
@@ -19,10 +21,16 @@ class Instance:
     image: int
     box: Box
     keypoints: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    from_search: bool = False  # its box is a match that the user accepted
+    mirror_pairs: MirrorPairs | None = None  # its category's
 
     def points(self, names: Iterable[str]) -> list[tuple[float, float]]:
         """These keypoints, with NaN for those that are not visible."""
         return [self.keypoints.get(name, (math.nan, math.nan)) for name in names]
+
+    def point_and_twin(self, name: str) -> list[tuple[float, float]]:
+        """A keypoint, and the one that takes its place in the mirror image."""
+        return self.points((name, mirrored_name(name, self.mirror_pairs)))
 
 
 @dataclass(frozen=True)
@@ -53,12 +61,16 @@ _SIDES = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
-def mirrored_name(name: str) -> str:
-    """What a keypoint is called in the mirror image.
+def mirrored_name(name: str, pairs: MirrorPairs | None = None) -> str:
+    """What a keypoint is called in the mirror image. Unless the pairs are known, words such as "left" decide.
 
     >>> [mirrored_name(name) for name in ("left_eye", "RightWing", "L ear", "nose", "leftover")]
     ['right_eye', 'LeftWing', 'R ear', 'nose', 'leftover']
+    >>> mirrored_name("port", (("starboard", "port"),))
+    'starboard'
     """
+    if pairs is not None:
+        return next((pair[1 - pair.index(name)] for pair in pairs if name in pair), name)
 
     def swap(match: re.Match[str]) -> str:
         word = match[0]

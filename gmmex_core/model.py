@@ -13,6 +13,8 @@ from gmmex_core.boxes import Box
 from gmmex_core.detection.detector import TOP, Detector, usual_top
 from gmmex_core.detection.locator import SCOPE, Locator, Placed
 from gmmex_core.detection.matcher import Matcher
+from gmmex_core.detection.scan import OVERLAP
+from gmmex_core.detection.suppression import survivors
 from gmmex_core.detection.within import PartSearch
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
@@ -22,6 +24,8 @@ from gmmex_core.parts import Part
 from gmmex_core.progress import Progress
 from gmmex_core.reconstruction.query import Reconstruction, Reconstructor
 from gmmex_core.settings import Settings
+
+_MOST_COUNTED = 100_000  # matches in an image. A minimum score that lets more through counts nothing
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,15 @@ class Detection:
     category: str
     keypoints: Mapping[str, Placed] = field(default_factory=dict)  # an object's, if the model places them
     hypothesis: np.ndarray | None = field(default=None, repr=False, compare=False)  # that an object came from
+
+
+@dataclass(frozen=True)
+class CountedDetections:
+    """One image's detections, and how many objects reach the threshold, whether they are all listed or not."""
+
+    detections: list[Detection]
+    counts: dict[str, int] | None  # by category; None for parts' matches, unless a minimum score was given
+    cut: bool  # more reached the threshold than are listed
 
 
 @dataclass(frozen=True)
@@ -107,10 +120,21 @@ class Model:
         Objects must score `min_score`, or the threshold for `precision`, or else the detector's own. With no `top`,
         there are at most 100, except that none with a probability of 0.01 or more is left out.
         """
+        return self.detect_and_count(image, top, min_score, precision=precision).detections
+
+    def detect_and_count(
+        self,
+        image: np.ndarray | Photo,
+        top: int | None = None,
+        min_score: float | None = None,
+        *,
+        precision: float | None = None,
+    ) -> CountedDetections:
+        """What `detect` gives, with a count that `top` does not limit."""
         if precision is not None and (self.detector is None or min_score is not None):
             raise GmmexError("A precision takes the place of a minimum score, and needs a model with a detector.")
         if self.detector is None:
-            return self.matches(image, TOP if top is None else top, -math.inf if min_score is None else min_score)
+            return self._counted_matches(image, TOP if top is None else top, min_score)
         if min_score is None:
             min_score = (
                 self.detector.threshold
@@ -122,10 +146,11 @@ class Model:
             raise GmmexError(f"A detector's scores run from 0 to 1, so none reaches {min_score:g}.")
         photo = _photo(image)
         found = self.detector.answer(photo)
-        count = min(top or usual_top(found.scores), int((found.scores >= min_score).sum()))
+        total = int((found.scores >= min_score).sum())
+        count = min(top or usual_top(found.scores), total)
         objects = [Instance(0, tuple(box)) for box in found.boxes[:count].tolist()]
         placed = dict(self.keypoints_of([photo], objects, Progress())) if self.locator and objects else {}
-        return [
+        detections = [
             Detection(
                 each.box,
                 float(found.scores[i]),
@@ -137,6 +162,19 @@ class Model:
             )
             for i, each in enumerate(objects)
         ]
+        return CountedDetections(detections, {self.category: total}, total > count)
+
+    def _counted_matches(self, image: np.ndarray | Photo, top: int, min_score: float | None) -> CountedDetections:
+        """The parts' matches. A place that several parts match counts once."""
+        _check_limits(top, min_score or 0)
+        if min_score is None:
+            found = self.matches(image, top + 1)
+            return CountedDetections(found[:top], None, len(found) > top)
+        found = self.matches(image, max(top + 1, _MOST_COUNTED), min_score)
+        found_boxes, scores = np.array([match.box for match in found]), np.array([match.score for match in found])
+        places = len(survivors(found_boxes.reshape(-1, 4), scores, len(found), OVERLAP))
+        counts = {self.category: places} if len(found) < _MOST_COUNTED else None
+        return CountedDetections(found[:top], counts, len(found) > top)
 
     def explain(self, image: np.ndarray | Photo, detection: Detection) -> list[Contribution]:
         """Each pooled part's contribution to an object that `detect` found in this image, the greatest first."""
@@ -202,13 +240,26 @@ class ModelSet:
         precision: float | None = None,
     ) -> list[Detection]:
         """As `Model.detect`, where each category has its own threshold."""
+        return self.detect_and_count(image, top, min_score, precision=precision).detections
+
+    def detect_and_count(
+        self,
+        image: np.ndarray | Photo,
+        top: int | None = None,
+        min_score: float | None = None,
+        *,
+        precision: float | None = None,
+    ) -> CountedDetections:
+        """What `detect` gives, with counts that `top` does not limit."""
         photo = _photo(image)
         tiles = [tile for each in self.models if each.detector for tile in each.detector.tiles(photo)]
         if len(tiles) == len(self.models):
             photo.pyramids([(photo.box, min(tile.depth for tile in tiles))])  # once, for them all
-        found = [one for each in self.models for one in each.detect(photo, top, min_score, precision=precision)]
-        found.sort(key=lambda each: -each.score)
-        return found[: top or usual_top(np.array([each.score for each in found]))]
+        results = [model.detect_and_count(photo, top, min_score, precision=precision) for model in self.models]
+        found = sorted((one for result in results for one in result.detections), key=lambda one: -one.score)
+        listed = found[: top or usual_top(np.array([detection.score for detection in found]))]
+        counts = {category: count for result in results for category, count in (result.counts or {}).items()}
+        return CountedDetections(listed, counts, sum(counts.values()) > len(listed))
 
 
 def detect_each(model: Model | ModelSet, images: Iterable[np.ndarray], **limits: Any) -> Iterator[list[Detection]]:

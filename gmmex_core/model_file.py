@@ -41,7 +41,7 @@ def save_model(model: Model | ModelSet, path: str | PathLike[str]) -> None:
 def _arrays(model: Model) -> dict[str, np.ndarray]:
     parts = model.parts
     header = {"format": FORMAT if model.detector else 1, "category": model.category, "settings": asdict(model.settings)}
-    arrays = {name: np.array([getattr(part, name) for part in parts]) for name in _NUMBERS} | {
+    arrays = {name: np.array([getattr(part, name) or 0.0 for part in parts]) for name in _NUMBERS} | {
         "gmmex": np.array(json.dumps(header)),
         "shape": np.array([part.weights.shape[:2] for part in parts]),
         "extent": np.array([part.extent for part in parts]),
@@ -102,7 +102,8 @@ def _locator(arrays: Arrays, parts: int) -> Locator | None:
     poses = checked({"keypoint_poses": np.where(hidden, 0, locator.poses)}, "keypoint_poses", (-1, count, 2))
     if hidden.any(axis=2).all(axis=1).any():
         raise ValueError("'keypoint_poses' should hold some visible keypoints for each object")
-    return Locator(locator.names, votes, np.where(hidden.any(axis=2, keepdims=True), np.nan, poses))
+    twins = checked({"keypoint_twins": locator.twins}, "keypoint_twins", (count,), 0, count - 1).astype(int)
+    return Locator(locator.names, votes, np.where(hidden.any(axis=2, keepdims=True), np.nan, poses), twins)
 
 
 def _parts(arrays: Arrays) -> tuple[Part, ...]:
@@ -125,6 +126,8 @@ def _parts(arrays: Arrays) -> tuple[Part, ...]:
     ]
     least = {"deviation": 1e-6, "smallest_cell": 1.0, "image_size": 1.0}
     numbers = {name: checked(arrays, name, (count,), least.get(name, -1e9)).tolist() for name in _NUMBERS}
+    solved = zip(numbers["objective"], statuses, strict=True)
+    numbers["objective"] = [None if status == Status.NOT_SOLVED else objective for objective, status in solved]
     return tuple(
         Part(
             weights=weights[index].reshape(rows, columns, CHANNELS),

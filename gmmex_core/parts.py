@@ -14,6 +14,7 @@ class Status(StrEnum):
     CONVERGED = "converged"
     INACCURATE = "inaccurate"  # the solver or the search reached its limit on steps first
     UNBOUNDED = "unbounded"  # f(γ) has no peak: ν is too high for this part
+    NOT_SOLVED = "not-solved"  # a search's own filter, which no solver made: it has no objective
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,17 @@ class Part:
     image_size: float  # √(width · height) of the exemplar's image
     picture: np.ndarray  # Eq. 3, float32 (8 rows, 8 columns)
     margin: float  # γ
-    objective: float  # f(γ)
+    objective: float | None  # f(γ); None if it was not solved
     status: Status
     anchor: Anchor | None = None  # None if the exemplar lies in no object box
     # The record of its training, which a model file does not keep:
     positives: Matches = field(default_factory=Matches)  # the exemplar comes first
     search: tuple[SearchStep, ...] = ()
     predicted_margin: float | None = None  # for a searched part, by a predictor that had not seen it
+
+    @property
+    def failed_to_converge(self) -> bool:
+        return self.status in (Status.INACCURATE, Status.UNBOUNDED)
 
     @property
     def exemplar(self) -> Match | None:

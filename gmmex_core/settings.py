@@ -31,6 +31,7 @@ METHODS = {
     "lda-rounds": Method("LDA on the default's positives", 80, True, trainer="lda"),
     "esvm": Method("Exemplar SVM with hard negatives; slow", 1, trainer="svm"),
 }
+FIND_METHOD = "find"  # of a model that holds a search's filter. Nothing can be trained by it
 
 
 @dataclass(frozen=True)
@@ -167,13 +168,15 @@ class Settings:
                 object.__setattr__(
                     self, each.name, value := int(value) if isinstance(value, Integral) else float(value)
                 )
-            if not (option.accepts(value) or value is each.default):
+            if not (option.accepts(value) or value is each.default or (each.name, value) == ("method", FIND_METHOD)):
                 raise GmmexError(f"{each.name} must be {option.allowed}, not {value!r}.")
-        if METHODS[self.method].trainer == "svm" and self.n_positives not in (None, 1):
+        if self.method == "esvm" and self.n_positives not in (None, 1):
             raise GmmexError("The exemplar SVM has exactly one positive.")
 
     def resolved(self) -> "Settings":
         """The same settings with the method's own values written out."""
+        if self.method == FIND_METHOD:
+            raise GmmexError("That is the filter of a search, which cannot be trained further. Train a new model.")
         method = METHODS[self.method]
         own: dict[str, Any] = {
             "n_positives": method.positives,

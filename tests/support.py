@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from gmmex.formats.collection import gather
 from gmmex.store import images, labels
@@ -36,6 +36,26 @@ def box_on(cat, keypoint, width=0.35, height=0.35):
 
 def noise(width=64, height=48, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
+
+
+def field(count, side, seed, size=(480, 360)):
+    """Rings with a bar, scattered among plain discs and squares on noise, with the rings' boxes."""
+    random, step = np.random.default_rng(seed), int(1.45 * side)
+    picture = Image.fromarray(110 + noise(*size, seed) // 8).resize((3 * size[0], 3 * size[1]))
+    draw, found = ImageDraw.Draw(picture), []
+    places = random.permutation(
+        [(x, y) for x in range(2, size[0] - step, step) for y in range(2, size[1] - step, step)]
+    )
+    for index, place in enumerate(places[: count + count // 3 + 8]):
+        corner = place + random.uniform(0, 0.3 * side, 2)
+        x0, y0, x1, y1 = 3 * np.r_[corner, corner + side * random.uniform(0.9, 1.1)]
+        if index < count:
+            draw.ellipse((x0, y0, x1, y1), outline="white", width=side // 2)
+            draw.line((x0, (y0 + y1) / 2, x1, (y0 + y1) / 2), fill="black", width=side // 2)
+            found.append((x0 / 3, y0 / 3, x1 / 3, y1 / 3))
+        else:
+            (draw.ellipse, draw.rectangle)[index % 2]((x0, y0, x1, y1), fill="white")
+    return np.asarray(picture.reduce(3)), found
 
 
 def encoded(image, kind="PNG", **options):

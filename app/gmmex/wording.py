@@ -1,6 +1,11 @@
 """Small pieces of English that the window and the command line share."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from gmmex_core.features.limits import NO_FORECAST
+
+if TYPE_CHECKING:
+    from gmmex_core.detection.calibration import Calibration
 
 
 class Measure(NamedTuple):
@@ -48,5 +53,10 @@ def duration(seconds: float) -> str:
     return "{} min {} s".format(*divmod(round(seconds), 60))
 
 
-def outlook(threshold: float, precision: float, recall: float) -> str:
+def forecast(calibration: "Calibration", threshold: float | None = None) -> str:
+    """What precision and recall a detector should have at a threshold or its own, or what to do to find out."""
+    if not calibration.measured:
+        return NO_FORECAST
+    threshold = calibration.threshold if threshold is None else threshold
+    precision, recall = calibration.expected(threshold)
     return f"At the threshold of {threshold:.2f}, expect {precision:.0%} precision and {recall:.0%} recall."

@@ -10,7 +10,7 @@ import numpy as np
 from gmmex_core.arrays import joined
 from gmmex_core.detection.bank import Bank
 from gmmex_core.detection.scan import OVERLAP, finest_rung
-from gmmex_core.detection.suppression import overlaps, survivors
+from gmmex_core.detection.suppression import best_overlaps, survivors
 from gmmex_core.detection.tint import Tint
 from gmmex_core.examples import FOUND
 from gmmex_core.features.colour import colours_in
@@ -108,7 +108,7 @@ class Finder:
                 some = self.search(photos[image], top + (0 if known is None else 2 * len(known)), floor)
                 if len(some):
                     some["image"] = image
-                    found.append(some if known is None else some[_apart(some["box"], known)])
+                    found.append(some if known is None else some[best_overlaps(some["box"], known)[1] <= OVERLAP])
             return joined(found, FOUND)
 
         for done, found in enumerate(spread(taking_turns(search, _BATCH), range(0, len(order), _BATCH)), 1):
@@ -118,11 +118,3 @@ class Finder:
                 floor = max(floor, best["score"][-1] - 1e-4) if len(best) == top else floor
             progress.report("Searching", min(1, done * _BATCH / len(order)))
             yield min(len(order), done * _BATCH), best
-
-
-def _apart(found: np.ndarray, known: np.ndarray) -> np.ndarray:
-    pieces = [
-        (overlaps(found[first : first + 256, None], known) <= OVERLAP).all(axis=1)
-        for first in range(0, len(found), 256)
-    ]
-    return np.concatenate(pieces)

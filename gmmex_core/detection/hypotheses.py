@@ -18,7 +18,7 @@ HYPOTHESIS = np.dtype(
     [*HIT.descr, ("tile", np.int64), ("template", np.int64), ("prior", np.float64), ("logit", np.float64)]
 )
 OCTAVES = np.linspace(2, 14, 61)  # log₂ of the sizes at which the prior is kept
-MOST = 20_000  # hypotheses in an image
+MOST = 200_000  # hypotheses in an image
 
 _FEWEST_HITS = 4  # of a template in an image
 _HIT_OVERLAP, _OVERLAP = 0.5, 0.65

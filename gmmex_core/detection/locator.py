@@ -16,7 +16,7 @@ from scipy.special import expit
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.detection.within import Scope
-from gmmex_core.labels import mirrored_name
+from gmmex_core.labels import MirrorPairs, mirrored_name
 
 SCOPE = Scope(rungs=2, centred=True)
 VOTE = ("x", "y", "spread_x", "spread_y", "intercept", "slope", "typical_score", "visibility")
@@ -27,9 +27,10 @@ _CENTRES = ((np.arange(_GRID) + 0.5) / _GRID * 1.2 - 0.1).astype(np.float32)  # 
 _VOTERS = 200  # the strongest, for each keypoint and side
 
 
-def twins(names: tuple[str, ...]) -> list[int]:
+def twins_of(names: tuple[str, ...], pairs: MirrorPairs | None = None) -> np.ndarray:
     """Which keypoint each becomes in the mirror image."""
-    return [names.index(mirrored_name(name)) if mirrored_name(name) in names else i for i, name in enumerate(names)]
+    mirrored = [mirrored_name(name, pairs) for name in names]
+    return np.array([names.index(twin) if twin in names else index for index, twin in enumerate(mirrored)])
 
 
 @dataclass(frozen=True)
@@ -44,21 +45,29 @@ class Locator:
     names: tuple[str, ...]
     votes: np.ndarray  # (parts, keypoints, VOTE). Offsets and spreads are in window sizes.
     poses: np.ndarray  # (objects, keypoints, 2), as shares of each box; NaN where it is not visible
+    twins: np.ndarray  # the index of the keypoint that each becomes in the mirror image
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray]) -> "Locator | None":
         """From a model's arrays, if they hold one."""
         if "keypoint_names" not in arrays:
             return None
-        return cls(tuple(arrays["keypoint_names"].tolist()), arrays["keypoint_votes"], arrays["keypoint_poses"])
+        names = tuple(arrays["keypoint_names"].tolist())
+        twins = arrays["keypoint_twins"] if "keypoint_twins" in arrays else twins_of(names)
+        return cls(names, arrays["keypoint_votes"], arrays["keypoint_poses"], twins)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"keypoint_names": np.array(self.names), "keypoint_votes": self.votes, "keypoint_poses": self.poses}
+        return {
+            "keypoint_names": np.array(self.names),
+            "keypoint_votes": self.votes,
+            "keypoint_poses": self.poses,
+            "keypoint_twins": self.twins,
+        }
 
     @cached_property
     def _pose_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The poses and their mirror images on the grid: whether visible, row and column."""
-        poses = np.concatenate([self.poses, (1, 0) + self.poses[:, twins(self.names)] * (-1, 1)])
+        poses = np.concatenate([self.poses, (1, 0) + self.poses[:, self.twins] * (-1, 1)])
         cells = np.clip((np.nan_to_num(poses) + 0.1) / 1.2 * _GRID, 0, _GRID - 1).astype(int)
         return ~np.isnan(poses[..., 0]), cells[..., 1], cells[..., 0]
 
@@ -91,7 +100,7 @@ class Locator:
                 for at, spread in zip(targets, spreads, strict=True)
             )
             cast = (down * np.maximum(weights[best], 1e-12)[..., None].astype("f")).swapaxes(1, 2) @ across
-            maps += cast[twins(self.names)] if side else cast
+            maps += cast[self.twins] if side else cast
         return maps / maps.mean(axis=(1, 2), keepdims=True)
 
     def place(self, hits: np.ndarray, box: Box) -> dict[str, Placed]:

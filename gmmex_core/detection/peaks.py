@@ -1,10 +1,9 @@
 """From one filter's responses on every level, and its mirror image's, to its best windows."""
 
-import heapq
-
 import numpy as np
 
 from gmmex_core.compiled import kernel
+from gmmex_core.detection.suppression import greedy_suppression
 
 _SAMPLED = 61  # one window in this many is looked at, to guess what the best will score
 _RUN = 32  # windows that are passed over together
@@ -79,35 +78,28 @@ def _suppress(
 ) -> int:
     """Greedy suppression into `out`, with boxes placed to a fraction of a cell. Returns how many it holds."""
     flat = pair.reshape(-1)
-    heap = [(-flat[peak], peak) for peak in peaks]
-    heapq.heapify(heap)
-    count = 0
-    while count < len(out) and len(heap):
-        _, peak = heapq.heappop(heap)
-        window = peak % pair.shape[1]
+    peaks = peaks[np.argsort(-flat[peaks], kind="mergesort")]
+    boxes, places = np.empty((len(peaks), 4)), np.empty((len(peaks), 3), np.int64)
+    for rank, peak in enumerate(peaks):
+        side, window = divmod(peak, pair.shape[1])
         index = 0
         while starts[index + 1] <= window:
             index += 1
         level = levels[index]
         columns = level.columns - width + 1
         row, column = divmod(window - starts[index], columns)
-        scores = pair[peak // pair.shape[1], starts[index] : starts[index + 1]]
-        x, y = peak_position(scores, row, column, columns)
-        x, y = x + width / 2, y + height / 2
-        x0, y0 = level.x + (x - extent[0] / 2) * level.cell, level.y + (y - extent[1] / 2) * level.cell
-        x1, y1 = x0 + extent[0] * level.cell, y0 + extent[1] * level.cell
-        for kept in range(count):
-            box = out[kept].box
-            common = max(0.0, min(x1, box[2]) - max(x0, box[0])) * max(0.0, min(y1, box[3]) - max(y0, box[1]))
-            if common > overlap * ((x1 - x0) * (y1 - y0) + (box[2] - box[0]) * (box[3] - box[1]) - common):
-                break
-        else:
-            hit = out[count]
-            hit.score, hit.level, hit.row, hit.column = flat[peak], index, row, column
-            hit.mirrored = peak >= pair.shape[1]
-            hit.box[0], hit.box[1], hit.box[2], hit.box[3] = x0, y0, x1, y1
-            count += 1
-    return count
+        x, y = peak_position(pair[side, starts[index] : starts[index + 1]], row, column, columns)
+        x0 = level.x + (x + width / 2 - extent[0] / 2) * level.cell
+        y0 = level.y + (y + height / 2 - extent[1] / 2) * level.cell
+        boxes[rank] = x0, y0, x0 + extent[0] * level.cell, y0 + extent[1] * level.cell
+        places[rank] = index, row, column
+    kept = greedy_suppression(boxes, len(out), overlap, 1.0)
+    for place, rank in enumerate(kept):
+        hit = out[place]
+        hit.score, hit.mirrored = flat[peaks[rank]], peaks[rank] >= pair.shape[1]
+        hit.level, hit.row, hit.column = places[rank, 0], places[rank, 1], places[rank, 2]
+        hit.box[:] = boxes[rank]
+    return len(kept)
 
 
 @kernel

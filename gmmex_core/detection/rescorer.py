@@ -20,6 +20,7 @@ from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
 
 _CHUNK = 1024  # hypotheses whose evidence is held at once
+_BAND = 12  # the height of a band of hypotheses that are judged together, in their own size
 _LARGEST_MOVE = 0.7
 
 
@@ -76,7 +77,8 @@ class Rescorer:
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `judge`, in bounded memory. Hypotheses of one size and place share responses, so they go together."""
         scores, moves = np.zeros(len(hypotheses)), np.zeros((len(hypotheses), 4))
-        order = np.lexsort((hypotheses["box"][:, 1], np.log2(sizes(hypotheses["box"])).round()))
+        octaves, (x, y) = np.log2(sizes(hypotheses["box"])).round(), hypotheses["box"][:, :2].T
+        order = np.lexsort((x, y // (_BAND * 2**octaves), octaves))
         for first in range(0, len(order), _CHUNK):
             rows = order[first : first + _CHUNK]
             records = self.evidence.gather(pyramid, hits, hypotheses[rows])

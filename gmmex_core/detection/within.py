@@ -21,7 +21,7 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.features.limits import FEWEST_OBJECTS
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import RUNGS_PER_OCTAVE, Pyramid, rung_of
-from gmmex_core.labels import Instance, indices_by_image, mirrored_name
+from gmmex_core.labels import Instance, indices_by_image
 from gmmex_core.parallel import spread
 from gmmex_core.parts import Anchor, Part
 from gmmex_core.progress import Progress
@@ -72,19 +72,19 @@ class ObjectSearch:
         self._leads = np.array([anchor.lead for anchor in self._anchors])
 
     @cached_property
-    def _names(self) -> tuple[list[tuple[str, str]], np.ndarray]:
-        """The pairs of keypoint names that are checked, and which each part has: -1 for none."""
+    def _names(self) -> tuple[list[str], np.ndarray]:
+        """The keypoint names that are checked, and which each part has: -1 for none."""
         checked = [anchor.keypoint if self._scope.checked else None for anchor in self._anchors]
         names = sorted(set(filter(None, checked)))
-        return [(n, mirrored_name(n)) for n in names], np.array([names.index(n) if n else -1 for n in checked])
+        return names, np.array([names.index(n) if n else -1 for n in checked])
 
     def request(self, box: Box) -> tuple[Box, int]:
         """The pyramid that an object needs."""
         return surround(box), max(math.ceil(rung_of(self._finest * boxes.size(box)) - self._scope.rungs), _FINEST_RUNG)
 
     def search(self, pyramid: Pyramid, instance: Instance) -> Found:
-        (pairs, which), scope, filters = self._names, self._scope, self._filters
-        points = [instance.points(pair) for pair in pairs]
+        (names, which), scope, filters = self._names, self._scope, self._filters
+        points = [instance.point_and_twin(name) for name in names]
         keypoints = np.array([*points, np.full((2, 2), np.inf)], float)[which]
         hits, merits = np.zeros((len(which), 2), HIT), np.full((len(which), 2), -np.inf)
         _best_windows(

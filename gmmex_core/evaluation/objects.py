@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gmmex_core.detection.suppression import common_areas, overlaps
+from gmmex_core.detection.suppression import best_overlaps, common_areas
 from gmmex_core.evaluation.precision import average_precision, eleven_point_precision, precision_and_recall
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Instance, indices_by_image
@@ -38,12 +38,7 @@ class Truth:
 
     def nearest(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each box, the label that it overlaps most, counting on through the difficult ones, and their IoU."""
-        labels = np.concatenate([self.objects, self.difficult])
-        which, best = np.zeros(len(boxes), int), np.zeros(len(boxes))
-        for first in range(0, len(boxes) if len(labels) else 0, 256):
-            table = overlaps(boxes[first : first + 256, None], labels)
-            which[first : first + 256], best[first : first + 256] = table.argmax(axis=1), table.max(axis=1)
-        return which, best
+        return best_overlaps(boxes, np.concatenate([self.objects, self.difficult]))
 
     def crowded(self, boxes: np.ndarray) -> np.ndarray:
         return (common_areas(boxes[:, None], self.crowds) > common_areas(boxes, boxes)[:, None] / 2).any(axis=1)

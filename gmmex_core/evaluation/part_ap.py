@@ -17,7 +17,7 @@ from gmmex_core.detection.within import PartSearch, Scope
 from gmmex_core.errors import GmmexError
 from gmmex_core.evaluation.precision import average_precision, precision_and_recall
 from gmmex_core.features.photo import Photo
-from gmmex_core.labels import Instance, mirrored_name
+from gmmex_core.labels import Instance
 from gmmex_core.parts import MATCH, Anchor, Part
 from gmmex_core.progress import Progress
 
@@ -38,8 +38,7 @@ def true_boxes(anchor: Anchor, extent: tuple[float, float], instances: Sequence[
     corner, sides = objects[..., :2], objects[..., 2:] - objects[..., :2]
     cell = anchor.cell * np.sqrt(sides.prod(axis=2, keepdims=True))
     if anchor.keypoint:
-        names = anchor.keypoint, mirrored_name(anchor.keypoint)
-        points = np.array([each.points(names) for each in instances])
+        points = np.array([instance.point_and_twin(anchor.keypoint) for instance in instances])
         centres = points + cell * np.multiply(anchor.lead, [(1, 1), (-1, 1)])
     else:
         centres = corner + sides * [anchor.place, (1 - anchor.place[0], anchor.place[1])]

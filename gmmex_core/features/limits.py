@@ -11,6 +11,13 @@ FLAT_DEVIATION = 0.5  # grey levels: a patch that varies less has no edge to lea
 MAX_ASPECT = 8
 MIN_PIXELS = 8  # on the shorter side
 
+# What finished images must hold before precision and recall are forecast. Near-copies count as one image.
+FORECAST_OBJECTS, FORECAST_IMAGES = 10, 2
+NO_FORECAST = (
+    f"Precision and recall cannot be forecast yet. Box every object in {FORECAST_IMAGES} or more different images, "
+    f"with at least {FORECAST_OBJECTS} objects among them, mark those finished, and train again."
+)
+
 
 def parts_for_detector(objects: int) -> int:
     """How many parts are sampled for a detector, unless the user says."""

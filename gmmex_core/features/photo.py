@@ -52,7 +52,7 @@ class Photo:
     load: Callable[[], np.ndarray]
     cache: FeatureCache
     name: str = ""  # for messages
-    digest: str = ""  # the same for copies of an image, if it is known
+    scene: str = ""  # the same for copies and near-copies of an image, if it is known
     complete: bool = False  # every object of the category in it is known, so the rest may serve as negatives
     difficult: tuple[Box, ...] = ()  # objects of the category that are neither positives nor negatives
     crowds: tuple[Box, ...] = ()  # and areas that are full of them

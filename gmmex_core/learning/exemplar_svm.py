@@ -25,7 +25,7 @@ def exemplar_svms(
     """Each seed's flattened weights, its bias, and whether its mining ran dry."""
     images = [i for i, photo in enumerate(photos) if photo.complete and not (photo.difficult or photo.crowds)]
     if any(not set(images) - {each.exemplar.image} for each in seeds):
-        raise GmmexError("The exemplar SVM needs negatives: other images that are labelled, or marked as reviewed.")
+        raise GmmexError("The exemplar SVM needs negatives: other images that are marked as finished.")
     by_photo, objects = indices_by_image(instances), np.array([each.box for each in instances], float).reshape(-1, 1, 4)
 
     def sought(each: Seed) -> Sought:

@@ -18,6 +18,7 @@ from gmmex_core.statistics.background import Background
 
 MOST_MATCHES = 1_000_000
 _GUESSES = 16
+_LEAST_GUESS = 3.0  # standard deviations: a window that scores less is surely clutter
 _SCOUTED = 400  # photographs in which guesses are sought
 _ENOUGH = 25  # accepted windows, from which guesses are not worth a second search
 
@@ -32,6 +33,12 @@ class Brief:
     top: int = 100
     min_score: float | None = None
     refine: bool = True  # the best of a first look are taken for weak positives, and the search is made again
+
+
+def _lies_on(first: Example, second: Example) -> bool:
+    """Whether two windows show much the same place, even at very different sizes."""
+    common = boxes.area(boxes.intersection(first.box, second.box))
+    return first.image == second.image and common > 0.5 * min(boxes.area(first.box), boxes.area(second.box))
 
 
 class Search(Query):
@@ -51,12 +58,8 @@ class Search(Query):
             for _, found in finder.stream(photos, masks, min(least, 2000), LEAST_SCORE, progress.span(0, middle)):
                 yield found[found["score"] >= floor][:top]
             known = [self.exemplar, *accepted, *rejected]
-            guessed = (Example.of(each) for each in found[: 4 * _GUESSES])
-            fresh = [
-                each
-                for each in guessed
-                if not any(each.image == k.image and boxes.iou(each.box, k.box) > 0.3 for k in known)
-            ]
+            guessed = (Example.of(window) for window in found[: 4 * _GUESSES] if window["score"] >= _LEAST_GUESS)
+            fresh = [guess for guess in guessed if not any(_lies_on(guess, example) for example in known)]
             finder = self.finder(accepted, rejected, fresh[:_GUESSES], progress)
             self._refined = decisions, finder
         photos = {image: self.photos[image] for image in images}
@@ -108,8 +111,8 @@ class Search(Query):
                         template.shape,
                     ),
                     margin=margin,
-                    objective=margin,
-                    status=Status.CONVERGED,
+                    objective=None,
+                    status=Status.NOT_SOLVED,
                     positives=Matches(np.array(positives, MATCH)),
                 )
             )

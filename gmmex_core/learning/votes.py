@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from gmmex_core.detection.locator import SCOPE, Locator, twins
+from gmmex_core.detection.locator import SCOPE, Locator, twins_of
 from gmmex_core.detection.within import PartSearch
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Instance, keypoint_names
@@ -38,12 +38,12 @@ def fit_locator(
     seen = np.empty((len(parts), len(labelled), 2, 5), np.float32)  # each side's box and score
     for index, hits in PartSearch(parts, SCOPE).each(photos, labelled, progress, "Learning keypoints"):
         seen[:, index, :, :4], seen[:, index, :, 4] = hits["box"], hits["score"]
-    facing = np.stack([points, points[:, twins(names)]], axis=1)
+    twins = twins_of(names, labelled[0].mirror_pairs)
+    facing = np.stack([points, points[:, twins]], axis=1)
     votes = thread_map(lambda first: _fit_votes(seen[first : first + _CHUNK], facing), range(0, len(parts), _CHUNK))
     objects = np.array([each.box for each in labelled], np.float32)[:, None]
-    return Locator(
-        names, np.concatenate(list(votes)), (points - objects[..., :2]) / (objects[..., 2:] - objects[..., :2])
-    )
+    poses = (points - objects[..., :2]) / (objects[..., 2:] - objects[..., :2])
+    return Locator(names, np.concatenate(list(votes)), poses, twins)
 
 
 def _fit_votes(seen: np.ndarray, facing: np.ndarray) -> np.ndarray:

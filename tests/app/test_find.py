@@ -21,7 +21,9 @@ def cats_of(sample):
 def test_find_ranks_the_other_cats_first_and_writes_them_out(gmmex, sample, tmp_path):
     cats, files = cats_of(sample), {name: tmp_path / name for name in ("csv", "counts", "crops")}
     query = "find", sample, "--image", "composite-01.jpg", "--box", *cats["composite-01.jpg"][0]
-    result = gmmex(*query, "--top", 40, *(each for name, path in files.items() for each in (f"--{name}", path)))
+    result = gmmex(
+        *query, "--top", 40, "--min-score", 4, *(each for name, path in files.items() for each in (f"--{name}", path))
+    )
     matches = result["matches"]
     assert len(matches) == 40 and result["seconds"]["search"] > 0
     assert all(max(boxes.iou(each["box"], box) for box in cats[each["image"]]) > 0.5 for each in matches)
@@ -29,7 +31,8 @@ def test_find_ranks_the_other_cats_first_and_writes_them_out(gmmex, sample, tmp_
         list(csv.DictReader(files[name].read_text("utf-8-sig").splitlines())) for name in ("csv", "counts")
     )
     assert [float(row["x0"]) for row in table] == [each["box"][0] for each in matches]
-    assert len(counts) == 60 and sum(int(row["matches"]) for row in counts) == 40
+    assert len(counts) == 60 and result["cut"]
+    assert sum(int(row["matches"]) for row in counts) == len(gmmex(*query, "--min-score", 4)["matches"]) > 40
     first = min(files["crops"].iterdir())
     assert (
         np.allclose(Image.open(first).size, boxes.extent(matches[0]["box"]), atol=1)

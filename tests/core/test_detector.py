@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image
 
 import gmmex_core as gm
 from gmmex_core import boxes
@@ -10,7 +10,7 @@ from gmmex_core.detection import detector
 from gmmex_core.evaluation.objects import Judged, Truth
 from gmmex_core.features.photo import Photo
 from gmmex_core.settings import DETECTORS
-from tests.support import cat_scenes, noise
+from tests.support import cat_scenes, field, noise
 
 
 @pytest.fixture(scope="module")
@@ -30,26 +30,6 @@ def judge(model, pictures, objects, **limits):
     ]
     pairs = [(np.array([d.box for d in each]).reshape(-1, 4), np.array([d.score for d in each])) for each in found]
     return Judged.of(pairs, [Truth(each, each[:0], each[:0]) for each in labels])
-
-
-def field(count, side, seed, size=(480, 360)):
-    """Rings with a bar, scattered among plain discs and squares on noise, with the rings' boxes."""
-    random, step = np.random.default_rng(seed), int(1.45 * side)
-    picture = Image.fromarray(110 + noise(*size, seed) // 8).resize((3 * size[0], 3 * size[1]))
-    draw, found = ImageDraw.Draw(picture), []
-    places = random.permutation(
-        [(x, y) for x in range(2, size[0] - step, step) for y in range(2, size[1] - step, step)]
-    )
-    for index, place in enumerate(places[: count + count // 3 + 8]):
-        corner = place + random.uniform(0, 0.3 * side, 2)
-        x0, y0, x1, y1 = 3 * np.r_[corner, corner + side * random.uniform(0.9, 1.1)]
-        if index < count:
-            draw.ellipse((x0, y0, x1, y1), outline="white", width=side // 2)
-            draw.line((x0, (y0 + y1) / 2, x1, (y0 + y1) / 2), fill="black", width=side // 2)
-            found.append((x0 / 3, y0 / 3, x1 / 3, y1 / 3))
-        else:
-            (draw.ellipse, draw.rectangle)[index % 2]((x0, y0, x1, y1), fill="white")
-    return np.asarray(picture.reduce(3)), found
 
 
 def test_it_finds_new_objects_with_their_keypoints_at_its_own_threshold(model, unseen):
@@ -174,6 +154,8 @@ def test_a_file_with_any_detector_array_spoilt_is_refused(model, tmp_path):
     arrays = dict(np.load(path))
     for name in [name for name in arrays if name.startswith("detector_")]:
         for spoilt in ({name: np.full(arrays[name].shape, np.nan)}, {name: np.zeros((3, 3, 3))}, {}):
+            if name == "detector_curve_is_measured" and not spoilt:
+                continue  # files from before 0.4.0 lack it
             np.savez(path, **{key: value for key, value in arrays.items() if key != name} | spoilt)
             with pytest.raises(gm.GmmexError, match="not a gmmex model"):
                 gm.load_model(path)

@@ -138,7 +138,7 @@ def test_every_fold_has_objects_however_they_are_spread(counts):
 
 def test_a_column_of_objects_is_divided_and_copies_of_an_image_are_not():
     column = [(0, 10 * i, 8, 10 * i + 8) for i in range(5)]
-    photo = replace(Photo.of(noise()), digest="same")
+    photo = replace(Photo.of(noise()), scene="same")
     folds = Folds([photo] * 2, [Instance(image, box) for image in range(2) for box in column], 0)
     assert [folds.at(image, np.add(column, 2)).tolist() for image in range(2)] == [[0, 1, 2, 3, 4]] * 2
 

@@ -145,7 +145,9 @@ def test_the_overlay_fades_and_says_which_part_explains_a_place(trained):
     assert shown() != plain
     trained.annotate.side.opacity.setValue(0)
     assert shown() == plain
+    pixel = trained.canvas.view.map(QPointF(*middle)).toPoint()
+    middle = trained.canvas.view.inverted()[0].map(QPointF(pixel)).toTuple()
     number, window = trained.canvas.overlay.explain(*middle)
     assert boxes.contains(window, *middle)
-    QTest.mouseDClick(trained.canvas, LEFT, pos=trained.canvas.view.map(QPointF(*middle)).toPoint())
+    QTest.mouseDClick(trained.canvas, LEFT, pos=pixel)
     assert trained.parts.isVisible() and trained.session.part_index == number

@@ -123,6 +123,28 @@ def test_the_threshold_cuts_the_grid_and_the_exports(drawn, tmp_path):
     )
 
 
+def test_exported_counts_follow_boxes_that_were_deleted_or_drawn_since(drawn, tmp_path):
+    drawn.keys("F")
+    drawn.click_tile(drawn.find.grid, 5)
+    drawn.keys("Shift+Y")
+    drawn.click(drawn.find.outlets.objects)
+    doomed = read(drawn, labels.list_objects)[-1]
+    drawn.session.show_place(doomed.image_id, doomed.box)
+    drawn.settle()
+    drawn.keys("Esc")
+    drawn.click_at(*boxes.centre(doomed.box))
+    drawn.keys("Del")
+    drawn.session.select_image(60)
+    drawn.keys("R")
+    drawn.drag(5, 5, 40, 40)
+    drawn.keys("F")
+    drawn.answering(drawn.find.outlets.exports["Counts for each image as CSV…"], tmp_path / "c.csv")
+    drawn.settle()
+    counts = [int(row["matches"]) for row in csv.DictReader((tmp_path / "c.csv").read_text("utf-8-sig").splitlines())]
+    labelled = [shape.image_id for shape in read(drawn, labels.list_objects)]
+    assert counts == [labelled.count(image) for image in range(1, 61)] and sum(counts) == 7 and 60 in labelled
+
+
 def test_accepted_eyes_become_keypoints_with_their_sides(ui, sample):
     with Project(sample) as project, project.writing() as db:
         cats = labels.list_objects(db, category_id=1)

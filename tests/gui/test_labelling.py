@@ -97,6 +97,7 @@ def test_splits_are_assigned_at_random_and_by_hand(opened):
     opened.window.commands["splits"].trigger()
     opened.dialog().shares["val"].setValue(25)
     opened.dialog().shares["test"].setValue(0)
+    opened.settle()
     opened.confirm(opened.dialog())
     assert counts() == {"train": 33, "val": 11, "test": 16}
     opened.click_tile(images.tiles, 0)

@@ -48,24 +48,34 @@ def detect(
     if coco_ids and not coco:
         raise GmmexError("--coco-ids gives the ids for --coco FILE, which is missing.")
     loaded, files = load_model(model), image_files_in(images)
+    if counts and loaded.models[0].detector is None and limits["min_score"] is None:
+        raise GmmexError(
+            "This model has no detector, so it has no threshold to count at. "
+            "Train it with --detector, or give --min-score."
+        )
     findings = click.get_current_context().with_resource(closing(Findings(loaded)))
-    ids = coco_results.CocoIds.counted(files, findings.keypoints)
-    ids = coco_results.CocoIds.read(coco_ids, files, findings.keypoints) if coco_ids else ids
+    ids = coco_results.CocoIds.read(coco_ids, files, findings.keypoints) if coco_ids else None
     check_targets([csv, counts, coco], filter(None, [model, coco_ids, *files.values()]), overwrite)
     with progress_bar() as progress:
-        detect_in_files(partial(loaded.detect, **limits), files, findings, progress)
+        detect_in_files(partial(loaded.detect_and_count, **limits), files, findings, progress)
     skipped = [{"file": name, "reason": reason} for name, reason in findings.skipped.items()]
     problems = ["Skipped {file}: {reason}.".format_map(each) for each in skipped]
     failure = None if findings.counts else problems.pop()
     for problem in problems:
         click.echo(printable(problem), err=True)
-    data = {"detections": findings.records(), "counts": findings.counts, "skipped": skipped}
+    if findings.cut:
+        click.echo(f"In {counted(len(findings.cut), 'image')}, only the best are listed. --top lists more.", err=True)
+    tally = None if None in findings.counts.values() else findings.counts
+    data = {"detections": findings.records(), "counts": tally, "cut": findings.cut, "skipped": skipped}
     if failure:
         return Result(data, [], failure)
-    if csv:
-        findings.save_table(csv)
+    ids = ids or coco_results.CocoIds.counted(dict.fromkeys([*files, *findings.counts]), findings.keypoints)
+    if frames := findings.counts.keys() - ids.images.keys():
+        raise GmmexError(f"{coco_ids} has no id for {min(frames)}, which is one frame of a stack.")
     if counts:
         findings.save_counts(counts)
+    if csv:
+        findings.save_table(csv)
     if coco:
         coco_results.write(coco, findings.records(), ids)
     if csv or counts or coco:

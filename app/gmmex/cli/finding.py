@@ -35,9 +35,9 @@ _WINDOW: dict[str, Any] = {"metavar": "IMAGE X0 Y0 X1 Y1", "type": (str, float, 
 @click.option("--max-size", metavar="PIXELS", type=float, help="Default: the whole image.")
 @click.option("--refine/--no-refine", default=True, help="Let the best matches refine the query. Default: yes.")
 @click.option("--csv", metavar="FILE", type=PATH, help="Write the matches as a table.")
-@click.option("--counts", metavar="FILE", type=PATH, help="Write how many each image has, as a table.")
+@click.option("--counts", metavar="FILE", type=PATH, help="Write how many reach --min-score in each image.")
 @click.option("--crops", metavar="DIR", type=PATH, help="Write each match as a PNG file.")
-@click.option("--model", metavar="NAME", help="Keep the filter as a model. One of that name is replaced.")
+@click.option("--model", metavar="NAME", help="Keep the filter as a model. --overwrite replaces one of that name.")
 @overwrite
 @reports
 @on_cluster
@@ -69,9 +69,13 @@ def find(
     from gmmex_core.learning.finding import MOST_MATCHES, Brief
     from gmmex_core.reach import Reach
 
+    if counts and min_score is None:
+        raise GmmexError("A search ranks every window, so a count needs a threshold. Give --min-score with --counts.")
     with Project(project) as opened, progress_bar() as progress:
         check_targets([csv, counts], [opened.path], overwrite)
         with opened.reading() as db:
+            if model is not None and not overwrite:
+                finding.check_model_name(db, model)
             every = images.list_images(db)
             (exemplar,), accepted, rejected = (
                 [
@@ -88,24 +92,37 @@ def find(
         )
         search = finding.search_of(opened, every, exemplar, chosen)
         accepted, rejected = (search.facing(each, progress) for each in (accepted, rejected))
-        brief = Brief(accepted, rejected, {}, top or (100 if min_score is None else MOST_MATCHES), min_score, refine)
+        top = top or (100 if min_score is None else MOST_MATCHES)
+        brief = Brief(accepted, rejected, {}, (MOST_MATCHES if counts else top) + 1, min_score, refine)
         found = search.best([each.id for each in searched], brief, progress)
         seconds = time.perf_counter() - started
+        if counts and len(found) > MOST_MATCHES:
+            raise GmmexError(f"More than {MOST_MATCHES:,} windows reach that score, so it counts nothing.")
         matches = [
-            match_export.Listed.of(by_id[each["image"]], Example.of(each), float(each["score"])) for each in found
+            match_export.Listed.of(by_id[each["image"]], Example.of(each), float(each["score"])) for each in found[:top]
         ]
         if crops:
             match_export.save_crops(opened, matches, crops, progress, overwrite=overwrite)
         if model:
             finding.save_as_model(
-                opened, search, accepted, rejected, model, own.name if own else DEFAULT_CATEGORY, progress
+                opened,
+                search,
+                accepted,
+                rejected,
+                model,
+                own.name if own else DEFAULT_CATEGORY,
+                progress,
+                overwrite=overwrite,
             )
     table = match_export.match_table(matches)
     if csv:
         table.save(csv)
     if counts:
-        match_export.count_table(matches, searched).save(counts)
-    data = {"matches": [vars(each) | {"image": each.image.name} for each in matches], "seconds": {"search": seconds}}
+        match_export.count_table(found["image"].tolist(), searched).save(counts)
+    if cut := len(found) > top:
+        click.echo(f"Only the best {top:,} matches are listed. --top lists more.", err=True)
+    listed = [vars(match) | {"image": match.image.name} for match in matches]
+    data = {"matches": listed, "cut": cut, "seconds": {"search": seconds}}
     if written := [str(path) for path in (csv, counts, crops) if path]:
         return Result(data, [f"{counted(len(matches), 'match')}. Wrote {', '.join(written)}."])
     rows = (

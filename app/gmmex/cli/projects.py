@@ -157,12 +157,17 @@ def split(project: Path, val: float, test: float, seed: int) -> Result:
     """Put the images that have no split into train, val and test, at random."""
     from gmmex.store import images
     from gmmex.store.project import Project
+    from gmmex.workflows.near_copies import scenes_of
     from gmmex.workflows.splitting import random_splits
 
-    with Project(project) as opened, opened.writing() as db:
-        if not (chosen := [image for image in images.list_images(db) if image.split is None]):
+    with Project(project) as opened:
+        with opened.reading() as db:
+            chosen = [image for image in images.list_images(db) if image.split is None]
+        if not chosen:
             raise GmmexError("Every image has a split already. The window can change them.")
-        images.set_field(db, "split", random_splits(chosen, val, test, seed))
+        splits = random_splits(scenes_of(opened, chosen), val, test, seed)
+        with opened.writing() as db:
+            images.set_field(db, "split", splits)
     return _describe(project)
 
 

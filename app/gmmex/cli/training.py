@@ -8,7 +8,7 @@ import click
 
 from gmmex.cli.options import PATH, on_cluster, request_of, training_options
 from gmmex.cli.output import LISTED, Result, progress_bar, reports
-from gmmex.wording import counted, duration, outlook
+from gmmex.wording import counted, duration, forecast
 from gmmex_core import settings
 from gmmex_core.errors import GmmexError
 from gmmex_core.settings import DETECTORS
@@ -89,20 +89,21 @@ def train(
             "method": made.detector.method,
             "templates": list(map(len, made.members)),
             "threshold": made.detector.threshold,
-            "cross_validated": made.held_out,
+            "cross_validated": made.held_out or None,
+            "unfinished_images": made.unfinished_images,
         }
         for each in trained.built
         if (made := each.detector)
     ]
     lines += [
-        f"Detector of {each.model.category.name}: {outlook(made.detector.threshold, *made.detector.expected())}"
+        f"Detector of {each.model.category.name}: {forecast(made.detector.calibration)}"
         for each in trained.built
         if (made := each.detector)
     ]
     for number, part in (
         pair for each in trained.built for pair in enumerate(each.parts, each.model.part_count - len(each.parts))
     ):
-        if len(parts) <= LISTED or part.status != "converged":
+        if len(parts) <= LISTED or part.failed_to_converge:
             facts = (
                 f"margin {part.margin:.2f}, objective {part.objective:.2f}, {counted(len(part.positives), 'positive')}"
             )

@@ -1,8 +1,9 @@
 """Splitting a stack or an animation into its frames."""
 
 from collections.abc import Callable, Sequence
+from pathlib import PurePath
 from threading import Lock
-from typing import overload
+from typing import TypeVar, overload
 
 from PIL import Image
 
@@ -11,6 +12,8 @@ from gmmex.formats.image_encoding import frame_bytes
 from gmmex.formats.image_limits import check_size
 from gmmex.formats.image_opening import is_tiff, reporting_damage
 from gmmex.formats.image_pillow import eight_bit_image, open_image
+
+AnyPath = TypeVar("AnyPath", bound=PurePath)
 
 
 def frames_of(data: bytes) -> Sequence[bytes]:
@@ -24,6 +27,11 @@ def frames_of(data: bytes) -> Sequence[bytes]:
         return [data]
     with reporting_damage(data):
         return _tiff_frames(data) if is_tiff(data) else _animation_frames(data)
+
+
+def frame_path(file: AnyPath, frame: int, frame_count: int) -> AnyPath:
+    """The path that names one of a file's pictures, such as `stack_t003.tif`. A file's only picture has its own."""
+    return file if frame_count == 1 else file.with_stem(f"{file.stem}_t{frame:03}")
 
 
 def _tiff_frames(data: bytes) -> Sequence[bytes]:

@@ -13,6 +13,7 @@ from gmmex.records import DEFAULT_CATEGORY, HELD_OUT, Category, Decision, Exempl
 from gmmex.store import labels
 from gmmex.store.categories import ensure_category
 from gmmex.workflows.edits import Edit, SetImages, Swap
+from gmmex.workflows.reviewing import rejecting_deleted
 from gmmex.workflows.selection import category_under
 from gmmex_core import boxes
 
@@ -99,7 +100,11 @@ class Editor(QObject):
         adopted = self._adopted_exemplars(wanted)
         olds = [before for before, _ in (*wanted, *adopted) if before]
         news = [after for _, after in (*wanted, *adopted) if after]
-        reverse = self.history.commit(Edit(text, [Swap(olds, news)], self._session.image_id))
+        steps = [Swap(olds, news)]
+        if deleted := [before for before, after in wanted if isinstance(before, ObjectBox) and after is None]:
+            with self._session.project.reading() as db:
+                steps.insert(0, rejecting_deleted(db, deleted))
+        reverse = self.history.commit(Edit(text, steps, self._session.image_id))
         if reverse and isinstance(step := reverse.steps[0], Swap):
             stored = self._on_this_image(step.before[: len(news) - len(adopted)])
             self.select(*stored, *untouched, keypoint=keypoint)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from gmmex.store.schema import model_arrays, parts
 from gmmex_core.parts import MATCH, Anchor, Matches, Part, SearchStep, Status
 
-_NUMBERS = ("mean_response", "deviation", "smallest_cell", "image_size", "margin", "objective", "predicted_margin")
+_NUMBERS = ("mean_response", "deviation", "smallest_cell", "image_size", "margin", "predicted_margin")
 _FLOAT = np.dtype("<f4")
 
 
@@ -27,6 +27,7 @@ def add_parts(db: Connection, model_id: int, new: Sequence[Part]) -> None:
             "columns": part.weights.shape[1],
             "width": part.extent[0],
             "height": part.extent[1],
+            "objective": part.objective or 0.0,
             "status": part.status.value,
             "anchor": part.anchor and vars(part.anchor),
             "search": [vars(step) for step in part.search],
@@ -50,6 +51,7 @@ def list_parts(db: Connection, model_id: int) -> list[Part]:
             weights=np.frombuffer(row.weights, _FLOAT).reshape(row.rows, row.columns, -1),
             picture=np.frombuffer(row.picture, _FLOAT).reshape(8 * row.rows, -1),
             extent=(row.width, row.height),
+            objective=None if row.status == Status.NOT_SOLVED else row.objective,
             status=Status(row.status),
             anchor=row.anchor and Anchor(**_with_tuples(row.anchor)),
             positives=Matches(np.frombuffer(row.positives, MATCH)),

@@ -13,7 +13,9 @@ class Basis:
     info: ModelInfo
     numbers: list[int]  # of its parts that are enabled
     data: Dataset
-    seen: int | None  # how many of the images the model was trained on, unless its file did not say
+    seen: (
+        int | None
+    )  # how many of the images the model was trained on, near-copies included, unless its file did not say
 
     def describe(self, objects: int | None = None) -> str:
         """`objects` is their number, if other categories were scored too."""
@@ -22,7 +24,9 @@ class Basis:
             f"{counted(objects or len(self.data.instances), 'object')} in {counted(len(self.data.images), 'image')}"
         )
         held = (
-            f"{self.seen:,} of them NOT held out: the score is too high" if self.seen else "all held out from training"
+            f"{self.seen:,} of them NOT held out (trained on, or a near-copy of one that was): the score is too high"
+            if self.seen
+            else "all held out from training"
         )
         held = "which the imported model may have been trained on" if self.seen is None else held
         return f"{scored} of {' and '.join(splits)}, {held}."

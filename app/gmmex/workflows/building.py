@@ -14,6 +14,7 @@ from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows import selection
+from gmmex.workflows.detector_data import detector_data
 from gmmex.workflows.exemplars import category_of, drawn_exemplars, given_exemplars
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.stored import Dataset
@@ -22,7 +23,7 @@ from gmmex_core.features.limits import FEWEST_OBJECTS, parts_for_detector
 from gmmex_core.labels import Exemplar
 from gmmex_core.learning.margin import MarginPredictor
 from gmmex_core.learning.objects.training import TrainedDetector, train_detector
-from gmmex_core.learning.objects.usable import LIMITS, usable_objects
+from gmmex_core.learning.objects.usable import LIMITS
 from gmmex_core.learning.sampling import sample
 from gmmex_core.learning.training import Training, Watcher
 from gmmex_core.learning.votes import fit_locator
@@ -52,6 +53,7 @@ def build(
             base = models.find_model(db, request.name.strip())
             if base.origin:
                 raise GmmexError(f"'{base.name}' was imported without its training record, so it cannot be added to.")
+            base = replace(base, settings=base.settings.resolved())
         else:
             category = category_of(db, request, given)
             base = ModelInfo(request.name.strip(), category, request.settings.resolved(), request.split)
@@ -62,7 +64,7 @@ def build(
 
     if base.split is None and data.images[0].split in HELD_OUT:
         notes.append("Every image is in val or test, so all were trained on, and none is held out.")
-    usable = usable_objects(data.photos, data.instances, base.category.name) if request.detector else None
+    usable = detector_data(project, data, base.category) if request.detector else None
     if usable and (unusable := len(data.instances) - len(usable.instances)):
         notes.append(f"The detector leaves out {counted(unusable, 'box')}: it needs them {LIMITS}.")
     positions, seed = data.positions, base.settings.seed
@@ -103,6 +105,11 @@ def build(
         except Stopped:
             notes.append("Stopped before the detector was finished.")
         else:
+            if detector.unfinished_images:
+                notes.append(
+                    f"In {counted(detector.unfinished_images, 'unfinished image')}, it took "
+                    f"{counted(detector.guessed_objects, 'thing')} without a box to be objects too."
+                )
             arrays = {name: array for name, array in arrays.items() if not name.startswith("detector_")}
             arrays |= detector.detector.arrays() | parts.member_arrays(
                 [each.renumbered(ids) for each in detector.members]

@@ -2,21 +2,21 @@
 
 import pickle
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from gmmex.formats import images as image_files
+from gmmex.formats.image_frames import frame_path
 from gmmex.formats.images import ImageSource
 from gmmex.formats.locating import files_under
 from gmmex.records import short_names
-from gmmex.workflows.tables import save_csv
+from gmmex.workflows.tables import Cell, save_csv
 from gmmex_core.errors import GmmexError
-from gmmex_core.model import Detection, Model, ModelSet
+from gmmex_core.model import CountedDetections, Detection, Model, ModelSet
 from gmmex_core.parallel import spread
 from gmmex_core.progress import Progress
 
@@ -42,21 +42,21 @@ class Findings:
             each.category: each.locator.names if each.locator and each.detector else () for each in model.models
         }
         self.of_parts = model.models[0].detector is None
-        self.counts: dict[str, dict[str, int]] = {}  # for every image that was read, and every category
+        self.counts: dict[str, dict[str, int] | None] = {}  # for every image that was read, and every category
+        self.total = 0  # of the detections that are listed
+        self.cut: list[str] = []  # the images that have more than are listed
         self.skipped: dict[str, str] = {}  # with the reason
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (until `close`)
 
     def close(self) -> None:
         self._spool.close()
 
-    def add(self, image: str, records: list[Record]) -> None:
-        tally = Counter(each["category"] for each in records)
-        self.counts[image] = {name: tally[name] for name in self.keypoints}
-        pickle.dump(records, self._spool)
-
-    @property
-    def total(self) -> int:
-        return sum(sum(each.values()) for each in self.counts.values())
+    def add(self, image: str, found: CountedDetections) -> None:
+        self.counts[image] = found.counts
+        self.total += len(found.detections)
+        if found.cut:
+            self.cut.append(image)
+        pickle.dump([_record(image, detection) for detection in found.detections], self._spool)
 
     def records(self) -> Iterator[Record]:
         """One pass at a time."""
@@ -79,7 +79,10 @@ class Findings:
         save_csv(path, ("image", "category", "x0", "y0", "x1", "y1", "score", *part, *points), rows)
 
     def save_counts(self, path: Path) -> None:
-        save_csv(path, ("image", *self.keypoints), ((image, *each.values()) for image, each in self.counts.items()))
+        if None in self.counts.values():
+            raise GmmexError("The minimum score is so low that nearly every window reaches it, so it counts nothing.")
+        rows: Iterator[list[Cell]] = ([image, *counts.values()] for image, counts in self.counts.items() if counts)
+        save_csv(path, ("image", *self.keypoints), rows)
 
 
 def image_files_in(paths: Sequence[Path]) -> dict[str, Path]:
@@ -95,20 +98,29 @@ def image_files_in(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def detect_in_files(
-    detect: Callable[[np.ndarray], list[Detection]], files: dict[str, Path], findings: Findings, progress: Progress
+    detect: Callable[[np.ndarray], CountedDetections], files: dict[str, Path], findings: Findings, progress: Progress
 ) -> None:
-    def run(item: tuple[str, ImageSource]) -> list[Record] | str:
-        name, source = item
+    """Add each file's detections to the findings. Each frame of a stack is an image."""
+
+    def run(source: ImageSource) -> dict[str, CountedDetections] | str:
         try:
-            image = source()
+            frames = image_files.frames_of(source.read())
         except GmmexError as error:
             return str(error)
-        return [_record(name, each) for each in detect(image)]
+        found = {}
+        for index in range(len(frames)):
+            try:
+                image = image_files.decode(frames[index])
+            except GmmexError as error:
+                return str(error)
+            found[str(frame_path(PurePosixPath(source.key), index, len(frames)))] = detect(image)
+        return found
 
-    sources = [(name, ImageSource(name, partial(image_files.read_bytes, file))) for name, file in files.items()]
+    sources = [ImageSource(name, partial(image_files.read_bytes, file)) for name, file in files.items()]
     for done, (name, found) in enumerate(zip(files, spread(run, sources), strict=True), 1):
         progress.report("Detecting", done / len(files))
         if isinstance(found, str):
             findings.skipped[name] = found
         else:
-            findings.add(name, found)
+            for image, detections in found.items():
+                findings.add(image, detections)

@@ -12,6 +12,7 @@ from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows import selection
 from gmmex.workflows.basis import Basis
+from gmmex.workflows.held_out import held_out_among, held_out_images
 from gmmex.workflows.scoring import DetectionResult, score_detector
 from gmmex.workflows.stored import Dataset, stored_model
 from gmmex.workflows.tables import Table
@@ -111,31 +112,37 @@ Result = PartResult | KeypointResult | ReconstructionResult | DetectionResult
 def evaluate(project: Project, name: str | None, task: str, split: str | None, progress: Progress) -> Result:
     """With no split, the images are the held-out ones.
 
-    Detection is scored on those that are labelled or finished, and the rest on those with the category's objects.
+    Detection is scored on those that are finished, and the rest on those with the category's objects.
     """
     with project.reading() as db:
         info, all_images = models.find_model(db, name), images.list_images(db)
         model, numbers = stored_model(db, info)
-        chosen = selection.in_split(all_images, split) if split else selection.held_out(all_images, info)
-        data = Dataset.read(project, db, chosen, info.category.id)
     if task == "detection" and model.detector is None:
         raise GmmexError(f"'{info.name}' has parts, but no object detector. Train it with one.")
+    chosen = selection.in_split(all_images, split) if split else held_out_images(project, all_images, info)
+    with project.reading() as db:
+        data = Dataset.read(project, db, chosen, info.category.id)
     instances = [each for each in data.instances if each.keypoints or task != "keypoints"]
     if not instances:
         what = "with visible keypoints" if task == "keypoints" else "to score against"
         raise GmmexError(f"These {counted(len(chosen), 'image')} have no boxes of '{info.category.name}' {what}.")
-    complete = [image for image, photo in enumerate(data.photos) if photo.complete and task == "detection"]
-    used = {
-        image: position for position, image in enumerate(complete or dict.fromkeys(each.image for each in instances))
-    }
+    scored = list(dict.fromkeys(instance.image for instance in instances))
+    if task == "detection":
+        scored = [image for image, photo in enumerate(data.photos) if photo.complete]
+        instances = [instance for instance in instances if data.photos[instance.image].complete]
+        if not instances:
+            raise GmmexError(
+                f"None of these images that has boxes of '{info.category.name}' is finished, so a detection without a "
+                "box may be right. Box every object in some of them, and mark those finished."
+            )
+    used = {image: position for position, image in enumerate(scored)}
     data = Dataset(
         [data.images[image] for image in used],
         [data.photos[image] for image in used],
         [replace(each, image=used[each.image]) for each in instances],
     )
-    trained_on = selection.digests_seen(all_images, info)
-    unknown = info.origin is not None and info.origin.trained_on is None
-    basis = Basis(info, numbers, data, None if unknown else sum(image.digest in trained_on for image in data.images))
+    seen = len(data.images) - len(held_out_among(project, data.images, all_images, info)) if split else 0
+    basis = Basis(info, numbers, data, None if info.origin and info.origin.trained_on is None else seen)
     if task == "detection" and model.detector:
         return score_detector(model.detector, basis, progress)
     if task == "parts":

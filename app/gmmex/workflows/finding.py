@@ -8,17 +8,17 @@ import numpy as np
 from gmmex.records import Decision, ExemplarBox, ImageInfo
 from gmmex.store import categories, labels, models, parts
 from gmmex.store.models import ModelInfo
-from gmmex.store.project import Project
+from gmmex.store.project import Connection, Project
 from gmmex.workflows.photos import photos_of
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
-from gmmex_core.detection.suppression import overlaps
+from gmmex_core.detection.suppression import best_overlaps
 from gmmex_core.errors import GmmexError
 from gmmex_core.examples import Example
 from gmmex_core.learning.finding import Search
 from gmmex_core.progress import Progress
 from gmmex_core.reach import Reach
-from gmmex_core.settings import Settings
+from gmmex_core.settings import FIND_METHOD, Settings
 
 
 def search_of(project: Project, chosen: Sequence[ImageInfo], exemplar: Example, reach: Reach) -> Search:
@@ -32,21 +32,25 @@ def examples_of(decisions: Sequence[Decision], accepted: bool) -> list[Example]:
     ]
 
 
-def settled(project: Project, exemplar: ExemplarBox, decisions: Sequence[Decision]) -> dict[int, list[Box]]:
-    """By image, the boxes that need no more review: the exemplar, the decided matches, and labelled objects."""
+def labelled_alike(project: Project, exemplar: ExemplarBox) -> dict[int, list[Box]]:
+    """By image, the object boxes of the exemplar's category. There are none if it is only a part of an object."""
     with project.reading() as db:
         labelled = labels.boxes_by_image(db, exemplar.category_id)
-    # An exemplar that is a part of an object is still sought inside the others.
-    whole = not any(
+    is_part = any(
         boxes.contains(box, *boxes.centre(exemplar.box))
         and boxes.iou(box, exemplar.box) < 0.5
         and boxes.size(box) > 1.4 * boxes.size(exemplar.box)
         for box in labelled.get(exemplar.image_id, ())
     )
-    found = labelled if whole else {}
+    return {} if is_part else labelled
+
+
+def settled(project: Project, exemplar: ExemplarBox, decisions: Sequence[Decision]) -> dict[int, list[Box]]:
+    """By image, the boxes that need no more review: the exemplar, the decided matches, and labelled objects."""
+    found = labelled_alike(project, exemplar)
     found.setdefault(exemplar.image_id, []).append(exemplar.box)
-    for each in decisions:
-        found.setdefault(each.image_id, []).append(each.box)
+    for decision in decisions:
+        found.setdefault(decision.image_id, []).append(decision.box)
     return found
 
 
@@ -56,13 +60,21 @@ def labelled_otherwise(project: Project, category_id: int) -> dict[int, np.ndarr
         return {image: np.array(found) for image, found in labels.boxes_by_image(db, category_id, others=True).items()}
 
 
-def unlabelled(found: np.ndarray, labelled: Mapping[int, np.ndarray]) -> np.ndarray:
+def unlabelled(found: np.ndarray, labelled: Mapping[int, np.ndarray], iou: float = 0.5) -> np.ndarray:
     """Without the matches that are plainly one of these boxes. Things of two kinds may well overlap a little."""
     kept = np.ones(len(found), bool)
     for image in labelled.keys() & set(found["image"].tolist()):
         rows = np.flatnonzero(found["image"] == image)
-        kept[rows] = overlaps(found["box"][rows, None], labelled[image]).max(axis=1) < 0.5
+        kept[rows] = best_overlaps(found["box"][rows], labelled[image])[1] < iou
     return found[kept]
+
+
+def check_model_name(db: Connection, name: str) -> None:
+    """Raise `GmmexError` unless a new model can have this name without replacing a model or a set."""
+    if not name.strip():
+        raise GmmexError("The model needs a name.")
+    if any(name.strip() in (model.name, model.set_name) for model in models.list_models(db)):
+        raise GmmexError(f"The project already has a model called '{name.strip()}'. Choose another name.")
 
 
 def save_as_model(
@@ -73,20 +85,19 @@ def save_as_model(
     name: str,
     category: str,
     progress: Progress,
+    *,
+    overwrite: bool = False,
 ) -> None:
-    """With a part for each angle. It takes the place of any model of its name."""
-    if not name.strip():
-        raise GmmexError("The model needs a name.")
+    """Store a search's filter as a model, with a part for each angle."""
     made = search.parts(accepted, rejected, progress)
-    seen = {each.image for each in (search.exemplar, *accepted, *rejected)}
+    seen = tuple(sorted({example.image for example in (search.exemplar, *accepted, *rejected)}))
+    name, created = name.strip(), datetime.now(UTC).isoformat(timespec="seconds")
     with project.writing() as db:
-        listed = models.list_models(db)
-        models.delete_models(db, [each.name for each in listed if name.strip() in (each.name, each.set_name)])
-        created, settings = (
-            datetime.now(UTC).isoformat(timespec="seconds"),
-            Settings("mlda", min(200, 1 + len(accepted))).resolved(),
-        )
+        if overwrite:
+            replaced = [model.name for model in models.list_models(db) if name in (model.name, model.set_name)]
+            models.delete_models(db, replaced)
+        check_model_name(db, name)
         info = ModelInfo(
-            name.strip(), categories.ensure_category(db, category), settings, None, tuple(sorted(seen)), created=created
+            name, categories.ensure_category(db, category), Settings(FIND_METHOD), None, seen, created=created
         )
         parts.add_parts(db, models.put_model(db, info), made)

@@ -2,25 +2,28 @@
 
 import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
+import numpy as np
 from PIL import Image
 
-from gmmex.records import Decision, ImageInfo
+from gmmex.records import Decision, ExemplarBox, ImageInfo
 from gmmex.store.project import Project
 from gmmex.workflows.exported_images import file_names
-from gmmex.workflows.finding import examples_of
+from gmmex.workflows.finding import examples_of, labelled_alike, labelled_otherwise, settled, unlabelled
 from gmmex.workflows.pixels import crop_of, pixels
 from gmmex.workflows.tables import Table
 from gmmex.workflows.targets import filling
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
-from gmmex_core.examples import Example
+from gmmex_core.examples import FOUND, Example
 from gmmex_core.learning.finding import MOST_MATCHES, Brief, Search
 from gmmex_core.progress import Progress
+
+_SAME_THING_IOU = 0.3  # of an accepted match with the label that was made from it, and perhaps adjusted
 
 
 @dataclass(frozen=True)
@@ -42,22 +45,29 @@ class Listed:
 
 
 def kept_matches(
+    project: Project,
     search: Search,
+    exemplar: ExemplarBox,
     decisions: Sequence[Decision],
     images: Mapping[int, ImageInfo],
     threshold: float | None,
     progress: Progress,
 ) -> list[Listed]:
-    """The exemplar and the accepted matches; then, with a threshold, every undecided one that reaches it."""
+    """What the user has labelled or accepted; then, with a threshold, every match still to review that reaches it."""
     accepted, rejected = examples_of(decisions, True), examples_of(decisions, False)
-    kept = [Listed.of(images[each.image], each, None) for each in (search.exemplar, *accepted)]
+    labelled, others = labelled_alike(project, exemplar), labelled_otherwise(project, exemplar.category_id)
+    sure = [Example(image, box) for image, found in labelled.items() for box in found]
+    decided = np.array(
+        [(one.image, one.box, 0, one.mirrored, one.angle) for one in (search.exemplar, *accepted)], FOUND
+    )
+    own = {image: np.array(found) for image, found in labelled.items()}
+    sure += map(Example.of, unlabelled(unlabelled(decided, others), own, _SAME_THING_IOU))
+    kept = [Listed.of(images[example.image], example, None) for example in sure]
     if threshold is None:
         return kept
-    hidden: dict[int, list[Box]] = {}
-    for each in (search.exemplar, *accepted, *rejected):
-        hidden.setdefault(each.image, []).append(each.box)
-    found = search.best(list(images), Brief(accepted, rejected, hidden, MOST_MATCHES, threshold), progress)
-    return kept + [Listed.of(images[each["image"]], Example.of(each), float(each["score"])) for each in found]
+    brief = Brief(accepted, rejected, settled(project, exemplar, decisions), MOST_MATCHES, threshold)
+    found = unlabelled(search.best(list(images), brief, progress), others)
+    return kept + [Listed.of(images[match["image"]], Example.of(match), float(match["score"])) for match in found]
 
 
 def match_table(matches: Sequence[Listed]) -> Table:
@@ -75,8 +85,9 @@ def match_table(matches: Sequence[Listed]) -> Table:
     return Table(("image", "x0", "y0", "x1", "y1", "score", "status", "mirrored", "angle"), rows)
 
 
-def count_table(matches: Sequence[Listed], searched: Sequence[ImageInfo]) -> Table:
-    counts = Counter(each.image.id for each in matches)
+def count_table(image_ids: Iterable[int], searched: Sequence[ImageInfo]) -> Table:
+    """How many matches each searched image has, given the image of each match."""
+    counts = Counter(image_ids)
     return Table(("image", "matches"), [(image.name, counts[image.id]) for image in searched])
 
 

@@ -12,13 +12,6 @@ from gmmex_core.features.photo import Photo
 def photos_of(project: Project, images: Iterable[ImageInfo]) -> list[Photo]:
     disk = feature_cache()
     return [
-        Photo(
-            image.width,
-            image.height,
-            source_of(project, image),
-            ImageCache(disk, image.digest),
-            image.name,
-            image.digest,
-        )
+        Photo(image.width, image.height, source_of(project, image), ImageCache(disk, image.digest), image.name)
         for image in images
     ]

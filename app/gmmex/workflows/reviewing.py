@@ -40,6 +40,17 @@ def as_objects(
     return Swap((), new)
 
 
+def rejecting_deleted(db: Connection, deleted: Sequence[ObjectBox]) -> Swap:
+    """Reject the accepted matches that these boxes of one image were made from, so that they count no longer."""
+    accepted = [match for match in labels.list_decisions(db, image_id=deleted[0].image_id) if match.accepted]
+    categories = {exemplar.id: exemplar.category_id for exemplar in labels.list_exemplars(db)} if accepted else {}
+    pairs = overlapping([match.box for match in accepted], [shape.box for shape in deleted], _SAME) if accepted else []
+    wrong = {
+        accepted[row] for row, index in pairs if categories[accepted[row].exemplar_id] == deleted[index].category_id
+    }
+    return Swap(list(wrong), [replace(match, accepted=False) for match in wrong])
+
+
 def _smallest_round(matches: Sequence[Decision], objects: Sequence[ObjectBox]) -> dict[int, ObjectBox]:
     """The smallest object round each match's centre, by the match's index."""
     objects = sorted(objects, key=lambda shape: boxes.area(shape.box))
@@ -70,7 +81,10 @@ def as_keypoints(
         owners = _smallest_round(matches, objects.get(image_id, []))
         homeless += len(matches) - len(owners)
         for index, owner in sorted(owners.items()):
-            (x, y), own = boxes.centre(matches[index].box), mirrored_name(name) if matches[index].mirrored else name
+            (x, y), own = (
+                boxes.centre(matches[index].box),
+                mirrored_name(name, category.mirror_pairs) if matches[index].mirrored else name,
+            )
             now = changed.get(owner, owner)
             if all(point.name != own for point in now.keypoints):
                 changed[owner] = replace(now, keypoints=(*now.keypoints, Keypoint(own, round(x, 1), round(y, 1))))

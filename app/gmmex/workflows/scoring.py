@@ -12,7 +12,7 @@ from gmmex.workflows.tables import Table
 from gmmex_core import boxes
 from gmmex_core.boxes import Box
 from gmmex_core.detection.detector import Detector, usual_top
-from gmmex_core.detection.suppression import overlaps
+from gmmex_core.detection.suppression import best_overlaps
 from gmmex_core.evaluation.objects import ENOUGH, Judged, Truth, Verdict, truths_of
 from gmmex_core.parallel import spread
 from gmmex_core.progress import Progress
@@ -142,7 +142,7 @@ def score_detector(detector: Detector, basis: Basis, progress: Progress) -> Dete
 
     def run(image: int) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
         hypotheses, stages = detector.run(photos[image])
-        proposed = sum(bool((overlaps(box, hypotheses["box"]) >= ENOUGH).any()) for box in truths[image].objects)
+        proposed = int((best_overlaps(truths[image].objects, hypotheses["box"])[1] >= ENOUGH).sum())
         top = usual_top([*stages.values()][-1].scores)
         return proposed, {name: (stage.boxes[:top], stage.scores[:top]) for name, stage in stages.items()}
 

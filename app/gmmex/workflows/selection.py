@@ -76,27 +76,20 @@ def category_under(shapes: Sequence[Shape], box: Box) -> int | None:
     return max(holding, key=lambda shape: boxes.iou(shape.box, box)).category_id if holding else None
 
 
-def digests_seen(all_images: Sequence[ImageInfo], model: ModelInfo) -> set[str]:
-    """The bytes that reached a model. A copy of a training image is not held out, whatever its split."""
+def seen_images(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:
+    """The images that reached a model, here or in the project that it was exported from."""
     ids, elsewhere = set(model.image_ids), set((model.origin and model.origin.trained_on) or ())
-    present = {image.digest for image in all_images if image.id in ids or image.digest[:16] in elsewhere}
-    return present | model.removed_digests
+    return [
+        image
+        for image in all_images
+        if image.id in ids or image.digest[:16] in elsewhere or image.digest in model.removed_digests
+    ]
 
 
 def unseen_images(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:
-    seen = digests_seen(all_images, model)
+    """The images whose bytes did not reach a model. They may be near-copies of some that did."""
+    seen = {image.digest for image in seen_images(all_images, model)}
     return [image for image in all_images if image.digest not in seen]
-
-
-def held_out(all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:
-    """The images that a model has not seen: those of 'test' if there are any, else of 'val', else all."""
-    if not all_images:
-        raise GmmexError("The project has no images yet.")
-    if not (unseen := unseen_images(all_images, model)):
-        copies = ", or on a copy of it" * (len(all_images) > len(model.image_ids) > 0)
-        advice = "Import new ones" + ", or hold some out (T in Annotate) and train again" * (model.origin is None)
-        raise GmmexError(f"'{model.name}' was trained on every image{copies}. {advice}.")
-    return next(filter(None, ([image for image in unseen if image.split == split] for split in HELD_OUT[::-1])), unseen)
 
 
 def digest(shapes: Sequence[Shape], chosen: Sequence[ImageInfo]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from gmmex.records import ImageInfo, ObjectBox
 from gmmex.store import labels, parts
+from gmmex.store.categories import list_categories
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection, Project
 from gmmex.workflows.photos import photos_of
@@ -33,18 +34,23 @@ class Dataset:
         for each in objects:
             if each.crowd or each.difficult:
                 ignored.setdefault((each.image_id, each.crowd), []).append(each.box)
-        labelled = labels.counts_by(db, "image_id")[0]
         photos = [
             replace(
                 photo,
-                complete=image.finished or image.id in labelled,
+                complete=image.finished,
                 difficult=tuple(ignored.get((image.id, False), ())),
                 crowds=tuple(ignored.get((image.id, True), ())),
             )
             for image, photo in zip(chosen, photos_of(project, chosen), strict=True)
         ]
+        pairs = next((category.mirror_pairs for category in list_categories(db) if category.id == category_id), None)
         instances = [
-            Instance(index[each.image_id], each.box, {p.name: (p.x, p.y) for p in each.keypoints if p.visible})
+            Instance(
+                index[each.image_id],
+                each.box,
+                {p.name: (p.x, p.y) for p in each.keypoints if p.visible},
+                mirror_pairs=pairs,
+            )
             for each in objects
             if not (each.crowd or each.difficult)
         ]

@@ -1,16 +1,18 @@
 """Choosing ν, β and λ on a validation split."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from gmmex.records import ImageInfo
 from gmmex.store import images
 from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows import selection
 from gmmex.workflows.exemplars import category_of
+from gmmex.workflows.near_copies import scenes_of, without_near_copies
 from gmmex.workflows.request import TrainRequest
+from gmmex.workflows.splitting import random_splits
 from gmmex.workflows.stored import Dataset
 from gmmex.workflows.tables import Table
 from gmmex_core.errors import GmmexError
@@ -46,16 +48,18 @@ def tune(project: Project, request: TrainRequest, progress: Progress) -> Tuned:
             raise GmmexError("Tuning never uses the split 'test'. It needs other images.")
         category = category_of(db, replace(request, parts=request.parts or _PARTS))
         chosen = selection.training_images(all_images, request.split)
-        seen = {image.digest for image in chosen}
-        apart = [image for image in all_images if image.split == "val" and image.digest not in seen]
-        validation, where = Dataset.read(project, db, apart, category.id), "the split 'val'"
-        if len(validation.instances) < _FEWEST:
-            held = np.random.default_rng(settings.seed).permutation(len(chosen)) % 4 == 0
-            apart, chosen = (
-                [image for image, out in zip(chosen, held, strict=True) if out == side] for side in (True, False)
-            )
-            validation, where = Dataset.read(project, db, apart, category.id), "a quarter of the training images"
-        data = Dataset.read(project, db, chosen, category.id)
+
+    def read(some: Sequence[ImageInfo]) -> Dataset:
+        with project.reading() as db:
+            return Dataset.read(project, db, some, category.id)
+
+    val = without_near_copies(project, [image for image in all_images if image.split == "val"], chosen)
+    validation, where = read(val), "the split 'val'"
+    if len(validation.instances) < _FEWEST:
+        splits = random_splits(scenes_of(project, chosen), 25, 0, settings.seed)
+        val, chosen = ([image for image in chosen if splits[image.id] == split] for split in ("val", "train"))
+        validation, where = read(val), "a quarter of the training images"
+    data = read(chosen)
     if min(len(data.instances), len(validation.instances)) < _FEWEST:
         raise GmmexError(f"Tuning needs about {4 * _FEWEST} object boxes of '{category.name}', on several images.")
     counts = request.parts, request.at_keypoints

@@ -1,6 +1,6 @@
 """Dividing a collection so that each place can be scored by filters that have not seen it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -13,18 +13,21 @@ FOLDS = 5
 
 
 class Folds:
-    """Folds have about as many objects each, and copies of an image share one.
+    """Folds have about as many objects each, and the near-copies of an image share one.
 
     An image that holds more than half a fold's objects is divided along the way that they spread most. A place
-    in it has the fold of the nearest object.
+    in it has the fold of the nearest object, and so has the same place in its near-copies.
     """
 
     def __init__(self, photos: Sequence[Photo], instances: Sequence[Instance], seed: int) -> None:
-        firsts: dict[str | int, int] = {}
-        self._originals = [firsts.setdefault(photo.digest or image, image) for image, photo in enumerate(photos)]
         centres: dict[int, set[tuple[float, float]]] = {}
-        for each in instances:
-            centres.setdefault(self._originals[each.image], set()).add(boxes.centre(each.box))
+        for instance in instances:
+            centres.setdefault(instance.image, set()).add(boxes.centre(instance.box))
+        self._sizes = np.array([(photo.width, photo.height) for photo in photos])
+        self._originals = _originals(photos, centres)
+        if sum(len(centres.get(image, ())) for image in set(self._originals)) < FOLDS:
+            self._originals = list(range(len(photos)))  # nothing can be held out, so there will be no forecast
+        centres = {image: places for image, places in centres.items() if self._originals[image] == image}
         total, done = sum(map(len, centres.values())), 0
         self._folds = [np.array([image % FOLDS]) for image in range(len(photos))]
         self._trees: dict[int, KDTree] = {}
@@ -38,18 +41,32 @@ class Folds:
                 self._trees[image] = KDTree(places)
 
     def within(self, image: int) -> list[int]:
-        return sorted(set(self._folds[self._originals[image]].tolist()))
+        """The folds that an image is divided among."""
+        return np.unique(self._folds[self._originals[image]]).tolist()
 
     def at(self, image: int, found: np.ndarray) -> np.ndarray:
         """The fold of each box of an image."""
-        folds, tree = self._folds[self._originals[image]], self._trees.get(self._originals[image])
-        return folds[tree.query((found[:, :2] + found[:, 2:]) / 2)[1]] if tree else folds[:1].repeat(len(found))
+        original = self._originals[image]
+        folds, tree = self._folds[original], self._trees.get(original)
+        if tree is None:
+            return folds[:1].repeat(len(found))
+        return folds[tree.query((found[:, :2] + found[:, 2:]) / 2 * (self._sizes[original] / self._sizes[image]))[1]]
 
     def of(self, matches: np.ndarray) -> np.ndarray:
         """The fold of each MATCH."""
-        return np.array(
-            [self.at(image, box[None])[0] for image, box in zip(matches["image"], matches["box"], strict=True)]
-        )
+        folds = np.empty(len(matches), int)
+        for image in np.unique(matches["image"]).tolist():
+            rows = matches["image"] == image
+            folds[rows] = self.at(image, matches["box"][rows])
+        return folds
+
+
+def _originals(photos: Sequence[Photo], centres: Mapping[int, Sized]) -> list[int]:
+    """For each image, the one that stands for all its near-copies: the first of those that have most objects."""
+    chosen: dict[str | int, int] = {}
+    for image in sorted(range(len(photos)), key=lambda image: -len(centres.get(image, ()))):
+        chosen.setdefault(photos[image].scene or image, image)
+    return [chosen[photo.scene or image] for image, photo in enumerate(photos)]
 
 
 def kept_by(folds: np.ndarray) -> np.ndarray:

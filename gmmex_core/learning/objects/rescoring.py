@@ -30,6 +30,7 @@ class Examples:
     objects: np.ndarray  # the one that each overlaps most, numbered across the images, or -1 for one that is ignored
     overlaps: np.ndarray
     moves: np.ndarray  # that would take each to its object
+    drawn: np.ndarray  # whether that object's box is a label. One that was only guessed teaches no move
 
 
 def _at_most(count: int, rows: np.ndarray, seed: int) -> np.ndarray:
@@ -70,7 +71,7 @@ def fit_rescorers(evidence: Evidence, examples: Examples, seed: int, progress: P
         return [Rescorer(evidence, mean, svm) for svm in svms]
 
     progress.report("Learning to move boxes", 0.7)
-    rows = _at_most(room, np.flatnonzero((examples.overlaps >= _NEAR) & (examples.objects >= 0)), seed)
+    rows = _at_most(room, np.flatnonzero((examples.overlaps >= _NEAR) & examples.drawn), seed)
     costs, targets = _MOVE_COST * kept_by(examples.folds[rows]), examples.moves[rows].T
     moves = np.zeros((FOLDS + 1, 4, svms.shape[1]), np.float32)
     moves[:, 0, : evidence.length] = fit_linear(evidence.sideways(examples.records[rows]), targets[0], costs, progress)[

@@ -1,5 +1,7 @@
 """Calibration: a sigmoid for each template, one for the detector, and the prior over sizes."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -51,6 +53,23 @@ def calibrated(held_out: Judged) -> Calibration:
     right = held_out.verdicts[held_out.verdicts != Verdict.IGNORED] == Verdict.RIGHT
     top = slice(10 * sum(map(len, held_out.found_at)))
     (sigmoid,) = fit_sigmoids(scores[top], right[top], np.zeros(len(scores[top]), int), 1)
+    return _with_curve(sigmoid, scores, precision, recall)
+
+
+def estimated_calibration(
+    sigmoid: np.ndarray, scores: np.ndarray, probabilities: np.ndarray, share_found: float
+) -> Calibration:
+    """A calibration from the probability that each detection is right, where no labels say so for certain.
+
+    `share_found` is the share of all objects that any detection finds.
+    """
+    order = np.argsort(-scores, kind="stable")
+    right = np.cumsum(probabilities[order])
+    precision, recall = right / np.arange(1, len(right) + 1), share_found * right / right[-1]
+    return replace(_with_curve(sigmoid, scores[order], precision, recall), measured=False)
+
+
+def _with_curve(sigmoid: np.ndarray, scores: np.ndarray, precision: np.ndarray, recall: np.ndarray) -> Calibration:
     points = np.unique(np.geomspace(1, len(scores), _POINTS).round().astype(int) - 1)
     probabilities = Calibration(sigmoid, np.empty((0, 3))).probabilities(scores)
     return Calibration(sigmoid, np.stack([probabilities, precision, recall], axis=1)[points])

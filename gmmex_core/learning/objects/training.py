@@ -1,253 +1,126 @@
 """The whole of training an object detector.
 
-Every training image is scanned with filters that were made without its fold, and its hypotheses are judged by a
-second stage that was too. So the sigmoids and the threshold are fitted on held-out boxes, and no box is lost to them.
+In a finished image, whatever has no box is background. In an unfinished one it is unknown, so templates first look
+there for the objects that lack a box. The detector is then fitted as if those had been labelled, and doubtful places
+are left out. Precision and recall are forecast only from finished images.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
-from gmmex_core.detection.detector import Detector, stages_of, tiles_for
-from gmmex_core.detection.evidence import Cooccurrence, Evidence, Likeness, PooledParts, context_of
-from gmmex_core.detection.hypotheses import MOST, Proposer, best_of
-from gmmex_core.detection.pooling import Pooler
-from gmmex_core.detection.rescorer import Rescorer, moves_between
-from gmmex_core.detection.suppression import sizes
-from gmmex_core.errors import GmmexError
-from gmmex_core.evaluation.objects import ENOUGH, Judged, truths_of
-from gmmex_core.features.photo import Photo
+from gmmex_core.detection.detector import Detector
+from gmmex_core.evaluation.objects import Judged, truths_of
+from gmmex_core.features.limits import FORECAST_IMAGES, FORECAST_OBJECTS
 from gmmex_core.labels import Instance
-from gmmex_core.learning.objects import templates
-from gmmex_core.learning.objects.clusters import aspects_of
-from gmmex_core.learning.objects.folds import FOLDS, Folds
-from gmmex_core.learning.objects.rescoring import Examples, fit_rescorers
-from gmmex_core.learning.objects.sigmoids import calibrated, fit_sigmoids, size_prior
-from gmmex_core.learning.objects.templates import Template, banks_of
-from gmmex_core.learning.objects.unseen_parts import part_banks
-from gmmex_core.learning.objects.usable import Usable
-from gmmex_core.learning.objects.views import View, view_of
-from gmmex_core.learning.sampling import at_most
-from gmmex_core.parallel import serial_blas, spread, thread_map
-from gmmex_core.parts import MATCH, Matches, Part
+from gmmex_core.learning.objects import unfinished
+from gmmex_core.learning.objects.fitting import Fitted, fit_detector
+from gmmex_core.learning.objects.sigmoids import calibrated, estimated_calibration
+from gmmex_core.learning.objects.usable import Usable, is_usable
+from gmmex_core.parallel import serial_blas
+from gmmex_core.parts import Matches, Part
 from gmmex_core.progress import Progress
-from gmmex_core.settings import DETECTORS
-from gmmex_core.statistics.background import Background
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-_OBJECTS = 1500  # that templates are made from; of more, a seeded sample
-_IMAGES = 1250  # with objects, and as many without
-_HYPOTHESES, _FOR_EACH_OBJECT = 100, 8
-_BYTES = 1200 << 20  # of evidence
-_CLEARLY_WRONG = 0.2  # IoU
-_FEWEST_WRONG = 10
+_GUESSING_METHOD = "cluster-lda"  # it needs no negatives
+_FINISHED_WHILE_GUESSING = 100  # images
+_LIKELY, _DOUBTFUL = 0.5, 0.1  # probabilities
 
 
 @dataclass(frozen=True)
 class TrainedDetector:
     detector: Detector
     members: list[Matches]  # of each template, the most typical first
-    held_out: dict[str, float]  # all-point AP after each stage, across the folds
+    held_out: dict[str, float]  # all-point AP after each stage, across the folds; empty if there is no forecast
+    unfinished_images: int  # that have boxes
+    guessed_objects: int  # that seem to lack a box in those images
 
 
 def train_detector(
     objects: Usable, parts: Sequence[Part | None], method: str, seed: int, progress: Progress
 ) -> TrainedDetector:
     """`parts` are the model's, with None for those to leave out."""
+    in_unfinished = [instance for instance in objects.instances if not objects.photos[instance.image].complete]
+    unfinished_images = {instance.image for instance in in_unfinished}
+    from_search = bool(in_unfinished) and unfinished.came_from_a_search(in_unfinished)
     with serial_blas():
-        return _Training(objects.photos, objects.instances, method, seed).run(parts, progress)
+        completed = objects
+        if unfinished_images:
+            completed = _complete_labels(objects, unfinished_images, from_search, seed, progress.span(0, 0.3))
+            progress = progress.span(0.3, 1)
+        fitted = fit_detector(completed, parts, method, seed, progress)
+
+    held_out = _held_out_results(fitted, objects) if _supports_a_forecast(fitted, objects) else {}
+    if held_out:
+        calibration = calibrated([*held_out.values()][-1])
+    elif unfinished_images and not from_search:
+        found = _detections(fitted, objects)
+        sigmoid, unboxed = unfinished.fit_to_random_boxes(found)
+        boxes_found = float(found.has_box.sum()) / len(objects.instances)
+        calibration = estimated_calibration(sigmoid, found.scores, found.has_box + unboxed, boxes_found)
+    else:
+        calibration = replace(calibrated([*_held_out_results(fitted, completed).values()][-1]), measured=False)
+    return TrainedDetector(
+        Detector(method, fitted.proposer, fitted.rescorer, calibration),
+        fitted.members,
+        {name: judged.ap for name, judged in held_out.items()},
+        len(unfinished_images),
+        len(completed.guessed),
+    )
 
 
-class _Training:
-    def __init__(self, photos: Sequence[Photo], instances: Sequence[Instance], method: str, seed: int) -> None:
-        self._photos, self._instances, self._method, self._seed = photos, instances, method, seed
-        self._kind, self._truths = DETECTORS[method], truths_of(photos, instances)
-        self._folds = Folds(photos, instances, seed)
-        order = np.random.default_rng(seed).permutation(len(photos)).tolist()
-        full = [image for image in order if len(self._truths[image].objects)]
-        empty = [image for image in order if photos[image].complete and not len(self._truths[image].objects)]
-        self._images = sorted(full[:_IMAGES] + empty[:_IMAGES])
+def _complete_labels(objects: Usable, images: set[int], from_search: bool, seed: int, progress: Progress) -> Usable:
+    """Add the objects that seem to lack a box in these images, and mark doubtful places as difficult."""
+    finished = [image for image, photo in enumerate(objects.photos) if photo.complete]
+    searched = images | set(np.random.default_rng(seed).permutation(finished)[:_FINISHED_WHILE_GUESSING].tolist())
+    photos = [replace(photo, complete=image in searched) for image, photo in enumerate(objects.photos)]
+    fitted = fit_detector(replace(objects, photos=photos), [], _GUESSING_METHOD, seed, progress)
+    found = _detections(fitted, objects)
+    unboxed = unfinished.fit_to_accepted_matches(found) if from_search else unfinished.fit_to_random_boxes(found)[1]
 
-    def run(self, parts: Sequence[Part | None], progress: Progress) -> TrainedDetector:
-        sampled = at_most(_OBJECTS, self._instances, self._seed)
-        objects = np.array([(each.image, each.box, 0, False) for each in sampled], MATCH)
-        aspects = aspects_of(objects["box"])
-        shapes = [each.shape for each in aspects] + [part.weights.shape[:2] for part in parts if part]
-        background = Background.generic().adapted(self._photos, shapes, self._seed, progress.span(0, 0.02))
-        views = [view_of(self._photos, objects, each, background, progress.span(0.02, 0.02)) for each in aspects]
-        start = 0.6 if self._kind.trainer == "svm" else 0.03
-        made = self._templates(views, self._kind.templates, progress.span(0.02, start))
-        progress = progress.span(start, 1)
-
-        middle = 0.25 if self._kind.evidence == "parts" else 0.8
-        proposers = self._proposers(made, sizes(objects["box"]))
-        scan = partial(self._scan, proposers)
-        hits = list(self._each(scan, self._images, "Scanning with the templates", progress.span(0, middle)))
-        proposer = replace(proposers[-1], sigmoids=self._sigmoids(hits, len(made)))
-        found = [
-            best_of(proposer.calibrate(each), self._count(proposer, image))
-            for image, each in zip(self._images, hits, strict=True)
-        ]
-
-        rescorer = None
-        judged: Sequence[tuple[np.ndarray | None, np.ndarray | None]] = [(None, None)] * len(found)
-        if self._kind.evidence:
-            evidence = self._evidence(parts, views, made, background, progress.span(middle, middle + 0.02))
-            found, examples = self._examples(proposer, evidence, hits, found, progress.span(middle + 0.02, 0.9))
-            *unseen, rescorer = fit_rescorers(evidence[-1], examples, self._seed, progress.span(0.9, 1))
-            judged = _judged(unseen, examples, np.cumsum([len(each) for each in found])[:-1])
-        stages = [
-            stages_of(self._photos[image], each, *verdicts)
-            for image, each, verdicts in zip(self._images, found, judged, strict=True)
-        ]
-        truths = [self._truths[image] for image in self._images]
-        held_out = {name: Judged.of([(s[name].boxes, s[name].scores) for s in stages], truths) for name in stages[0]}
-        return TrainedDetector(
-            Detector(self._method, proposer, rescorer, calibrated([*held_out.values()][-1])),
-            [Matches(each.view.objects[each.members]) for each in made],
-            {name: each.ap for name, each in held_out.items()},
-        )
-
-    def _each(self, function: Callable[[T], R], items: Iterable[T], stage: str, progress: Progress) -> Iterator[R]:
-        """There is an item for each image."""
-        for done, result in enumerate(spread(function, items)):
-            progress.report(stage, done / len(self._images))
-            yield result
-
-    def _templates(self, views: Sequence[View], kind: str, progress: Progress) -> list[Template]:
-        made, share = [], templates.EXEMPLARS / sum(len(view.objects) for view in views)
-        for done, view in enumerate(views):
-            groups = templates.memberships(view, kind, share, self._seed)
-            if self._kind.trainer == "svm":
-                step = progress.span(done / len(views), (done + 1) / len(views))
-                made += templates.svms(view, groups, self._folds, (self._photos, self._truths), self._seed, step)
-            else:
-                made += templates.closed_form(view, groups, self._folds, whiten=self._kind.trainer == "lda")
-        return made
-
-    def _proposers(self, made: Sequence[Template], object_sizes: np.ndarray) -> list[Proposer]:
-        full = [image for image in self._images if len(self._truths[image].objects)]
-        crowding = np.quantile([len(self._truths[image].objects) for image in full], 0.9)
-        shared = (
-            np.array([templates.smallest_cell(each.view, each.members, object_sizes) for each in made]),
-            np.zeros((len(made), 2)),
-            size_prior(object_sizes),
-            float(np.median([self._photos[image].size for image in full])),
-            int(np.clip(_FOR_EACH_OBJECT * crowding, _HYPOTHESES, MOST)),
-        )
-        return [Proposer(bank, *shared) for bank in banks_of(made)]
-
-    def _count(self, proposer: Proposer, image: int) -> int:
-        return min(
-            MOST, max(proposer.usual_count(self._photos[image]), _FOR_EACH_OBJECT * len(self._truths[image].objects))
-        )
-
-    def _scan(self, proposers: Sequence[Proposer], image: int) -> np.ndarray:
-        photo, found, whole = self._photos[image], [], proposers[-1]
-        for number, (tile, pyramid) in enumerate(photo.pieces(tiles_for(whole, self._method, photo))):
-            for fold in self._folds.within(image):
-                hits = proposers[fold].hits(photo, tile, pyramid, whole.share_of(self._count(whole, image), tile))
-                hits["tile"], live = number, proposers[fold].templates.live[hits["template"]]
-                found.append(hits[(self._folds.at(image, hits["box"]) == fold) & live])
-        hits = np.concatenate(found)
-        return hits[~self._truths[image].crowded(hits["box"])]
-
-    def _sigmoids(self, hits: Sequence[np.ndarray], count: int) -> np.ndarray:
-        """On hits that are right, against those that are clearly wrong."""
-        nearest = [self._truths[image].nearest(each["box"]) for image, each in zip(self._images, hits, strict=True)]
-        easy = np.concatenate(
-            [which < len(self._truths[image].objects) for image, (which, _) in zip(self._images, nearest, strict=True)]
-        )
-        overlaps, every = np.concatenate([overlap for _, overlap in nearest]), np.concatenate(hits)
-        right = easy & (overlaps >= ENOUGH)
-        if not right.any():
-            raise GmmexError("No template finds a box that it was not made from: they are too unalike. Draw more.")
-        if np.count_nonzero(overlaps <= _CLEARLY_WRONG / 2) < _FEWEST_WRONG:
-            raise GmmexError(
-                "The boxes fill their images, so nothing shows what is not an object. "
-                "Add whole scenes, or reviewed images that have none."
-            )
-        used = right | (overlaps <= _CLEARLY_WRONG)
-        return fit_sigmoids(every["score"][used], right[used], every["template"][used], count)
-
-    def _evidence(
-        self,
-        parts: Sequence[Part | None],
-        views: Sequence[View],
-        made: Sequence[Template],
-        background: Background,
-        progress: Progress,
-    ) -> Sequence[Evidence]:
-        """Without each fold, and last, with everything."""
-        kind = self._kind.evidence
-        if kind == "cooccurrence":
-            return [Cooccurrence(len(made))] * (FOLDS + 1)
-        if kind == "parts":
-            used = {number: (part, part.anchor.cell) for number, part in enumerate(parts) if part and part.anchor}
-            if not used:
-                raise GmmexError("The detector pools parts that lie inside object boxes, and the model has none.")
-            chosen, cells = zip(*used.values(), strict=True)
-            banks = part_banks(chosen, self._photos, self._folds, background, progress)
-            return [PooledParts(Pooler(bank, np.array(cells)), np.array(list(used))) for bank in banks]
-        basis = [
-            *(made if kind != "exemplars" else ()),
-            *(self._templates(views, "exemplars", progress) if kind != "clusters" else ()),
-        ]
-        return [Likeness(bank, banks_of(made)[-1]) for bank in banks_of(basis)]
-
-    def _examples(
-        self,
-        proposer: Proposer,
-        evidence: Sequence[Evidence],
-        hits: Sequence[np.ndarray],
-        found: list[np.ndarray],
-        progress: Progress,
-    ) -> tuple[list[np.ndarray], Examples]:
-        """If the evidence would not fit in memory, each image keeps only its better hypotheses."""
-        firsts = np.cumsum([0] + [len(truth.objects) for truth in self._truths])
-
-        def gather(item: tuple[int, np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
-            image, all_hits, hypotheses = item
-            photo, truth, folds = self._photos[image], self._truths[image], self._folds.at(image, hypotheses["box"])
-            out = np.empty(len(hypotheses), evidence[-1].record)
-            for number, (_, pyramid) in enumerate(photo.pieces(tiles_for(proposer, self._method, photo))):
-                for fold in self._folds.within(image):
-                    rows = (folds == fold) & (hypotheses["tile"] == number)
-                    out[rows] = evidence[fold].gather(pyramid, all_hits, hypotheses[rows])
-            which, overlaps = truth.nearest(hypotheses["box"])
-            easy, targets = which < len(truth.objects), hypotheses["box"].copy()
-            targets[easy] = truth.objects[which[easy]]
-            numbers, moves = np.where(easy, firsts[image] + which, -1), moves_between(hypotheses["box"], targets)
-            return out, context_of(photo, hypotheses), folds, numbers, overlaps, moves
-
-        share = _BYTES / (evidence[-1].record.itemsize * sum(map(len, found)))
-        found = [each[: int(np.ceil(share * len(each)))] for each in found]
-        records, start, columns = np.empty(sum(map(len, found)), evidence[-1].record), 0, []
-        items = zip(self._images, hits, found, strict=True)
-        for out, *rest in self._each(gather, items, "Describing the hypotheses", progress):
-            records[start : start + len(out)], start = out, start + len(out)
-            columns.append(rest)
-        return found, Examples(records, *map(np.concatenate, zip(*columns, strict=True)))
+    guessed, difficult = [], {image: list(objects.photos[image].difficult) for image in images}
+    for row in np.flatnonzero(unboxed >= _DOUBTFUL).tolist():
+        image, box = fitted.images[found.images[row]], tuple(found.boxes[row].tolist())
+        if unboxed[row] >= _LIKELY and is_usable(box):
+            guessed.append(Instance(image, box))
+        else:
+            difficult[image].append(box)
+    photos = list(objects.photos)
+    for image, boxes in difficult.items():
+        photos[image] = replace(photos[image], complete=True, difficult=tuple(boxes))
+    return replace(objects, photos=photos, guessed=guessed)
 
 
-def _judged(
-    rescorers: Sequence[Rescorer], examples: Examples, ends: np.ndarray
-) -> list[tuple[np.ndarray, np.ndarray | None]]:
-    """Each image's scores and moves, by the rescorers that have not seen its hypotheses."""
-    scores, moves = np.zeros(len(examples.folds)), np.zeros((len(examples.folds), 4))
-
-    def judge(first: int) -> None:
-        for fold, rescorer in enumerate(rescorers):
-            rows = first + np.flatnonzero(examples.folds[first : first + 1024] == fold)
-            scores[rows], moves[rows] = rescorer.judge(examples.records[rows], examples.context[rows])
-
-    list(thread_map(judge, range(0, len(scores), 1024)))
-    return [
-        (each, None if rescorers[0].moves is None else move)
-        for each, move in zip(np.split(scores, ends), np.split(moves, ends), strict=True)
+def _detections(fitted: Fitted, objects: Usable) -> unfinished.Detections:
+    truths, rejections = truths_of(objects.photos, objects.instances), truths_of(objects.photos, objects.rejected)
+    labellings = [
+        unfinished.Labelling(truths[image], objects.photos[image].complete, rejections[image].objects)
+        for image in fitted.images
     ]
+    return unfinished.Detections.of(fitted.answers, labellings)
+
+
+def _supports_a_forecast(fitted: Fitted, objects: Usable) -> bool:
+    """Whether the finished images show enough objects, in enough scenes, to say how the detector will do on others."""
+    truths, scenes = truths_of(objects.photos, objects.instances), dict[str | int, int]()
+    for image in fitted.images:
+        if objects.photos[image].complete and len(truths[image].objects):
+            scene = objects.photos[image].scene or image
+            scenes[scene] = max(scenes.get(scene, 0), len(truths[image].objects))
+    return len(scenes) >= FORECAST_IMAGES and sum(scenes.values()) >= FORECAST_OBJECTS
+
+
+def _held_out_results(fitted: Fitted, objects: Usable) -> dict[str, Judged]:
+    """After each stage, the held-out detections in the complete photographs, judged against their boxes."""
+    truths = truths_of(objects.photos, [*objects.instances, *objects.guessed])
+    scored = [
+        (stages, truths[image])
+        for image, stages in zip(fitted.images, fitted.stages, strict=True)
+        if objects.photos[image].complete
+    ]
+    return {
+        name: Judged.of(
+            [(stages[name].boxes, stages[name].scores) for stages, _ in scored], [truth for _, truth in scored]
+        )
+        for name in fitted.stages[0]
+    }

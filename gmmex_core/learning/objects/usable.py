@@ -16,15 +16,24 @@ LIMITS = f"{SMALLEST_OBJECT} pixels or more, and at most {MAX_ASPECT} times as l
 class Usable:
     photos: Sequence[Photo]  # in which the other objects count as difficult
     instances: Sequence[Instance]  # cut to their images
+    guessed: Sequence[Instance] = ()  # objects that have no box, as a detector found them
+    rejected: Sequence[Instance] = ()  # windows that are known to hold no object of the category
 
 
-def usable_objects(photos: Sequence[Photo], instances: Sequence[Instance], category: str) -> Usable:
+def is_usable(box: boxes.Box) -> bool:
+    """Whether a box is large enough, and broad enough, for a detector to learn from."""
+    return boxes.size(box) >= SMALLEST_OBJECT and max(boxes.extent(box)) <= MAX_ASPECT * min(boxes.extent(box))
+
+
+def usable_objects(
+    photos: Sequence[Photo], instances: Sequence[Instance], category: str, rejected: Sequence[Instance] = ()
+) -> Usable:
     """Raises `GmmexError` if they are too few."""
     photos, usable = list(photos), []
     for each in instances:
         photo = photos[each.image]
         box = boxes.intersection(each.box, photo.box)
-        if boxes.size(box) >= SMALLEST_OBJECT and max(boxes.extent(box)) <= MAX_ASPECT * min(boxes.extent(box)):
+        if is_usable(box):
             usable.append(replace(each, box=box))
         else:
             photos[each.image] = replace(photo, difficult=(*photo.difficult, each.box))
@@ -34,4 +43,4 @@ def usable_objects(photos: Sequence[Photo], instances: Sequence[Instance], categ
             f"A detector needs at least {FEWEST_TO_DETECT} object boxes{limits}, and the training images have "
             f"{len(usable)} of '{category}'. Draw {FEWEST_TO_DETECT - len(usable)} more."
         )
-    return Usable(photos, usable)
+    return Usable(photos, usable, rejected=rejected)

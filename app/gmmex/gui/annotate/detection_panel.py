@@ -12,7 +12,7 @@ from gmmex.gui.picture_view import titled_picture
 from gmmex.gui.pictures import tones
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
-from gmmex.wording import counted
+from gmmex.wording import counted, forecast
 from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
 
@@ -101,8 +101,7 @@ class DetectionPanel(QWidget):
             with QSignalBlocker(self.slider):
                 self.slider.setValue(round(100 * threshold))
             self._value.setText(f"{threshold:.0%}")
-            precision, recall = calibration.expected(threshold)
-            self.outlook.setText(f"For {category}, expect {precision:.0%} precision and {recall:.0%} recall.")
+            self.outlook.setText(f"{category}: {forecast(calibration, threshold)}")
         self.count.setText(detections.status or counted(len(passing), "detection"))
         self.found.placeholder = "" if detections.status else "Lower the threshold to see weaker ones."
         self.found.set_items(passing)

@@ -9,6 +9,7 @@ from gmmex.formats.reading import clean_name
 from gmmex.gui import widgets
 from gmmex.gui.dialogs import FormDialog
 from gmmex.gui.history import History
+from gmmex.gui.jobs import Job
 from gmmex.gui.session import Session
 from gmmex.records import HELD_OUT
 from gmmex.wording import counted
@@ -44,15 +45,29 @@ class SplitDialog(FormDialog):
             *(box.valueChanged for box in self.shares.values()),
         ):
             signal.connect(self._check)
+        self._scenes: dict[int, str] | None = None
         self._check()
+        images = [session.images[image] for image in dict.fromkeys([*shown, *selected])]
+
+        def find_scenes(job: Job) -> dict[int, str]:
+            from gmmex.workflows.near_copies import scenes_of
+
+            return scenes_of(session.project, images)
+
+        session.jobs.start(self, find_scenes, self._take_scenes)
 
     def _splits(self) -> Mapping[int, str | None]:
         ids = self._scopes[self.scope.currentData()]
         if not self.way.currentData():
             return dict.fromkeys(ids, clean_name(self.split.currentText()) or None)
-        return random_splits(
-            [self._session.images[each] for each in ids], self.shares["val"].value(), self.shares["test"].value(), 0
-        )
+        if self._scenes is None:
+            raise GmmexError("Looking for near-copies, which must stay in one split…")
+        scenes = {image: self._scenes[image] for image in ids}
+        return random_splits(scenes, self.shares["val"].value(), self.shares["test"].value(), 0)
+
+    def _take_scenes(self, scenes: dict[int, str]) -> None:
+        self._scenes = scenes
+        self._check()
 
     def _check(self) -> None:
         self.form.setRowVisible(self.split, not self.way.currentData())

@@ -108,13 +108,15 @@ class Outlets(QWidget):
         def work(job: Job, path: Path) -> str:
             from gmmex.workflows import match_export
 
-            matches = match_export.kept_matches(search(), decisions, images, threshold, job.progress)
+            matches = match_export.kept_matches(
+                session.project, search(), exemplar, decisions, images, threshold, job.progress
+            )
             if what == "crops":
                 match_export.save_crops(session.project, matches, path, job.progress, overwrite=False)
             elif what == "matches":
                 match_export.match_table(matches).save(path)
             else:
-                match_export.count_table(matches, list(images.values())).save(path)
+                match_export.count_table((match.image.id for match in matches), list(images.values())).save(path)
             return f"Exported {counted(len(matches), 'match')} to {path}."
 
         if path:
@@ -123,7 +125,7 @@ class Outlets(QWidget):
     def _ask_for_model(self) -> None:
         if exemplar := self._review.exemplar:
             category = self._session.categories[exemplar.category_id].name
-            note = "It can then be inspected in Parts, and exported. Any model of this name is replaced."
+            note = "It can then be inspected in Parts, and exported."
             NameDialog(
                 self,
                 "Keep as a model",

@@ -15,7 +15,7 @@ from gmmex.gui.pictures import to_qimage
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.wording import counted
-from gmmex_core.parts import Part, Status
+from gmmex_core.parts import Part
 
 if TYPE_CHECKING:
     from gmmex.workflows.inspecting import Cluster
@@ -24,7 +24,7 @@ _GLYPH_SIDE = 320
 _ORDERS: dict[str, Callable[[Part, float], float]] = {
     "In order": lambda part, ap: 0,
     "Widest margin": lambda part, ap: -part.margin,
-    "Best objective": lambda part, ap: -part.objective,
+    "Best objective": lambda part, ap: -(part.objective or 0),
     "Most positives": lambda part, ap: -len(part.positives),
     "Best AP": lambda part, ap: -ap,
     "Worst AP": lambda part, ap: ap,
@@ -33,7 +33,7 @@ _FILTERS: dict[str, Callable[[Part, bool], bool]] = {
     "All parts": lambda part, disabled: True,
     "Enabled": lambda part, disabled: not disabled,
     "Disabled": lambda part, disabled: disabled,
-    "Not converged": lambda part, disabled: part.status != Status.CONVERGED,
+    "Not converged": lambda part, disabled: part.failed_to_converge,
 }
 
 
@@ -50,7 +50,7 @@ def glyphs_of(session: Session, owner: "Part | Cluster", sign: int) -> QImage | 
 
 def part_tile(session: Session, index: int, part: Part) -> Tile:
     pictures = [session.exemplar_of(part), session.picture_of(part) if part.exemplar else glyphs_of(session, part, 0)]
-    detail = f"γ {part.margin:.2f}" if part.status == Status.CONVERGED else f"⚠ {part.status}"
+    detail = f"⚠ {part.status}" if part.failed_to_converge else f"γ {part.margin:.2f}"
     tip = (
         "The exemplar, and what the filter looks for" if part.exemplar else "What the filter looks for, and its weights"
     )

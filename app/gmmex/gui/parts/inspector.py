@@ -24,7 +24,7 @@ _FACTS: dict[str, Callable[[Part], str]] = {
     "Keypoint": lambda part: (part.anchor.keypoint if part.anchor else None) or "none",
     "Positives": lambda part: str(len(part.positives) or "not kept"),
     "Margin γ": lambda part: f"{part.margin:.2f}",
-    "Objective": lambda part: f"{part.objective:.2f}",
+    "Objective": lambda part: "none" if part.objective is None else f"{part.objective:.2f}",
     "Non-zero": lambda part: f"{np.mean(part.weights != 0):.0%} of weights",
 }
 

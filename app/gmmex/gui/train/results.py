@@ -13,7 +13,7 @@ from gmmex.gui.tiles import Tile, TileView
 from gmmex.gui.train.margin_view import MarginView
 from gmmex.gui.train.search_view import SearchView
 from gmmex.wording import counted, duration
-from gmmex_core.parts import Part, SearchStep, Status
+from gmmex_core.parts import Part, SearchStep
 
 _MANY = 30  # parts, from which the margins say more than one search does
 
@@ -157,7 +157,7 @@ class TrainResults(QStackedWidget):
         self.tiles.set_items(list(self._finished) if running else range(len(self._session.parts)))
         self.margins.show_parts(dict(self._finished if running else enumerate(self._session.parts)))
         if model and not running:
-            unsettled = sum(part.status != Status.CONVERGED for part in self._session.parts)
+            unsettled = sum(part.failed_to_converge for part in self._session.parts)
             self._title.setText(
                 f"{model.name}: {counted(model.part_count, 'part')}" + " and an object detector" * bool(model.detector)
             )

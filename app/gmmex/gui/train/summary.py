@@ -56,5 +56,5 @@ def _describe_detector(session: Session, request: TrainRequest, chosen: set[int]
     text = f"{counted(len(enough), 'detector')}, from {counted(sum(enough), 'object box')}."
     labelled = [session.images[image] for image in chosen if session.counts[ObjectBox].get(image)]
     if doubtful := sum(not image.finished for image in labelled):
-        text += f" Objects left without a box count as background, in the {counted(doubtful, 'unfinished image')} too."
+        text += f" In {counted(doubtful, 'unfinished image')}, it will look for objects that have no box yet."
     return f"{text} It is added to '{request.name}'." if request.add else text + _replacement(session, request)

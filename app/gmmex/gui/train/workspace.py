@@ -15,7 +15,7 @@ from gmmex.gui.train.form import TrainForm
 from gmmex.gui.train.results import TrainResults
 from gmmex.gui.train.summary import describe
 from gmmex.records import ObjectBox
-from gmmex.wording import outlook
+from gmmex.wording import forecast
 from gmmex_core.errors import GmmexError
 from gmmex_core.parts import Part, SearchStep
 
@@ -84,11 +84,7 @@ class Train(QWidget):
             from gmmex.workflows.training import Watcher, train
 
             trained = train(session.project, request, job.progress, Watcher(searches.__setitem__, finished.__setitem__))
-            outlooks = [
-                outlook(made.detector.threshold, *made.detector.expected())
-                for each in trained.built
-                if (made := each.detector)
-            ]
+            outlooks = [forecast(made.detector.calibration) for each in trained.built if (made := each.detector)]
             told = [f"Trained '{trained.name}'."] * bool(trained.built) + outlooks * (len(outlooks) == 1)
             return trained.model.name if trained.model else None, told + trained.notes
 

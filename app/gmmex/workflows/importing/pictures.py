@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gmmex.formats.collection import Entry
 from gmmex.formats.fitting import SizeMismatch, fitted
+from gmmex.formats.image_frames import frame_path
 from gmmex.formats.images import ImageFileContents, frames_of
 from gmmex.formats.reading import ImageAnnotations, Label
 from gmmex.formats.report import Report
@@ -29,8 +30,7 @@ class Picture:
     @property
     def path(self) -> Path:
         """The file's path. A frame's has its number added, as in `stack_t003.tif`."""
-        file = self.entry.path
-        return file if self.frame_count == 1 else file.with_stem(f"{file.stem}_t{self.frame:03}")
+        return frame_path(self.entry.path, self.frame, self.frame_count)
 
     @property
     def annotation_sets(self) -> list[ImageAnnotations]:

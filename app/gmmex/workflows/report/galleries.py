@@ -103,7 +103,7 @@ class Galleries:
                 part.anchor and part.anchor.keypoint,
                 f"γ {part.margin:.2f}",
                 not np.isnan(ap[index]) and f"AP {ap[index]:.1f}",
-                part.status != "converged" and part.status,
+                part.failed_to_converge and part.status,
             )
             pictures = exemplar | {"filter's picture": _drawn(part.picture)} | _weights(part.weights)
             return Card(f"Part {numbers[index]}", " · ".join(each for each in facts if isinstance(each, str)), pictures)

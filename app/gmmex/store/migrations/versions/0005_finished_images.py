@@ -15,6 +15,7 @@ _IMPORTED = "imported_as IS NOT NULL AND imported_as != 'null'"
 def upgrade() -> None:
     op.execute("ALTER TABLE images RENAME COLUMN reviewed TO finished")
     op.execute(f"UPDATE images SET finished = 1 WHERE id IN (SELECT image_id FROM objects WHERE {_IMPORTED})")
+    _relabel_search_filters()
     _create_tables()
     _record_earlier_imports()
     _drop_import_columns()
@@ -24,6 +25,16 @@ def upgrade() -> None:
     op.add_column("categories", sa.Column("supercategory", sa.Text))
     op.add_column("categories", sa.Column("skeleton", sa.JSON))
     op.add_column("categories", sa.Column("mirror_pairs", sa.JSON))
+
+
+def _relabel_search_filters() -> None:
+    """A search's filter was stored as a solved `mlda` model. Only such a model has no digest of its labels."""
+    db = op.get_bind()
+    unsolved = "SELECT id, settings FROM models WHERE objects_digest = '' AND (origin IS NULL OR origin = 'null')"
+    for model_id, settings in db.exec_driver_sql(unsolved).all():
+        if json.loads(settings)["method"] == "mlda":
+            db.exec_driver_sql("UPDATE models SET settings = ? WHERE id = ?", ('{"method": "find"}', model_id))
+            db.exec_driver_sql("UPDATE parts SET status = 'not-solved', objective = 0 WHERE model_id = ?", (model_id,))
 
 
 def _create_tables() -> None:
