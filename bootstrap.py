@@ -40,7 +40,13 @@ def main(command: str = "sample", *rest: str) -> None:
         sys.exit(__doc__)
     install("" if command == "sample" else "[test,lint]")
     if command != "setup":
-        run(*(("gmmex", "--sample") if command == "sample" else ("pytest", *rest)))
+        run(
+            *(
+                ("gmmex", "--sample")
+                if command == "sample"
+                else ("pytest", "--numprocesses=2", "--dist=loadgroup", *rest)
+            )
+        )
 
 
 if __name__ == "__main__":

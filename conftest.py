@@ -17,3 +17,11 @@ try:
     check_system()
 except GmmexError as error:
     raise pytest.UsageError(str(error)) from None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Windows would take the keyboard from each other, so they share one process. Other tests go by their file."""
+    for item in items:
+        uses_the_screen = "qapp" in getattr(item, "fixturenames", ())
+        item.add_marker(pytest.mark.xdist_group("window" if uses_the_screen else item.path.stem))

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gmmex_core.api import Found, find, train
     from gmmex_core.errors import GmmexError
-    from gmmex_core.features.hog import hog
+    from gmmex_core.features.hog.descriptor import hog
+    from gmmex_core.io.model_file import load_model, save_model
+    from gmmex_core.io.onnx_file import save_onnx
     from gmmex_core.model import Detection, Model, ModelSet, detect_each
-    from gmmex_core.model_file import load_model, save_model
-    from gmmex_core.onnx_file import save_onnx
-    from gmmex_core.parts import Part
+    from gmmex_core.parts.part import Part
     from gmmex_core.settings import Settings
 
 __all__ = [
@@ -39,14 +39,14 @@ _HOMES = {
     "GmmexError": "errors",
     "Model": "model",
     "ModelSet": "model",
-    "Part": "parts",
+    "Part": "parts.part",
     "Settings": "settings",
     "detect_each": "model",
     "find": "api",
-    "hog": "features.hog",
-    "load_model": "model_file",
-    "save_model": "model_file",
-    "save_onnx": "onnx_file",
+    "hog": "features.hog.descriptor",
+    "load_model": "io.model_file",
+    "save_model": "io.model_file",
+    "save_onnx": "io.onnx_file",
     "train": "api",
 }
 

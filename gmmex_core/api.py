@@ -7,24 +7,21 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
+from gmmex_core.detector.training.training_set import usable_objects
 from gmmex_core.errors import GmmexError
-from gmmex_core.examples import Example
-from gmmex_core.features.limits import parts_for_detector
+from gmmex_core.features.near_copies import miniature, near_copy_groups
 from gmmex_core.features.photo import Photo
+from gmmex_core.features.registry import feature_map_named
+from gmmex_core.finding.examples import Example
+from gmmex_core.finding.search import ExemplarSearch, SearchRequest
+from gmmex_core.finding.search_range import SearchRange
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning.finding import Brief, Search
-from gmmex_core.learning.objects.training import train_detector
-from gmmex_core.learning.objects.usable import usable_objects
-from gmmex_core.learning.sampling import sample
-from gmmex_core.learning.training import Training
-from gmmex_core.learning.votes import fit_locator
 from gmmex_core.model import Model
-from gmmex_core.near_copies import miniature, near_copy_groups
-from gmmex_core.progress import Progress
-from gmmex_core.reach import Reach
+from gmmex_core.runtime.progress import Progress
 from gmmex_core.settings import Settings, detector_method
+from gmmex_core.training import DetectorPlan, TrainingPlan, run_training
 
 
 def train(
@@ -39,6 +36,7 @@ def train(
     reviewed: Sequence[int] = (),
     unfinished: Sequence[int] = (),
     category: str = "object",
+    features: str = "hog",
     progress: Callable[[str, float], None] | None = None,
 ) -> Model:
     """Train one part for each exemplar, and if asked, an object detector.
@@ -69,23 +67,19 @@ def train(
         photos[image] = replace(photos[image], complete=True)
     settings, whole = (settings or Settings()).resolved(), Progress(progress) if progress else Progress()
     method = detector_method(detector)
-    usable = None
+    detector_plan = None
     if method:
         used = sorted(finished)
         groups = near_copy_groups([miniature(Image.fromarray(photos[image].load())) for image in used])
         for image, group in zip(used, groups, strict=True):
             photos[image] = replace(photos[image], scene=str(group))
-        usable = usable_objects(photos, instances, category)
-    usual = parts_for_detector(len(usable.instances)) if usable and not (parts or at_keypoints) else 0
-    first = whole.span(0, 0.2 if method else 1)
+        detector_plan = DetectorPlan(method, usable_objects(photos, instances, category), not (parts or at_keypoints))
     chosen = [Exemplar(_known(image, photos), boxes.checked(box)) for image, box in exemplars]
-    chosen += sample(
-        photos, instances, parts or usual, at_keypoints, settings.seed, first.span(0, 0.02), chosen, or_fewer=usual > 0
+    plan = TrainingPlan(feature_map_named(features), settings, chosen, parts, at_keypoints, detector_plan)
+    result = run_training(photos, instances, plan, whole)
+    return Model(
+        tuple(result.parts), category, settings, result.locator, result.detector.detector if result.detector else None
     )
-    trained = tuple(Training(photos, instances, settings).run(chosen, first.span(0.02, 0.9)).parts.values())
-    locator = fit_locator(trained, photos, instances, settings.seed, first.span(0.9, 1))
-    made = train_detector(usable, trained, method, settings.seed, whole.span(0.2, 1)) if method and usable else None
-    return Model(trained, category, settings, locator, made.detector if made else None)
 
 
 @dataclass(frozen=True)
@@ -107,7 +101,11 @@ def find(
     accept: Sequence[tuple[int, Box]] = (),
     reject: Sequence[tuple[int, Box]] = (),
     refine: bool = True,
-    **reach: Any,
+    rotations: bool = False,
+    mirrored: bool = True,
+    min_size: float | None = None,
+    max_size: float | None = None,
+    features: str = "hog",
 ) -> list[Found]:
     """The windows of all the images that are most like one box, best first.
 
@@ -126,8 +124,13 @@ def find(
         [Example(_known(image, photos), boxes.checked(box)) for image, box in each]
         for each in ([exemplar], accept, reject)
     )
-    search = Search(dict(enumerate(photos)), first, Reach(**reach))
-    brief = Brief(search.facing(accepted, progress), search.facing(rejected, progress), top=top, refine=refine)
+    search = ExemplarSearch(
+        feature_map_named(features),
+        dict(enumerate(photos)),
+        first,
+        SearchRange(rotations, mirrored, min_size, max_size),
+    )
+    brief = SearchRequest(search.facing(accepted, progress), search.facing(rejected, progress), top=top, refine=refine)
     found = search.best(range(len(photos)), brief, progress)
     return [
         Found(each.image, boxes.intersection(each.box, photos[each.image].box), score, each.mirrored, each.angle)

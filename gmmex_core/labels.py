@@ -4,12 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from gmmex_core.boxes import Box
-
-if TYPE_CHECKING:
-    from gmmex_core.examples import Example
+from gmmex_core.geometry.boxes import Box
 
 MirrorPairs = tuple[tuple[str, str], ...]  # keypoints that trade places in a mirror image
 
@@ -49,7 +46,12 @@ def keypoint_names(instances: Iterable[Instance]) -> tuple[str, ...]:
     return tuple(sorted({name for instance in instances for name in instance.keypoints}))
 
 
-def indices_by_image(labels: Iterable["Exemplar | Instance | Example"]) -> dict[int, list[int]]:
+class _OnAnImage(Protocol):
+    @property
+    def image(self) -> int: ...
+
+
+def indices_by_image(labels: Iterable[_OnAnImage]) -> dict[int, list[int]]:
     """Which labels each image has, so that it need be decoded only once."""
     indices: dict[int, list[int]] = {}
     for index, label in enumerate(labels):

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.detection.detector import TOP, Detector, usual_top
-from gmmex_core.detection.locator import SCOPE, Locator, Placed
-from gmmex_core.detection.matcher import Matcher
-from gmmex_core.detection.scan import OVERLAP
-from gmmex_core.detection.suppression import survivors
-from gmmex_core.detection.within import PartSearch
+from gmmex_core.detector.detector import DEFAULT_TOP, Detector, usual_top
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.geometry.nms import nms
+from gmmex_core.keypoints.locator import SCOPE, KeypointLocator, PlacedKeypoint
 from gmmex_core.labels import Instance
-from gmmex_core.parallel import thread_map
-from gmmex_core.parts import Part
-from gmmex_core.progress import Progress
-from gmmex_core.reconstruction.query import Reconstruction, Reconstructor
+from gmmex_core.parts.matcher import Matcher
+from gmmex_core.parts.part import Part
+from gmmex_core.parts.part_search import PartSearch
+from gmmex_core.parts.reconstruction.reconstructor import Reconstruction, Reconstructor
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.filters import NMS_IOU
 from gmmex_core.settings import Settings
 
 _MOST_COUNTED = 100_000  # matches in an image. A minimum score that lets more through counts nothing
@@ -37,7 +37,7 @@ class Detection:
     part: int | None  # a match's, by its index in the model
     mirrored: bool
     category: str
-    keypoints: Mapping[str, Placed] = field(default_factory=dict)  # an object's, if the model places them
+    keypoints: Mapping[str, PlacedKeypoint] = field(default_factory=dict)  # an object's, if the model places them
     hypothesis: np.ndarray | None = field(default=None, repr=False, compare=False)  # that an object came from
 
 
@@ -74,7 +74,7 @@ class Model:
     parts: tuple[Part, ...]
     category: str = "object"
     settings: Settings = field(default_factory=Settings)
-    locator: Locator | None = None  # if it was trained on objects with keypoints
+    locator: KeypointLocator | None = None  # if it was trained on objects with keypoints
     detector: Detector | None = None
     trained_on: tuple[str, ...] | None = None  # the first 16 digits of each image file's SHA-256, if known
 
@@ -134,7 +134,7 @@ class Model:
         if precision is not None and (self.detector is None or min_score is not None):
             raise GmmexError("A precision takes the place of a minimum score, and needs a model with a detector.")
         if self.detector is None:
-            return self._counted_matches(image, TOP if top is None else top, min_score)
+            return self._counted_matches(image, DEFAULT_TOP if top is None else top, min_score)
         if min_score is None:
             min_score = (
                 self.detector.threshold
@@ -172,7 +172,7 @@ class Model:
             return CountedDetections(found[:top], None, len(found) > top)
         found = self.matches(image, max(top + 1, _MOST_COUNTED), min_score)
         found_boxes, scores = np.array([match.box for match in found]), np.array([match.score for match in found])
-        places = len(survivors(found_boxes.reshape(-1, 4), scores, len(found), OVERLAP))
+        places = len(nms(found_boxes.reshape(-1, 4), scores, len(found), NMS_IOU))
         counts = {self.category: places} if len(found) < _MOST_COUNTED else None
         return CountedDetections(found[:top], counts, len(found) > top)
 
@@ -193,27 +193,29 @@ class Model:
         ]
         return sorted(found, key=lambda each: -each.share)
 
-    def matches(self, image: np.ndarray | Photo, top: int = TOP, min_score: float = -math.inf) -> list[Detection]:
+    def matches(
+        self, image: np.ndarray | Photo, top: int = DEFAULT_TOP, min_score: float = -math.inf
+    ) -> list[Detection]:
         """The best matches of all the parts, best first.
 
         Each part is sought at many sizes and mirrored, and its overlapping matches are suppressed.
         """
         _check_limits(top, min_score)
         photo = _photo(image)
-        parts, hits = self._matcher.best(photo, top, min_score)
-        columns = np.clip(hits["box"], 0, photo.box[2:] * 2), hits["score"], parts, hits["mirrored"]
+        hits = self._matcher.best(photo, top, min_score)
+        columns = np.clip(hits["box"], 0, photo.box[2:] * 2), hits["score"], hits["filter"], hits["mirrored"]
         return [
             Detection(tuple(box), score, part, mirrored, self.category)
             for box, score, part, mirrored in zip(*(each.tolist() for each in columns), strict=True)
         ]
 
-    def keypoints(self, image: np.ndarray | Photo, box: Box) -> dict[str, Placed]:
+    def keypoints(self, image: np.ndarray | Photo, box: Box) -> dict[str, PlacedKeypoint]:
         """Every named keypoint of the object in this box."""
         return dict(self.keypoints_of([_photo(image)], [Instance(0, boxes.checked(box))], Progress()))[0]
 
     def keypoints_of(
         self, photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress
-    ) -> Iterator[tuple[int, dict[str, Placed]]]:
+    ) -> Iterator[tuple[int, dict[str, PlacedKeypoint]]]:
         """Each object's index, with its keypoints."""
         if self.locator is None:
             raise GmmexError("This model places no keypoints: it needs parts in object boxes that have keypoints.")
@@ -254,7 +256,10 @@ class ModelSet:
         photo = _photo(image)
         tiles = [tile for each in self.models if each.detector for tile in each.detector.tiles(photo)]
         if len(tiles) == len(self.models):
-            photo.pyramids([(photo.box, min(tile.depth for tile in tiles))])  # once, for them all
+            detector = self.models[0].detector
+            assert detector is not None
+            deepest = min(tile.depth for tile in tiles)
+            next(photo.pyramids(detector.feature_map, [(photo.box, deepest)]))  # once, for them all
         results = [model.detect_and_count(photo, top, min_score, precision=precision) for model in self.models]
         found = sorted((one for result in results for one in result.detections), key=lambda one: -one.score)
         listed = found[: top or usual_top(np.array([detection.score for detection in found]))]

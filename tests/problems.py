@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-from gmmex_core.learning.fitting import Fitter
-from gmmex_core.learning.groups import groups_of
-from gmmex_core.progress import Progress
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.parts.fitting import Fitter
+from gmmex_core.parts.training_groups import groups_of
+from gmmex_core.runtime.progress import Progress
 
 
 def mined_problems(photos, exemplars, instances, settings):
     """A fitter and its problems. The exemplars must share a shape."""
     settings = replace(settings.resolved(), positives="mined")
-    groups = list(groups_of(photos, exemplars, instances, settings, Progress()))
+    groups = list(groups_of(HOG, photos, exemplars, instances, settings, Progress()))
     assert len({group.family.shape for group in groups}) == 1
     fitter = Fitter(groups[0].family, settings)
     return fitter, [
-        problem for group in groups for problem in fitter.pose(group.seeds, group.mined(settings, Progress()))
+        problem for group in groups for problem in fitter.make_problems(group.seeds, group.mined(settings, Progress()))
     ]

@@ -11,8 +11,8 @@ from gmmex.formats.collection import gather
 from gmmex.store import images, labels
 from gmmex.workflows import scenes
 from gmmex.workflows.importing import ImportOptions, import_collection
-from gmmex_core import boxes
-from gmmex_core.progress import Progress
+from gmmex_core.geometry import boxes
+from gmmex_core.runtime.progress import Progress
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -7,8 +7,8 @@ from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import get_args
 
-from gmmex_core.boxes import Box
-from gmmex_core.reach import Reach
+from gmmex_core.finding.search_range import SearchRange
+from gmmex_core.geometry.boxes import Box
 
 HELD_OUT = ("val", "test")  # splits that training leaves alone unless it is asked for them
 DEFAULT_CATEGORY = "object"
@@ -32,7 +32,7 @@ class Category:
     name: str
     keypoints: tuple[str, ...] = ()
     colour: str | None = None  # as #rrggbb; None for the palette's own
-    reach: Reach = field(default_factory=Reach)
+    reach: SearchRange = field(default_factory=SearchRange)
     coco_id: int | None = None  # in the COCO file that it was imported from
     supercategory: str = ""
     skeleton: tuple[tuple[str, str], ...] = ()  # the keypoints that a line joins

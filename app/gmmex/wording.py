@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from gmmex_core.features.limits import NO_FORECAST
+from gmmex_core.limits import NO_FORECAST
 
 if TYPE_CHECKING:
-    from gmmex_core.detection.calibration import Calibration
+    from gmmex_core.detector.calibration import Calibration
 
 
 class Measure(NamedTuple):

@@ -1,1 +1,1 @@
-"""From pixels to numbers: HOG, its pyramid, templates and the image code."""
+"""Images, feature maps and their pyramids."""

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gmmex_core.compiled import kernel
 from gmmex_core.features.photo import Photo
+from gmmex_core.runtime.compiled import kernel
 
 _SAMPLES, _MIDDLE = 5, 0.6  # each way, over this share of the box
 
@@ -13,7 +13,7 @@ _SAMPLES, _MIDDLE = 5, 0.6  # each way, over this share of the box
 def colours_in(photo: Photo, found: np.ndarray, size: float) -> np.ndarray:
     """(boxes, 3): half the luma, red less green, and blue less yellow. `size` is that of a usual box, in pixels."""
     step = 2 ** max(1, math.floor(math.log2(size / 8)))
-    width, height, key = -(-photo.width // step), -(-photo.height // step), (0.0, 0.0, 0.0, float(step))  # no region's
+    width, height, key = -(-photo.width // step), -(-photo.height // step), ("colour", step)
     if (data := photo.cache.read(key, 4 * width * height)) is None:
         data = photo.raster().resample((0, 0, width * step, height * step), width, height).view(np.uint8).reshape(-1)
         photo.cache.write(key, data)

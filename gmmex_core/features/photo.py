@@ -7,21 +7,23 @@ from typing import Protocol
 
 import numpy as np
 
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.features.hog import CHANNELS
-from gmmex_core.features.pyramid import Pyramid, cell_count, plan
+from gmmex_core.features.feature_map import FeatureMap
+from gmmex_core.features.pyramid import Pyramid, cell_count, plan_levels
 from gmmex_core.features.raster import Raster, check_image
-from gmmex_core.features.tiles import Tile, tiles_of
+from gmmex_core.features.tiles import Tile
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+
+CacheKey = tuple[str | float, ...]  # what is kept, such as a feature map's key, and then which one, such as a region
 
 
 class FeatureCache(Protocol):
-    """Keeps the bytes of one photograph's pyramids. It may forget them at any time."""
+    """Keeps the bytes of one photograph's features. It may forget them at any time."""
 
-    def read(self, region: Box, count: int) -> np.ndarray | None:
+    def read(self, key: CacheKey, count: int) -> np.ndarray | None:
         """The first `count` bytes, or None unless that many are kept."""
 
-    def write(self, region: Box, data: np.ndarray) -> None: ...
+    def write(self, key: CacheKey, data: np.ndarray) -> None: ...
 
 
 @dataclass
@@ -33,16 +35,16 @@ class _MemoryCache:
     """Keeps what comes first, until the room that it shares with others is full."""
 
     def __init__(self, room: _Room) -> None:
-        self._room, self._kept = room, dict[Box, np.ndarray]()
+        self._room, self._kept = room, dict[CacheKey, np.ndarray]()
 
-    def read(self, region: Box, count: int) -> np.ndarray | None:
-        data = self._kept.get(region)
+    def read(self, key: CacheKey, count: int) -> np.ndarray | None:
+        data = self._kept.get(key)
         return data[:count] if data is not None and len(data) >= count else None
 
-    def write(self, region: Box, data: np.ndarray) -> None:
-        if (more := len(data) - len(self._kept.get(region, ()))) <= self._room.free:
+    def write(self, key: CacheKey, data: np.ndarray) -> None:
+        if (more := len(data) - len(self._kept.get(key, ()))) <= self._room.free:
             self._room.free -= more
-            self._kept[region] = data
+            self._kept[key] = data
 
 
 @dataclass(frozen=True)
@@ -86,24 +88,19 @@ class Photo:
     def raster(self) -> Raster:
         return Raster(self.load())
 
-    def pyramids(self, requests: Sequence[tuple[Box, int]]) -> list[Pyramid]:
-        """The pyramid for each (region, finest rung). The pixels are decoded once at most."""
-        return list(self._each_pyramid(requests))
-
-    def tiles(self, finest: int) -> Iterator[tuple[Tile, Pyramid]]:
-        """The whole image down to a rung, a piece at a time."""
-        return self.pieces(list(tiles_of(self.width, self.height, finest)))
-
-    def pieces(self, tiles: Sequence[Tile]) -> Iterator[tuple[Tile, Pyramid]]:
-        return zip(tiles, self._each_pyramid([(tile.region, tile.depth) for tile in tiles]), strict=True)
-
-    def _each_pyramid(self, requests: Sequence[tuple[Box, int]]) -> Iterator[Pyramid]:
-        raster = None
+    def pyramids(self, feature_map: FeatureMap, requests: Sequence[tuple[Box, int]]) -> Iterator[Pyramid]:
+        """Yield the pyramid for each (region, finest scale index). The pixels are decoded once at most."""
+        sampler = None
         for region, finest in requests:
-            levels = plan(region, finest)
-            data = self.cache.read(region, cell_count(levels) * CHANNELS)
+            levels = plan_levels(region, finest)
+            key: CacheKey = (feature_map.key, *(float(edge) for edge in region))
+            data = self.cache.read(key, cell_count(levels) * feature_map.channels)
             if data is None:
-                raster = raster or self.raster()
-                data = Pyramid.build(raster, levels).cells.reshape(-1)
-                self.cache.write(region, data)
-            yield Pyramid(levels, data.reshape(-1, CHANNELS))
+                sampler = sampler or feature_map.sampler(self)
+                data = Pyramid.build(feature_map, sampler, levels).cells.reshape(-1)
+                self.cache.write(key, data)
+            yield Pyramid(feature_map, levels, data.reshape(-1, feature_map.channels))
+
+    def tile_pyramids(self, feature_map: FeatureMap, tiles: Sequence[Tile]) -> Iterator[tuple[Tile, Pyramid]]:
+        """Yield each tile with its pyramid."""
+        return zip(tiles, self.pyramids(feature_map, [(tile.region, tile.depth) for tile in tiles]), strict=True)

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from gmmex_core.boxes import Box
-from gmmex_core.compiled import kernel
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.resampling import resampled
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.runtime.compiled import kernel
 
 
 def check_image(image: np.ndarray) -> None:

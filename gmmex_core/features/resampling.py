@@ -9,8 +9,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gmmex_core.compiled import kernel
-from gmmex_core.emitter import BYTE, SHORT, WORD, Emitter
+from gmmex_core.runtime.compiled import kernel
+from gmmex_core.runtime.llvm_emitter import BYTE, SHORT, WORD, Emitter
 
 _ONE = 256  # filter weights are integers that sum to this
 _BLOCK = 16  # pixels each way

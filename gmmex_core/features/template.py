@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.hog import CELL, hog_of_packed
-from gmmex_core.features.limits import FLAT_DEVIATION, box_fault
-from gmmex_core.features.pyramid import grid_pixels
-from gmmex_core.features.raster import Raster, grey
-from gmmex_core.features.wavelet import image_code
+from gmmex_core.features.image_code import image_code
+from gmmex_core.features.sampler import FeatureSampler, Grid
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.limits import FLAT_DEVIATION, box_fault
 
 Shape = tuple[int, int]  # rows, columns
 
@@ -55,15 +53,13 @@ class Template:
         width, height = boxes.extent(self.box)
         return width / self.cell, height / self.cell
 
-    def describe(self, raster: Raster) -> tuple[np.ndarray, np.ndarray]:
-        """The HOG features (rows, columns, channels) and the image code (4 rows, 4 columns)."""
-        rows, columns = self.shape
-        x, y, _, _ = boxes.around(*boxes.centre(self.box), columns * self.cell, rows * self.cell)
-        packed = grid_pixels(raster, x, y, self.cell, rows, columns)
-        patch = grey(packed)[CELL:-CELL, CELL:-CELL]
+    def describe(self, sampler: FeatureSampler) -> tuple[np.ndarray, np.ndarray]:
+        """Return the features (rows, columns, channels) under the template, and its image code (4 rows, 4 columns)."""
+        grid = Grid.centred(boxes.centre(self.box), self.cell, self.shape)
+        patch = sampler.grey_levels(grid)
         if patch.std() < FLAT_DEVIATION:
             raise GmmexError("the box holds one flat tone, with no edge to learn")
-        return hog_of_packed(packed), image_code(patch)
+        return sampler.features(grid), image_code(patch)
 
 
 def _shapes(cells: int) -> list[Shape]:

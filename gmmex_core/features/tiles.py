@@ -6,33 +6,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.features.hog import CELL
-from gmmex_core.features.pyramid import RUNGS_PER_OCTAVE
+from gmmex_core.features.pyramid import BASE_CELL, LEVELS_PER_OCTAVE
 from gmmex_core.features.template import MAX_SIDE
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 _OCTAVES = 2  # that one tiling serves; larger windows are left to larger tiles
 
 
 @dataclass(frozen=True)
 class Tile:
-    """A window belongs to the tile whose core holds its centre, and whose rungs hold its level."""
+    """A window belongs to the tile whose core holds its centre, and whose scale_indices hold its level."""
 
     region: Box
     finest: int
     coarsest: float = math.inf
     core: Box = (-math.inf, -math.inf, math.inf, math.inf)
     share: float = 1.0  # of the image's windows
-    beneath: int = 0  # rungs that its pyramid holds below the finest
+    beneath: int = 0  # scale_indices that its pyramid holds below the finest
 
     @property
     def depth(self) -> int:
         return self.finest - self.beneath
 
-    def barred(self, rungs: np.ndarray) -> np.ndarray:
-        """What to add to the scores on these rungs: -inf on those that larger tiles serve."""
-        return np.where(rungs > self.coarsest, -np.inf, 0)
+    @property
+    def is_whole(self) -> bool:
+        """Whether every window of the tile's pyramid belongs to it."""
+        return self.coarsest == math.inf
+
+    def barred(self, scale_indices: np.ndarray) -> np.ndarray:
+        """What to add to the scores on these scale_indices: -inf on those that larger tiles serve."""
+        return np.where(scale_indices > self.coarsest, -np.inf, 0)
 
     def owns(self, found: np.ndarray) -> np.ndarray:
         centres = (found[:, :2] + found[:, 2:]) / 2
@@ -40,19 +44,19 @@ class Tile:
 
 
 def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator[Tile]:
-    """Every window down to rung `finest` lies whole in the tile that owns it. A usual photograph is one tile.
+    """Every window down to scale_index `finest` lies whole in the tile that owns it. A usual photograph is one tile.
 
     A tile's core is `cells` across in its finest octave.
     """
     whole, share = (0.0, 0.0, float(width), float(height)), 1.0
     while True:
-        octave = finest // RUNGS_PER_OCTAVE
-        side = cells * CELL * 2.0**octave
+        octave = finest // LEVELS_PER_OCTAVE
+        side = cells * BASE_CELL * 2.0**octave
         if max(width, side / 16) * max(height, side / 16) <= 2 * side * side:
             yield Tile(whole, finest, share=share)
             return
-        coarsest = (octave + _OCTAVES) * RUNGS_PER_OCTAVE - 1
-        margin = (MAX_SIDE / 2 + 1) * CELL * 2.0 ** (octave + _OCTAVES)
+        coarsest = (octave + _OCTAVES) * LEVELS_PER_OCTAVE - 1
+        margin = (MAX_SIDE / 2 + 1) * BASE_CELL * 2.0 ** (octave + _OCTAVES)
         xs, ys = (
             [-math.inf, *np.linspace(0, length, math.ceil(length / side) + 1)[1:-1].round().tolist(), math.inf]
             for length in (width, height)
@@ -61,4 +65,4 @@ def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator
             core = xs[column], ys[row], xs[column + 1], ys[row + 1]
             region = boxes.intersection(boxes.grown(core, margin), whole)
             yield Tile(region, finest, coarsest, core, share / (len(xs) - 1) / (len(ys) - 1))
-        finest, share = coarsest + 1, share / 4 ** ((coarsest + 1 - finest) / RUNGS_PER_OCTAVE)
+        finest, share = coarsest + 1, share / 4 ** ((coarsest + 1 - finest) / LEVELS_PER_OCTAVE)

@@ -10,7 +10,7 @@ import gmmex_resources
 from gmmex.store import images, labels
 from gmmex.store.project import Project
 from gmmex.workflows import scenes
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 from tests.support import encoded, write, write_image
 
 QUICK = ("--cells", 16, "--n-positives", 6)

@@ -10,8 +10,8 @@ from gmmex.store.project import Project
 from gmmex.workflows import scenes
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.training import train
-from gmmex_core import boxes
-from gmmex_core.progress import Progress
+from gmmex_core.geometry import boxes
+from gmmex_core.runtime.progress import Progress
 from tests.support import coco, write, write_image
 
 

@@ -12,7 +12,8 @@ from gmmex.store import images, labels, models, parts
 from gmmex.store.project import Project
 from gmmex.workflows.selection import labels_have_changed
 from gmmex.workflows.tables import Table
-from gmmex_core import boxes, load_model
+from gmmex_core import load_model
+from gmmex_core.geometry import boxes
 
 FEW = ("--n-positives", 8)
 
@@ -123,7 +124,7 @@ def test_adding_brings_a_model_up_to_date_unless_an_old_exemplar_changed(gmmex, 
 
 def test_tuning_copes_with_a_rare_keypoint_and_only_held_out_splits(gmmex, sample, monkeypatch):
     for name in ("_NU", "_BETA", "_SPARSITY"):
-        monkeypatch.setattr(f"gmmex_core.learning.tuning.{name}", ())
+        monkeypatch.setattr(f"gmmex_core.parts.tuning.{name}", ())
     with Project(sample) as project, project.writing() as db:
         db.exec_driver_sql("UPDATE images SET split = 'val' WHERE split = 'train'")
         db.exec_driver_sql("UPDATE keypoints SET name = 'ear' WHERE object_id = 1 AND name = 'nose'")

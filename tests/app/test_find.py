@@ -7,7 +7,7 @@ from PIL import Image
 
 from gmmex.store import images
 from gmmex.store.project import Project
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 from tests.support import contents, write_image
 
 

@@ -20,7 +20,7 @@ from gmmex.workflows.edits import Swap
 from gmmex.workflows.importing import ImportOptions, LabelsDisagree, Resolution, apply_import, plan_import
 from gmmex.workflows.importing.transactions import ImportWriter
 from gmmex.workflows.label_export import export_labels
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 from tests.support import boxes_in, bring_in, coco, contents, encoded, noise, voc, voc_object, write, write_image
 
 LEFT, MIDDLE, RIGHT, MOVED = (0, 0, 10, 10), (20, 20, 30, 30), (40, 10, 60, 30), (42, 13, 62, 33)

@@ -10,7 +10,7 @@ from gmmex.store import images
 from gmmex.store.project import Project
 from gmmex.workflows.label_export import export_labels
 from gmmex.workflows.pixels import pixels
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 from tests.label_files import cvat, cvat_image, imglab, write_set
 from tests.support import boxes_in, bring_in, coco, contents, encoded, voc, voc_object
 

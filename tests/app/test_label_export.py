@@ -21,7 +21,7 @@ from gmmex.wording import LABEL_FORMATS
 from gmmex.workflows.label_export import export_labels
 from gmmex.workflows.pixels import pixels
 from gmmex_core.errors import Cancelled
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 from tests.support import bring_in, encoded, noise, write
 
 NUMBERS = itertools.count()

@@ -3,7 +3,7 @@
 import numpy as np
 
 import gmmex_core as gm
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 from tests.support import cat_scenes, encoded, write
 
 

@@ -9,7 +9,7 @@ from gmmex.store import images
 from gmmex.store.project import Project
 from gmmex.workflows import scenes
 from gmmex.workflows.splitting import random_splits
-from gmmex_core.near_copies import miniature, near_copy_groups
+from gmmex_core.features.near_copies import miniature, near_copy_groups
 from tests.support import encoded, field, write
 
 

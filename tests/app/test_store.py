@@ -18,7 +18,7 @@ from gmmex.workflows.removing import RemoveImages
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.training import train
 from gmmex_core import GmmexError, Settings
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 from tests.support import boxes_in, bring_in, voc, voc_object, write, write_image
 
 OLD_REVISIONS = ["0001", "0002", "0003", "0004"]

@@ -16,7 +16,8 @@ import numpy as np
 from gmmex.store import images
 from gmmex.store.project import Project
 from gmmex.workflows.stored import Dataset
-from gmmex_core import boxes, load_model
+from gmmex_core import load_model
+from gmmex_core.geometry import boxes
 from gmmex_core.labels import Exemplar
 from tests.support import DATA, bring_in
 

@@ -15,7 +15,7 @@ from gmmex.store import images
 from gmmex.store.categories import list_categories
 from gmmex.workflows.selection import find_category, in_split
 from gmmex.workflows.stored import Dataset
-from gmmex_core.evaluation.objects import truths_of
+from gmmex_core.metrics.detection_matching import ground_truths
 from gmmex_core.settings import DETECTORS
 from tests.benchmarks.common import forget_features, gmmex, measured, project_of, timed
 
@@ -59,7 +59,7 @@ def labelled(project, category, split):
     with project.reading() as db:
         chosen, paths = in_split(images.list_images(db), split), images.image_paths(db)
         data = Dataset.read(project, db, chosen, find_category(list_categories(db), category).id)
-    return [Path(paths[image.id]) for image in chosen], truths_of(data.photos, data.instances)
+    return [Path(paths[image.id]) for image in chosen], ground_truths(data.photos, data.instances)
 
 
 def dlib_once(project, category, split, train, window, cost, may_enlarge, enlargements):

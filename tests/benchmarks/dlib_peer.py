@@ -17,9 +17,9 @@ from xml.etree import ElementTree as ET
 import dlib
 import numpy as np
 
-from gmmex_core.detection.suppression import overlaps, sizes
-from gmmex_core.evaluation.objects import Judged
-from gmmex_core.parallel import CORES
+from gmmex_core.geometry.nms import box_iou, box_sizes
+from gmmex_core.metrics.detection_matching import MatchResult
+from gmmex_core.runtime.parallel import CORES
 
 WINDOWS = (28, 40, 56, 80, 112, 160, 224)  # pixels; the search starts at 80, dlib's default
 COSTS = (0.003, 0.015, 0.075, 0.375, 1.875)  # C for each training image, since dlib averages its loss
@@ -28,16 +28,16 @@ PATIENCE = 900  # processor seconds for a trial
 
 def _fit(boxes, shape):
     """The IoU of each box with a window of these proportions and the same area, or of this size if that is more."""
-    windows = shape * np.maximum(sizes(boxes) / np.sqrt(shape.prod()), 1)[:, None]
+    windows = shape * np.maximum(box_sizes(boxes) / np.sqrt(shape.prod()), 1)[:, None]
     halves = (boxes[:, 2:] - boxes[:, :2]) / 2
-    return overlaps(np.hstack([-halves, halves]), np.hstack([-windows, windows]) / 2)
+    return box_iou(np.hstack([-halves, halves]), np.hstack([-windows, windows]) / 2)
 
 
 def train(files, truths, window, cost, may_enlarge, epsilon=0.01):
     """The detector, and the processor seconds that it took. Boxes out of its window's reach are ignored."""
     every = np.concatenate([truth.objects for truth in truths])
     shape = (every[:, 2:] - every[:, :2]).mean(axis=0)
-    enlarged = int(may_enlarge and np.median(sizes(every)) < window)
+    enlarged = int(may_enlarge and np.median(box_sizes(every)) < window)
     if enlarged:  # dlib holds every pyramid in memory, and for all of voc those would need over 20 GB
         kept = sorted(sorted(range(len(files)), key=lambda i: not len(truths[i].objects))[:400])
         files, truths = [files[i] for i in kept], [truths[i] for i in kept]
@@ -78,7 +78,7 @@ def score(detector, files, truths, enlargements):
         boxes, scores, _ = dlib.simple_object_detector.run_multiple([detector], image, enlargements, -1.5)
         boxes = np.array([(b.left(), b.top(), b.right() + 1, b.bottom() + 1) for b in boxes], float).reshape(-1, 4)
         found.append((np.clip(boxes, 0, image.shape[1::-1] * 2)[:100], np.array(scores)[:100]))
-    return Judged.of(found, truths)
+    return MatchResult.of(found, truths)
 
 
 def train_briefly(files, truths, window, cost, may_enlarge):

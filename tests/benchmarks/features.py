@@ -19,10 +19,10 @@ from gmmex.workflows import evaluating, exporting, finding, label_export, propos
 from gmmex.workflows.report.page import write_report
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.stored import stored_model
-from gmmex_core.examples import Example
-from gmmex_core.learning.finding import Brief
-from gmmex_core.progress import Progress
-from gmmex_core.reach import Reach
+from gmmex_core.finding.examples import Example
+from gmmex_core.finding.search import SearchRequest
+from gmmex_core.finding.search_range import SearchRange
+from gmmex_core.runtime.progress import Progress
 from tests.benchmarks.common import SCRATCH, arrays_of, cost_of, forget_features, timed
 from tests.support import DATA, bring_in
 
@@ -67,8 +67,8 @@ class Birds:
         return photos
 
     def _find(self):
-        search = finding.search_of(self.project, self.images, Example(1, BOX), Reach())
-        search.best([each.id for each in self.images], Brief(), GO)
+        search = finding.search_of(self.project, self.images, Example(1, BOX), SearchRange())
+        search.best([each.id for each in self.images], SearchRequest(), GO)
 
     def _propose(self):
         with self.project.reading() as db:

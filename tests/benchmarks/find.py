@@ -13,17 +13,18 @@ import time
 import cv2
 import numpy as np
 
-from gmmex_core import boxes
-from gmmex_core.detection.finder import joined
-from gmmex_core.detection.scan import OVERLAP, finest_rung
-from gmmex_core.detection.suppression import survivors
-from gmmex_core.examples import FOUND, Example
+from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.template import Template
-from gmmex_core.learning.finding import Brief, Search
-from gmmex_core.learning.query import CELLS
-from gmmex_core.parallel import thread_map
-from gmmex_core.progress import Progress
-from gmmex_core.reach import Reach
+from gmmex_core.finding.examples import FOUND, Example
+from gmmex_core.finding.exemplar_filter import CELLS
+from gmmex_core.finding.hog_scanner import joined
+from gmmex_core.finding.search import ExemplarSearch, SearchRequest
+from gmmex_core.finding.search_range import SearchRange
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.nms import nms
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.filters import NMS_IOU, finest_scale_index
 from tests.benchmarks.common import project_of, timed
 from tests.benchmarks.queries import Task
 
@@ -51,11 +52,11 @@ def match_template(task, pictures, query):
 
     def search(image):
         picture, found = pictures[image], [np.empty(0, FOUND)]
-        for rung in range(finest_rung(cell, own, task.photos[image].size), 60):
-            scale = 8 * 2 ** (rung / 5) / cell  # of a window, against the query
+        for scale_index in range(finest_scale_index(HOG, cell, own, task.photos[image].size), 60):
+            scale = 8 * 2 ** (scale_index / 5) / cell  # of a window, against the query
             if scale * crop.shape[0] > picture.shape[0] - 2 or scale * crop.shape[1] > picture.shape[1] - 2:
                 break
-            zoom = min(1, 2 ** (-rung / 5), 1 / scale)
+            zoom = min(1, 2 ** (-scale_index / 5), 1 / scale)
             level, template = resized(picture, zoom), resized(crop, scale * zoom)
             if template.shape[0] > level.shape[0] or template.shape[1] > level.shape[1]:
                 break
@@ -68,7 +69,7 @@ def match_template(task, pictures, query):
             some["box"] = np.stack([xs, ys, xs + template.shape[1], ys + template.shape[0]], axis=1) / zoom
             found.append(some)
         every = joined(found)
-        return every[survivors(every["box"], every["score"], 100, OVERLAP)]
+        return every[nms(every["box"], every["score"], 100, NMS_IOU)]
 
     cv2.setNumThreads(1)  # the images are spread over the cores, as gmmex's are
     found = joined(list(thread_map(search, pictures)))
@@ -82,11 +83,11 @@ def decoded(task):
 
 def reviewed(task, query):
     """AP without and with refinement; then, on the images that 20 decisions leave unseen, before and after them."""
-    search, images = Search(task.photos, query, Reach()), list(task.photos)
+    search, images = ExemplarSearch(HOG, task.photos, query, SearchRange()), list(task.photos)
     decided, hidden = {True: [], False: []}, {query.image: [query.box]}
 
     def best(refine=True):
-        return search.best(images, Brief(decided[True], decided[False], hidden, TOP, refine=refine), Progress())
+        return search.best(images, SearchRequest(decided[True], decided[False], hidden, TOP, refine=refine), Progress())
 
     plain, first = best(False), best()
     found = first
@@ -120,11 +121,15 @@ def speed():
 
     def run(query):
         started, times = time.perf_counter(), []
-        for _ in Search(task.photos, query, Reach()).stream(list(task.photos), Brief(top=TOP), Progress()):
+        for _ in ExemplarSearch(HOG, task.photos, query, SearchRange()).stream(
+            list(task.photos), SearchRequest(top=TOP), Progress()
+        ):
             times.append(round(1000 * (time.perf_counter() - started)))
         return times[0], times[-1]
 
-    Search(task.photos, task.queries[0], Reach()).best([0], Brief(), Progress())  # loads the kernels
+    ExemplarSearch(HOG, task.photos, task.queries[0], SearchRange()).best(
+        [0], SearchRequest(), Progress()
+    )  # loads the kernels
     queries, grey = sorted(task.queries, key=lambda each: -boxes.size(each.box)), decoded(task)[0]
     for query in queries:
         filling, (first, last) = run(query), run(query)

@@ -9,11 +9,12 @@ import dlib
 from skimage.feature import hog as skimage_hog
 
 import gmmex_core as gm
-from gmmex_core.learning.fitting import Fitter
-from gmmex_core.learning.reference import ReferenceSolver
-from gmmex_core.learning.sampling import sample
-from gmmex_core.parallel import ONE_OF_MANY, serial_blas
-from gmmex_core.progress import Progress
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.parts.fitting import Fitter
+from gmmex_core.parts.sampling import sample
+from gmmex_core.parts.solver.reference import ReferenceSolver
+from gmmex_core.runtime.parallel import ONE_OF_MANY, serial_blas
+from gmmex_core.runtime.progress import Progress
 from tests.benchmarks.common import arrays_of, project_of, thousand_parts, timed
 from tests.benchmarks.racing import photographs, race
 from tests.problems import mined_problems
@@ -65,7 +66,7 @@ def solving():
     with project_of("birds/train.json") as project:
         photos, instances = arrays_of(project)
         fitter, problems = mined_problems(
-            photos, sample(photos, instances, 1, 0, 1, Progress()), instances, gm.Settings()
+            photos, sample(HOG, photos, instances, 1, 0, 1, Progress()), instances, gm.Settings()
         )
     ((found, _),) = fitter.solve(problems)
     seconds, _ = timed(list, Fitter(fitter.family, gm.Settings().resolved()).solve(problems, [found.margin]))

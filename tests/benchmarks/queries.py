@@ -8,9 +8,9 @@ from gmmex.store import images
 from gmmex.store.categories import list_categories
 from gmmex.workflows.selection import find_category, in_split
 from gmmex.workflows.stored import Dataset
-from gmmex_core import boxes
-from gmmex_core.evaluation.objects import Judged, Verdict, truths_of
-from gmmex_core.examples import Example
+from gmmex_core.finding.examples import Example
+from gmmex_core.geometry import boxes
+from gmmex_core.metrics.detection_matching import MatchResult, Outcome, ground_truths
 
 HEAD = ("beak", "crown", "forehead", "left_eye", "right_eye", "nape", "throat")
 _SMALLEST = 32  # pixels: nobody would choose a smaller object to search by
@@ -41,7 +41,7 @@ class Task:
         picked = (large[index] for index in np.random.default_rng(0).permutation(len(large))[:count])
         return cls(
             dict(enumerate(data.photos)),
-            truths_of(data.photos, sought),
+            ground_truths(data.photos, sought),
             [Example(each.image, each.box) for each in picked],
         )
 
@@ -52,8 +52,10 @@ class Task:
             np.argsort(found["image"], kind="stable"),
         )
         pieces = np.split(found[order], np.searchsorted(found["image"][order], np.arange(1, len(self.photos))))
-        return Judged.of([(pieces[i]["box"], pieces[i]["score"]) for i in scored], [self.truths[i] for i in scored]).ap
+        return MatchResult.of(
+            [(pieces[i]["box"], pieces[i]["score"]) for i in scored], [self.truths[i] for i in scored]
+        ).ap
 
     def is_right(self, example):
         """What a user who agreed with the labels would decide. A difficult object is accepted."""
-        return self.truths[example.image].judge(np.array([example.box]))[0][0] <= Verdict.IGNORED
+        return self.truths[example.image].judge(np.array([example.box]))[0][0] <= Outcome.IGNORED

@@ -9,11 +9,10 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 import gmmex_core as gm
-from gmmex_core.detection.bank import filter_groups
-from gmmex_core.detection.correlate import correlate
-from gmmex_core.features.hog import mirror
-from gmmex_core.features.pyramid import QUANTUM
-from gmmex_core.parallel import serial_blas
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.parts.part_search import bank_of
+from gmmex_core.runtime.parallel import serial_blas
+from gmmex_core.scan.correlate import correlate
 from tests.benchmarks.common import SCRATCH, thousand_parts
 from tests.benchmarks.racing import photographs, race
 
@@ -69,7 +68,7 @@ def by_fewer_channels(weights, rank):
 
 
 def by_engine(filters, cells):
-    stored, (rows, columns) = np.rint(cells / QUANTUM).astype(np.uint8), np.subtract(cells.shape[:2], 4).tolist()
+    stored, (rows, columns) = np.rint(cells / HOG.quantum).astype(np.uint8), np.subtract(cells.shape[:2], 4).tolist()
 
     def run(_):
         out = np.empty((len(filters.weights), 2, rows * columns), np.float32)
@@ -81,8 +80,8 @@ def by_engine(filters, cells):
 
 def main():
     model, pictures = thousand_parts().keeping(range(100)), photographs(20)
-    ((_, filters),), cells = filter_groups(model.parts), gm.hog(pictures[0])
-    weights = np.stack([filters.weights, mirror(filters.weights)], axis=1).reshape(-1, *filters.weights.shape[1:])
+    ((_, filters),), cells = bank_of(model.parts).groups, gm.hog(pictures[0])
+    weights = np.stack([filters.weights, HOG.mirror(filters.weights)], axis=1).reshape(-1, *filters.weights.shape[1:])
     exact = by_product(weights)
     ways = {
         "gmmex: 16-bit pairs, on features kept as bytes": by_engine(filters, cells),

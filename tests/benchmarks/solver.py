@@ -6,10 +6,10 @@ python -m tests.benchmarks.solver
 import numpy as np
 
 from gmmex_core import Settings
-from gmmex_core.learning.batched import BatchedSolver, Factors
-from gmmex_core.learning.fitting import Fitter
-from gmmex_core.learning.reference import ReferenceSolver
-from gmmex_core.parallel import CORES, thread_map
+from gmmex_core.parts.fitting import Fitter
+from gmmex_core.parts.solver.batched import BatchedSolver, Factors
+from gmmex_core.parts.solver.reference import ReferenceSolver
+from gmmex_core.runtime.parallel import CORES, thread_map
 from tests.benchmarks.common import arrays_of, exemplars_on_keypoints, project_of, timed
 from tests.problems import mined_problems
 

@@ -6,9 +6,10 @@ python -m tests.benchmarks.thousand
 import numpy as np
 
 from gmmex_core import Settings
-from gmmex_core.learning.reference import ReferenceSolver
-from gmmex_core.learning.sampling import sample
-from gmmex_core.progress import Progress
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.parts.sampling import sample
+from gmmex_core.parts.solver.reference import ReferenceSolver
+from gmmex_core.runtime.progress import Progress
 from tests.benchmarks.common import arrays_of, measured, project_of
 from tests.problems import mined_problems
 
@@ -22,7 +23,9 @@ def main():
             for name, more in (("cold", ()), ("cached", ()), ("fast", ("--margin", "predict")))
         }
         peak = max(cost.gigabytes for cost, _ in runs.values())
-        fitter, problems = mined_problems(photos, sample(photos, instances, 3, 0, 0, Progress()), instances, Settings())
+        fitter, problems = mined_problems(
+            photos, sample(HOG, photos, instances, 3, 0, 0, Progress()), instances, Settings()
+        )
     times = []
     for problem, (found, _) in zip(problems, fitter.solve(problems), strict=True):
         reference = ReferenceSolver(fitter.family, [problem])

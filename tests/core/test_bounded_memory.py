@@ -10,16 +10,17 @@ from skimage import data
 
 import gmmex_core as gm
 from gmmex_core.features import photo, pyramid
+from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.raster import Raster
 from tests.support import noise
 
 
 def test_a_level_made_in_bands_is_the_level_made_whole(monkeypatch):
-    raster, levels = Raster(data.astronaut()), pyramid.plan((0, 0, 512, 512), -5)
-    whole = pyramid.Pyramid.build(raster, levels).cells
+    raster, levels = Raster(data.astronaut()), pyramid.plan_levels((0, 0, 512, 512), -5)
+    whole = pyramid.Pyramid.build(HOG, raster, levels).cells
     monkeypatch.setattr(pyramid, "_BAND", 1)
     monkeypatch.setattr(pyramid, "_SHARED", 1)
-    np.testing.assert_array_equal(pyramid.Pyramid.build(raster, levels).cells, whole)
+    np.testing.assert_array_equal(pyramid.Pyramid.build(HOG, raster, levels).cells, whole)
 
 
 def test_a_sequence_that_reads_on_demand_is_never_held_whole():
@@ -49,10 +50,10 @@ def test_features_in_memory_keep_to_their_room(monkeypatch):
     room = photo._Room(300_000)
     monkeypatch.setattr(photo, "_Room", lambda: room)
     photos = photo.Photo.of_each([noise(160, 160)] * 50)
-    (first,) = photos[0].pyramids([(photos[0].box, 0)])
+    (first,) = photos[0].pyramids(HOG, [(photos[0].box, 0)])
     tracemalloc.start()
     for each in photos:
-        np.testing.assert_array_equal(each.pyramids([(each.box, 0)])[0].cells, first.cells)
+        np.testing.assert_array_equal(next(each.pyramids(HOG, [(each.box, 0)])).cells, first.cells)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 600_000 < 50 * first.cells.nbytes / 4

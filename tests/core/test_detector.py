@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 import gmmex_core as gm
-from gmmex_core import boxes
-from gmmex_core.detection import detector
-from gmmex_core.evaluation.objects import Judged, Truth
+from gmmex_core.detector import detector
 from gmmex_core.features.photo import Photo
+from gmmex_core.geometry import boxes
+from gmmex_core.metrics.detection_matching import GroundTruth, MatchResult
 from gmmex_core.settings import DETECTORS
 from tests.support import cat_scenes, field, noise
 
@@ -29,7 +29,7 @@ def judge(model, pictures, objects, **limits):
         np.array([each[1] for each in objects if each[0] == image]).reshape(-1, 4) for image in range(len(pictures))
     ]
     pairs = [(np.array([d.box for d in each]).reshape(-1, 4), np.array([d.score for d in each])) for each in found]
-    return Judged.of(pairs, [Truth(each, each[:0], each[:0]) for each in labels])
+    return MatchResult.of(pairs, [GroundTruth(each, each[:0], each[:0]) for each in labels])
 
 
 def test_it_finds_new_objects_with_their_keypoints_at_its_own_threshold(model, unseen):

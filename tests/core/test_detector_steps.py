@@ -10,23 +10,23 @@ from scipy.special import expit
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
-from gmmex_core.detection.bank import Bank
-from gmmex_core.detection.calibration import Calibration
-from gmmex_core.detection.evidence import PooledParts
-from gmmex_core.detection.pooling import GRID, REGIONS, SPREAD, Pooler
-from gmmex_core.detection.rescorer import moved, moves_between
+from gmmex_core.detector.calibration import Calibration
+from gmmex_core.detector.part_pooling import GRID, REGIONS, SPREAD, Pooler
+from gmmex_core.detector.rescorer import apply_deltas, box_deltas
+from gmmex_core.detector.second_stage_features import PooledParts
+from gmmex_core.detector.training.clusters import aspects_of, clusters_of, facings
+from gmmex_core.detector.training.folds import FOLDS, Folds
+from gmmex_core.detector.training.linear_models import fit_linear
+from gmmex_core.detector.training.sigmoids import fit_sigmoids
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.hog import mirror
+from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.photo import Photo
-from gmmex_core.features.pyramid import QUANTUM, rung_of
+from gmmex_core.features.pyramid import scale_index_of
 from gmmex_core.labels import Instance
-from gmmex_core.learning.objects.clusters import aspects_of, clusters_of, facings
-from gmmex_core.learning.objects.folds import FOLDS, Folds
-from gmmex_core.learning.objects.linear import fit_linear
-from gmmex_core.learning.objects.sigmoids import fit_sigmoids
-from gmmex_core.progress import Progress
-from gmmex_core.statistics.background import Background
-from gmmex_core.statistics.whitening import neighbour_blocks, patch_views
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.filter_bank import FilterBank
+from gmmex_core.whitening.background import Background
+from gmmex_core.whitening.illustrations import neighbour_blocks, patch_views
 from tests.support import noise
 
 
@@ -34,19 +34,19 @@ def random_pooler(shapes):
     random = np.random.default_rng(0)
     weights = [random.normal(0, 0.4, (*shape, 31)).astype(np.float32) for shape in shapes]
     offsets = np.array([0.15 * each.sum() for each in weights])
-    return Pooler(Bank(weights, offsets, np.ones((len(shapes), 2))), random.uniform(0.06, 0.1, len(shapes)))
+    return Pooler(FilterBank(HOG, weights, offsets, np.ones((len(shapes), 2))), random.uniform(0.06, 0.1, len(shapes)))
 
 
 def test_pooling_takes_the_best_window_whose_centre_is_in_each_cell():
     pooler, photo = random_pooler([(5, 5), (3, 6), (5, 5), (4, 4)]), Photo.of(noise(230, 190))
     boxes = np.array([(10.3, 20.1, 130.7, 110.2), (0, 0, 229.3, 188.9), (150.5, 60.5, 229, 189)])
-    (pyramid,) = photo.pyramids([(photo.box, -4)])
+    (pyramid,) = photo.pyramids(HOG, [(photo.box, -4)])
     expected = np.zeros((len(boxes), GRID, GRID, 2, 4))
-    for rung, start, rows, columns, x, y, cell in pyramid.levels.tolist():
-        grid = pyramid.cells[start : start + rows * columns].reshape(rows, columns, -1) * QUANTUM
+    for scale_index, start, rows, columns, x, y, cell in pyramid.levels.tolist():
+        grid = pyramid.cells[start : start + rows * columns].reshape(rows, columns, -1) * HOG.quantum
         for (b, box), (part, weights) in ((i, j) for i in enumerate(boxes) for j in enumerate(pooler.parts.weights)):
             sides = box[2:] - box[:2]
-            if abs(rung - rung_of(pooler.cells[part] * np.sqrt(sides.prod()))) > SPREAD:
+            if abs(scale_index - scale_index_of(pooler.cells[part] * np.sqrt(sides.prod()))) > SPREAD:
                 continue
             for row, column in np.ndindex(rows - len(weights) + 1, columns - weights.shape[1] + 1):
                 centre = np.array([x + (column + weights.shape[1] / 2) * cell, y + (row + len(weights) / 2) * cell])
@@ -54,7 +54,7 @@ def test_pooling_takes_the_best_window_whose_centre_is_in_each_cell():
                 if 0 <= min(i, j) <= max(i, j) < GRID:
                     window = grid[row : row + len(weights), column : column + weights.shape[1]]
                     scores = (
-                        np.array([(window * each).sum() for each in (weights, mirror(weights))])
+                        np.array([(window * each).sum() for each in (weights, HOG.mirror(weights))])
                         - pooler.parts.offsets[part]
                     )
                     expected[b, j, i, :, part] = np.maximum(expected[b, j, i, :, part], scores)
@@ -77,7 +77,7 @@ def test_mirroring_a_box_keeps_its_features_and_negates_the_sideways_ones():
 def test_a_box_moves_onto_its_target(seed):
     random = np.random.default_rng(seed)
     boxes = np.array([100, 100, 200, 160]) + random.uniform(-8, 8, (2, 5, 4))
-    assert moved(boxes[0], moves_between(*boxes), Photo.of(noise(300, 300))) == pytest.approx(boxes[1])
+    assert apply_deltas(boxes[0], box_deltas(*boxes), Photo.of(noise(300, 300))) == pytest.approx(boxes[1])
 
 
 def test_linear_models_are_those_of_scikit_learn():
@@ -162,7 +162,7 @@ def test_a_threshold_for_a_precision_is_the_lowest_that_reached_it():
 
 
 def test_whitening_gives_the_mahalanobis_length_and_the_precision_is_local():
-    statistics, patch = Background.generic().cells, np.random.default_rng(0).random((3, 4, 31), np.float32) / 3
+    statistics, patch = Background.generic(HOG).cells, np.random.default_rng(0).random((3, 4, 31), np.float32) / 3
     views = patch_views(patch, statistics)
     delta = views["centred"].ravel()
     assert (views["whitened"] ** 2).sum() == pytest.approx(

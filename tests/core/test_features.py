@@ -6,13 +6,13 @@ from PIL import Image
 from skimage import data
 
 from gmmex_core import GmmexError, hog
-from gmmex_core.features.glyphs import glyphs
-from gmmex_core.features.hog import mirror
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.hog.glyphs import glyphs
+from gmmex_core.features.image_code import decode, image_code
 from gmmex_core.features.photo import Photo
-from gmmex_core.features.pyramid import QUANTUM, Pyramid, plan
+from gmmex_core.features.pyramid import Pyramid, plan_levels
 from gmmex_core.features.raster import Raster
 from gmmex_core.features.template import MAX_CELLS, MAX_SIDE, Template
-from gmmex_core.features.wavelet import decode, image_code
 from tests.support import noise
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
@@ -53,7 +53,7 @@ def test_hog_follows_its_definition():
 @given(st.integers(0, 99), st.integers(3, 9), st.integers(3, 9), st.sampled_from([1, 64, 128]))
 def test_mirroring_features_is_mirroring_the_image(seed, rows, columns, step):
     image = noise(8 * columns, 8 * rows, seed) // step * step  # coarse tones give many vertical gradients
-    np.testing.assert_allclose(mirror(hog(image)), hog(image[:, ::-1]), atol=1e-6)
+    np.testing.assert_allclose(HOG.mirror(hog(image)), hog(image[:, ::-1]), atol=1e-6)
 
 
 def test_hog_is_blind_to_brightness_and_contrast():
@@ -80,24 +80,26 @@ def test_resampling_agrees_with_pillow(width, height):
 @pytest.mark.parametrize("size", [(97, 61), (12, 12), (4000, 8), (1, 1)])
 def test_a_constant_image_has_no_features_at_any_scale(size):
     photo = Photo.of(np.full(size[::-1], 173, np.uint8))
-    assert not photo.pyramids([(photo.box, -3)])[0].cells.any()
+    assert not next(photo.pyramids(HOG, [(photo.box, -3)])).cells.any()
 
 
 def test_a_level_is_the_hog_of_its_pixels():
     image = data.astronaut()[:96, :128]
-    pyramid = Pyramid.build(Raster(image), plan((16.0, 16.0, 112.0, 80.0), 0))
+    pyramid = Pyramid.build(HOG, HOG.sampler(Photo.of(image)), plan_levels((16.0, 16.0, 112.0, 80.0), 0))
     np.testing.assert_allclose(
-        QUANTUM * pyramid.cells[pyramid.levels["start"][-1] :], hog(image).reshape(-1, 31), atol=QUANTUM * 0.51
+        HOG.quantum * pyramid.cells[pyramid.levels["start"][-1] :], hog(image).reshape(-1, 31), atol=HOG.quantum * 0.51
     )
 
 
 def test_a_shallow_pyramid_is_served_from_a_deep_one_without_decoding():
     image, loads = noise(200, 150), []
     photo = Photo(200, 150, lambda: loads.append(1) or image, Photo.of(image).cache)
-    photo.pyramids([(photo.box, -2), ((10.0, 10.0, 90.0, 90.0), 0)])
-    (shallow,) = photo.pyramids([(photo.box, 3)])
+    list(photo.pyramids(HOG, [(photo.box, -2), ((10.0, 10.0, 90.0, 90.0), 0)]))
+    (shallow,) = photo.pyramids(HOG, [(photo.box, 3)])
     assert len(loads) == 1
-    np.testing.assert_array_equal(shallow.cells, Pyramid.build(Raster(image), plan(photo.box, 3)).cells)
+    np.testing.assert_array_equal(
+        shallow.cells, Pyramid.build(HOG, HOG.sampler(Photo.of(image)), plan_levels(photo.box, 3)).cells
+    )
 
 
 def test_templates_take_the_shape_of_the_box():

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
 import gmmex_core as gm
-from gmmex_core import boxes
-from gmmex_core.features.pyramid import cell_count, plan
+from gmmex_core.features.pyramid import cell_count, plan_levels
 from gmmex_core.features.tiles import tiles_of
-from gmmex_core.learning.query import constrained
+from gmmex_core.finding.exemplar_filter import penalise_rejected
+from gmmex_core.geometry import boxes
 from tests.support import noise
 
 
@@ -101,7 +101,9 @@ def test_the_constrained_filter_is_the_optimum_of_its_problem():
     start, rejected = random.normal(size=30), random.normal(size=(8, 30))
     v, cost = cp.Variable(30), 0.3 / (rejected**2).sum(axis=1).mean()
     cp.Problem(cp.Minimize(cp.sum_squares(v - start) + cost * cp.sum_squares(cp.pos(rejected @ v)))).solve()
-    assert constrained(start, rejected) == pytest.approx(v.value, abs=1e-4) and np.abs(v.value - start).max() > 0.01
+    assert (
+        penalise_rejected(start, rejected) == pytest.approx(v.value, abs=1e-4) and np.abs(v.value - start).max() > 0.01
+    )
 
 
 @given(
@@ -118,7 +120,7 @@ def test_each_window_lies_whole_in_just_one_tile_and_no_tile_is_large(width, hei
     (owner,) = [tile for tile in tiles if tile.finest <= finest + above <= tile.coarsest and tile.owns(window)[0]]
     visible = boxes.intersection(tuple(window[0]), (0, 0, width, height))
     assert boxes.intersection(visible, owner.region) == visible
-    assert cell_count(plan(owner.region, owner.finest)) < 1_500_000
+    assert cell_count(plan_levels(owner.region, owner.finest)) < 1_500_000
 
 
 def test_small_things_are_found_on_the_seams_of_a_very_large_image():

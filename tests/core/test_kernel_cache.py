@@ -25,7 +25,7 @@ class Emitter:
 """,
     "callees.py": """
 from numba.extending import intrinsic
-from gmmex_core.compiled import kernel
+from gmmex_core.runtime.compiled import kernel
 from toy.emitting import Emitter
 
 @kernel
@@ -37,7 +37,7 @@ def combined(typing, x):
     return x(x), lambda context, builder, signature, values: Emitter().combine(builder, values[0])
 """,
     "callers.py": """
-from gmmex_core.compiled import kernel
+from gmmex_core.runtime.compiled import kernel
 from toy import constants
 from toy.callees import combined, shifted
 from toy.constants import TABLE
@@ -140,7 +140,7 @@ FINGERPRINTS = """
 import importlib, json, pkgutil
 from numba.extending import is_jitted
 import gmmex_core
-from gmmex_core.kernel_fingerprint import kernel_fingerprint
+from gmmex_core.runtime.kernel_fingerprint import kernel_fingerprint
 modules = [importlib.import_module(found.name) for found in pkgutil.walk_packages(gmmex_core.__path__, "gmmex_core.")]
 kernels = {value.py_func for module in modules for value in vars(module).values() if is_jitted(value)}
 print(json.dumps({f"{f.__module__}.{f.__name__}": kernel_fingerprint(f, {}, ()).hex() for f in kernels}))

@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gmmex_core import GmmexError, Settings, boxes, load_model, save_model, train
-from gmmex_core.detection.locator import Placed
-from gmmex_core.detection.within import surround
-from gmmex_core.evaluation.correlation import maximum_correlation
-from gmmex_core.evaluation.part_ap import score_parts, true_boxes
-from gmmex_core.evaluation.pck import KeypointErrors
+from gmmex_core import GmmexError, Settings, load_model, save_model, train
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.raster import Raster, grey
+from gmmex_core.geometry import boxes
+from gmmex_core.keypoints.locator import PlacedKeypoint
+from gmmex_core.keypoints.pck import KeypointErrors
 from gmmex_core.labels import Instance
-from gmmex_core.parts import Anchor, prediction_errors
-from gmmex_core.progress import Progress
-from gmmex_core.reconstruction.query import Reconstruction
+from gmmex_core.parts.part import prediction_errors
+from gmmex_core.parts.part_ap import score_parts, true_boxes
+from gmmex_core.parts.reconstruction.correlation import maximum_correlation
+from gmmex_core.parts.reconstruction.reconstructor import Reconstruction
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.anchor import Anchor
+from gmmex_core.scan.region_search import surround
 from tests.support import cat_scenes
 
 FEW = Settings(n_positives=12)
@@ -88,7 +90,10 @@ def test_pck_counts_visible_keypoints_against_the_longer_side():
         Instance(0, (0, 0, 200, 50), {"a": (10, 10), "b": (50, 10)}),
         Instance(0, (0, 0, 10, 10), {"a": (5, 5), "c": (1, 1)}),
     ]
-    placed = [{"a": Placed(29, 10, 1), "b": Placed(71, 10, 1)}, {"a": Placed(5, 5, 1), "b": Placed(0, 0, 1)}]
+    placed = [
+        {"a": PlacedKeypoint(29, 10, 1), "b": PlacedKeypoint(71, 10, 1)},
+        {"a": PlacedKeypoint(5, 5, 1), "b": PlacedKeypoint(0, 0, 1)},
+    ]
     errors = KeypointErrors.of(placed, truth)
     assert errors.pck() == 50 and errors.pck(axis=0).tolist() == [100, 0, 0] and errors.pck(0.2) == 75
 

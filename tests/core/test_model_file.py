@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from skimage import data
 
-from gmmex_core import GmmexError, hog, load_model, model_file, save_model, train
+from gmmex_core import GmmexError, hog, load_model, save_model, train
+from gmmex_core.io import model_file
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skimage import data
 
 import gmmex_core as gm
-from gmmex_core import boxes
-from gmmex_core.features.hog import mirror
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.geometry import boxes
 from tests.support import noise
 
 FACE = (168, 72, 216, 120)
@@ -38,7 +38,7 @@ def engine_responses(model, image):
     for out, part in zip(maps, model.parts, strict=True):
         if np.all(np.array(cells.shape) >= part.weights.shape):
             windows = sliding_window_view(cells, part.weights.shape)[:, :, 0]
-            sums = np.tensordot([part.weights, mirror(part.weights)], windows, ([1, 2, 3], [2, 3, 4]))
+            sums = np.tensordot([part.weights, HOG.mirror(part.weights)], windows, ([1, 2, 3], [2, 3, 4]))
             out[:, : sums.shape[1], : sums.shape[2]] = (sums - part.mean_response) / part.deviation
     return maps
 

@@ -3,18 +3,20 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from gmmex_core import GmmexError, boxes
+from gmmex_core import GmmexError
+from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.photo import Photo
+from gmmex_core.geometry import boxes
 from gmmex_core.labels import Instance
-from gmmex_core.learning.sampling import sample
-from gmmex_core.progress import Progress
+from gmmex_core.parts.sampling import sample
+from gmmex_core.runtime.progress import Progress
 
 
 @pytest.fixture(scope="module")
 def draw(cats):
     photos, instances = [Photo.of(image) for image in cats[0]], [Instance(*each) for each in cats[1]]
     return lambda parts=0, at_keypoints=0, seed=0, taken=(): sample(
-        photos, instances, parts, at_keypoints, seed, Progress(), taken
+        HOG, photos, instances, parts, at_keypoints, seed, Progress(), taken
     )
 
 
@@ -39,7 +41,7 @@ def test_every_keypoint_gets_its_number(draw):
 def test_flat_patches_are_passed_over(cats):
     image = cats[0][0].copy()
     image[:, 280:] = 128
-    chosen = sample([Photo.of(image)], [Instance(0, (0, 0, 560, 420))], 4, 0, 0, Progress())
+    chosen = sample(HOG, [Photo.of(image)], [Instance(0, (0, 0, 560, 420))], 4, 0, 0, Progress())
     assert all(each.box[0] < 280 for each in chosen)
 
 
@@ -47,9 +49,9 @@ def test_too_many_are_refused_with_the_number_that_there_is(draw, cats):
     with pytest.raises(GmmexError, match=f"Only {len(cats[1])} objects show 'forehead'"):
         draw(at_keypoints=99)
     with pytest.raises(GmmexError, match=r"only \d+ distinct patches with detail, not 300"):
-        sample([Photo.of(cats[0][0])], [Instance(*cats[1][0])], 300, 0, 0, Progress())
+        sample(HOG, [Photo.of(cats[0][0])], [Instance(*cats[1][0])], 300, 0, 0, Progress())
 
 
 def test_a_faint_collection_still_has_patches(cats):
     photos = [Photo.of(image // 20) for image in cats[0]]
-    assert len(sample(photos, [Instance(*each) for each in cats[1]], 30, 5, 0, Progress())) == 50
+    assert len(sample(HOG, photos, [Instance(*each) for each in cats[1]], 30, 5, 0, Progress())) == 50

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gmmex_core.learning.problem import Solution
-from gmmex_core.learning.search import TOLERANCE, LineSearch
-from gmmex_core.parts import Status, parabola
+from gmmex_core.parts.part import Status, parabola
+from gmmex_core.parts.solver.eq4_problem import Solution
+from gmmex_core.parts.solver.line_search import TOLERANCE, LineSearch
 
 
 def run(function, start, **options):

@@ -6,11 +6,11 @@ import pytest
 from gmmex_core import Settings
 from gmmex_core.features.photo import Photo
 from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning import batched, search
-from gmmex_core.learning.batched import BatchedSolver, Factors
-from gmmex_core.learning.problem import cost
-from gmmex_core.learning.reference import ReferenceSolver
-from gmmex_core.parts import Status
+from gmmex_core.parts.part import Status
+from gmmex_core.parts.solver import batched, line_search
+from gmmex_core.parts.solver.batched import BatchedSolver, Factors
+from gmmex_core.parts.solver.eq4_problem import cost
+from gmmex_core.parts.solver.reference import ReferenceSolver
 from tests.problems import mined_problems
 from tests.support import box_on
 
@@ -61,7 +61,7 @@ def test_the_search_ends_at_the_peak_of_a_fine_grid(problems, positives):
         grid = found.margin * np.linspace(0.95, 1.05, 41)
         solved = BatchedSolver(Factors(fitter.family), [problem] * len(grid), 1e-5).solve(range(len(grid)), grid)
         peak = max(solved, key=lambda each: each.objective).margin
-        assert abs(found.margin / peak - 1) <= search.TOLERANCE
+        assert abs(found.margin / peak - 1) <= line_search.TOLERANCE
 
 
 def test_the_duals_give_the_slope(problems):
@@ -74,7 +74,7 @@ def test_the_duals_give_the_slope(problems):
 def test_a_part_does_not_depend_on_its_batch(problems):
     fitter, posed = problems(n_positives=20)
     short = replace(posed[1], deltas=posed[1].deltas[:1], slack_cost=0.6)
-    short = replace(short, lda=fitter.family.lda(short.deltas)[0][0], scale=short.distance)
+    short = replace(short, lda=fitter.family.whitener.lda(short.deltas)[0][0], scale=short.distance)
     together = BatchedSolver(Factors(fitter.family), [posed[0], short]).solve([0, 1], [4.0, 6.0])
     for problem, with_others in zip([posed[0], short], together, strict=True):
         (alone,) = BatchedSolver(Factors(fitter.family), [problem]).solve([0], [with_others.margin])

@@ -5,12 +5,14 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from gmmex_core import GmmexError, Settings, boxes, train
+from gmmex_core import GmmexError, Settings, train
 from gmmex_core.errors import Cancelled
+from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.photo import Photo
+from gmmex_core.geometry import boxes
 from gmmex_core.labels import Exemplar, Instance
-from gmmex_core.learning.training import Training, Watcher
-from gmmex_core.progress import Progress
+from gmmex_core.parts.training import PartTrainer, TrainingCallbacks
+from gmmex_core.runtime.progress import Progress
 from gmmex_core.settings import METHODS
 from tests.support import box_on, cat_scenes
 
@@ -129,8 +131,8 @@ def test_stop_keeps_finished_parts_and_cancel_keeps_none(cats):
 
     def run(flag):
         progress = Progress()
-        watcher = Watcher(on_step=lambda *_: getattr(progress, flag).set())
-        return Training(photos, instances, SMALL, watcher=watcher).run(exemplars, progress)
+        watcher = TrainingCallbacks(on_step=lambda *_: getattr(progress, flag).set())
+        return PartTrainer(HOG, photos, instances, SMALL, watcher=watcher).run(exemplars, progress)
 
     assert 0 < len(run("stop").parts) < len(exemplars)
     with pytest.raises(Cancelled):

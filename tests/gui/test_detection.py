@@ -9,8 +9,9 @@ from gmmex.records import ObjectBox, Proposal
 from gmmex.store.project import Project
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.training import train
-from gmmex_core import ModelSet, boxes, load_model
-from gmmex_core.progress import Progress
+from gmmex_core import ModelSet, load_model
+from gmmex_core.geometry import boxes
+from gmmex_core.runtime.progress import Progress
 from tests.gui.driver import click_tab, tick
 
 

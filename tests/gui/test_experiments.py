@@ -9,8 +9,9 @@ from PySide6.QtTest import QTest
 from gmmex.store.project import Project
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.training import train
-from gmmex_core import Settings, boxes
-from gmmex_core.progress import Progress
+from gmmex_core import Settings
+from gmmex_core.geometry import boxes
+from gmmex_core.runtime.progress import Progress
 from tests.gui.driver import LEFT, click_tab
 
 
@@ -56,7 +57,7 @@ def test_sampled_parts_are_added_and_fill_the_margin_plot_whose_points_open_them
 
 def test_tuning_fills_in_the_form(opened, monkeypatch):
     for name, values in (("_NU", (0.6,)), ("_BETA", (0.5,)), ("_SPARSITY", (0.002,))):
-        monkeypatch.setattr(f"gmmex_core.learning.tuning.{name}", values)
+        monkeypatch.setattr(f"gmmex_core.parts.tuning.{name}", values)
     opened.keys("Ctrl+4")
     opened.pick(opened.training.form.source, "Sampled on keypoints")
     opened.type(opened.training.form.count, "1")

@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from gmmex.records import ObjectBox
 from gmmex.store import labels
 from gmmex.store.project import Project
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 from tests.gui.driver import CONTROL, LEFT, click_tab, tick
 
 

@@ -7,8 +7,9 @@ from gmmex.gui.system import check_system
 from gmmex.records import ExemplarBox
 from gmmex.store import labels, models
 from gmmex.store.project import Project
-from gmmex_core import GmmexError, boxes
-from gmmex_core.learning import training
+from gmmex_core import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.parts import training
 from tests.support import write
 
 
@@ -18,13 +19,13 @@ def midway(ui, sample, monkeypatch):
     with Project(sample) as project, project.writing() as db:
         noses = [(cat.image_id, cat.keypoints[2]) for cat in labels.list_objects(db, category_id=1)[:40]]
         labels.add_shapes(db, [ExemplarBox(None, i, 1, boxes.around(p.x, p.y, 50, 50)) for i, p in noses])
-    ui.release, train_group = threading.Event(), training.Training._train
+    ui.release, train_group = threading.Event(), training.PartTrainer._train
 
     def held(*arguments):
         yield from train_group(*arguments)
         ui.release.wait(60)
 
-    monkeypatch.setattr(training.Training, "_train", held)
+    monkeypatch.setattr(training.PartTrainer, "_train", held)
     ui.open(sample)
     ui.keys("Ctrl+4")
     ui.click(ui.training.form.advanced)

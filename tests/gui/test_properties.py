@@ -12,7 +12,7 @@ from gmmex.records import Decision, ExemplarBox, Keypoint, ObjectBox, Proposal
 from gmmex.store import images, labels
 from gmmex.store.categories import list_categories
 from gmmex.workflows.edits import Edit, Merge, SetCategory, SetImages, Swap
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 READERS = labels.list_objects, labels.list_exemplars, labels.list_proposals, labels.list_decisions
 SIZE = 200, 150

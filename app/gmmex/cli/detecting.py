@@ -43,7 +43,7 @@ def detect(
     from gmmex.formats import coco_results
     from gmmex.workflows.detecting import Findings, detect_in_files, image_files_in
     from gmmex.workflows.targets import check_targets
-    from gmmex_core.model_file import load_model
+    from gmmex_core.io.model_file import load_model
 
     if coco_ids and not coco:
         raise GmmexError("--coco-ids gives the ids for --coco FILE, which is missing.")

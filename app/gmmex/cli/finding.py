@@ -64,10 +64,10 @@ def find(
     from gmmex.store.project import Project
     from gmmex.workflows import finding, match_export, selection
     from gmmex.workflows.targets import check_targets
-    from gmmex_core import boxes
-    from gmmex_core.examples import Example
-    from gmmex_core.learning.finding import MOST_MATCHES, Brief
-    from gmmex_core.reach import Reach
+    from gmmex_core.finding.examples import Example
+    from gmmex_core.finding.search import MAX_MATCHES, SearchRequest
+    from gmmex_core.finding.search_range import SearchRange
+    from gmmex_core.geometry import boxes
 
     if counts and min_score is None:
         raise GmmexError("A search ranks every window, so a count needs a threshold. Give --min-score with --counts.")
@@ -88,16 +88,16 @@ def find(
         searched, by_id = selection.in_split(every, split) if split else every, {each.id: each for each in every}
         started = time.perf_counter()
         chosen = replace(
-            own.reach if own else Reach(), **{key: value for key, value in reach.items() if value is not None}
+            own.reach if own else SearchRange(), **{key: value for key, value in reach.items() if value is not None}
         )
         search = finding.search_of(opened, every, exemplar, chosen)
         accepted, rejected = (search.facing(each, progress) for each in (accepted, rejected))
-        top = top or (100 if min_score is None else MOST_MATCHES)
-        brief = Brief(accepted, rejected, {}, (MOST_MATCHES if counts else top) + 1, min_score, refine)
+        top = top or (100 if min_score is None else MAX_MATCHES)
+        brief = SearchRequest(accepted, rejected, {}, (MAX_MATCHES if counts else top) + 1, min_score, refine)
         found = search.best([each.id for each in searched], brief, progress)
         seconds = time.perf_counter() - started
-        if counts and len(found) > MOST_MATCHES:
-            raise GmmexError(f"More than {MOST_MATCHES:,} windows reach that score, so it counts nothing.")
+        if counts and len(found) > MAX_MATCHES:
+            raise GmmexError(f"More than {MAX_MATCHES:,} windows reach that score, so it counts nothing.")
         matches = [
             match_export.Listed.of(by_id[each["image"]], Example.of(each), float(each["score"])) for each in found[:top]
         ]

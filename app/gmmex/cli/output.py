@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from gmmex.formats.json_lists import pieces_of
-from gmmex_core.progress import COMPILING, COMPILING_STAGE, Progress
+from gmmex_core.runtime.progress import COMPILING, COMPILING_STAGE, Progress
 
 LISTED = 20  # parts or rows; more are left to --json and --csv
 

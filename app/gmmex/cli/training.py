@@ -48,7 +48,7 @@ def train(
     from gmmex.store import images
     from gmmex.store.project import Project
     from gmmex.workflows import training
-    from gmmex_core.parts import prediction_errors
+    from gmmex_core.parts.part import prediction_errors
 
     fixed = [key for key, value in options.items() if value is not None and key not in ("parts", "at_keypoints")]
     if add and fixed:

@@ -22,9 +22,9 @@ from gmmex.formats.reading import (
 from gmmex.formats.report import Report
 from gmmex.formats.splits import split_mentioned, split_named, standard_split
 from gmmex.records import DEFAULT_CATEGORY, Category, Keypoint
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 JsonObject = dict[str, Any]
 

@@ -9,7 +9,7 @@ from gmmex.formats.mirror_pairs import flip_indices
 from gmmex.formats.reading import Label
 from gmmex.formats.writing import ExportDataset, ExportImage, Files, plain
 from gmmex.records import Category
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 
 def write(dataset: ExportDataset) -> Files:

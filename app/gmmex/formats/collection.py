@@ -15,7 +15,7 @@ from gmmex.formats.voc import ImageSets, is_image_set
 from gmmex.formats.yolo_descriptions import Description, may_be_description
 from gmmex.records import Category
 from gmmex_core.errors import GmmexError
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 
 
 @dataclass

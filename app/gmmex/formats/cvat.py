@@ -19,9 +19,9 @@ from gmmex.formats.report import Report
 from gmmex.formats.splits import split_mentioned
 from gmmex.formats.xml_files import Element, parse_xml
 from gmmex.records import Category, Keypoint
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 _NOT_OBJECTS = ("tag", "points", "polyline")  # the types of label and shape that make no category
 

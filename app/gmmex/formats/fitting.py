@@ -9,8 +9,8 @@ from gmmex.formats.images import ImageFileContents
 from gmmex.formats.reading import ImageAnnotations, Label
 from gmmex.formats.report import Report
 from gmmex.records import Keypoint
-from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
 
 _UPRIGHT = 1  # the EXIF orientation of pixels that need no turning
 _SIZE_TOLERANCE = 2  # pixels

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gmmex.formats.reading import BOX_FROM_POLYGON, ImageAnnotations, Label
 from gmmex.formats.report import Report
 from gmmex.records import Keypoint
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 
 class ShapeGroups:

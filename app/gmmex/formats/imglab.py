@@ -10,8 +10,8 @@ from gmmex.formats.splits import split_mentioned, standard_split
 from gmmex.formats.writing import ExportDataset, Files, add_texts, xml_text
 from gmmex.formats.xml_files import Element, parse_xml
 from gmmex.records import DEFAULT_CATEGORY, HELD_OUT, Keypoint
-from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
 
 
 def as_dlib_wrote_it(root: Element, data: bytes) -> Element:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from gmmex_core.atomic import replacing
+from gmmex_core.runtime.atomic_files import replacing
 
 
 def pieces_of(items: Iterable[object]) -> Iterator[str]:

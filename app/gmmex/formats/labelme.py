@@ -24,8 +24,8 @@ from gmmex.formats.report import Report
 from gmmex.formats.splits import standard_split
 from gmmex.formats.writing import ExportDataset, Files, plain
 from gmmex.records import Keypoint
-from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
 
 _BOX_SHAPES = ("rectangle", "mask", "rotation", "oriented_rectangle")
 

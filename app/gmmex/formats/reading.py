@@ -10,9 +10,9 @@ from typing import Any
 
 from gmmex.formats.report import Report
 from gmmex.records import Category, Keypoint
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 MAX_LABEL_BYTES = 1 << 30
 LABEL_SUFFIXES = frozenset((".xml", ".json", ".txt"))

@@ -22,9 +22,9 @@ from gmmex.formats.report import Report
 from gmmex.formats.splits import SPLITS, split_named
 from gmmex.formats.writing import OTHER_SPLITS, ExportDataset, ExportImage, Files, add_texts, lines, plain, xml_text
 from gmmex.formats.xml_files import Element
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 _WRITER = "gmmex"  # in <source><annotation>, which names who made the annotations
 

@@ -8,7 +8,7 @@ from gmmex.formats.reading import Label
 from gmmex.formats.splits import SPLITS
 from gmmex.formats.writing import OTHER_SPLITS, ExportDataset, ExportImage, Files, lines, safe_name
 from gmmex.records import HELD_OUT, Category
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 
 def validation_split(splits: Iterable[str | None]) -> str | None:

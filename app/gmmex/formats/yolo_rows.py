@@ -10,9 +10,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 MIN_KEYPOINT_CONFIDENCE = 0.5  # below which Ultralytics does not draw a predicted keypoint either
 

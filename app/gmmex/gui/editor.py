@@ -15,7 +15,7 @@ from gmmex.store.categories import ensure_category
 from gmmex.workflows.edits import Edit, SetImages, Swap
 from gmmex.workflows.reviewing import rejecting_deleted
 from gmmex.workflows.selection import category_under
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 Change = tuple[Shape | None, Shape | None]  # before and after
 

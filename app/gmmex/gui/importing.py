@@ -15,7 +15,7 @@ from gmmex.gui.session import Session
 from gmmex.wording import counted
 from gmmex.workflows.edits import Edit
 from gmmex.workflows.importing import ImportOptions, ImportPlan, Resolution, apply_import, plan_import
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 
 _LINES = 8  # of an import's report; the rest are under "Show details"
 _DISAGREEMENTS = 5  # likewise

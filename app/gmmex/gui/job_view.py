@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar
 from gmmex.gui import widgets
 from gmmex.gui.jobs import Job, Jobs
 from gmmex.wording import duration
-from gmmex_core.progress import COMPILING, COMPILING_STAGE
+from gmmex_core.runtime.progress import COMPILING, COMPILING_STAGE
 
 
 class JobView(QFrame):

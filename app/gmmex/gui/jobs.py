@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, Qt, QThreadPool, Signal
 
 from gmmex.store.errors import ProjectUnusable
 from gmmex_core.errors import Cancelled, GmmexError
-from gmmex_core.progress import Progress, Stopped
+from gmmex_core.runtime.progress import Progress, Stopped
 
 
 class Job:

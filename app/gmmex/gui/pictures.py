@@ -14,7 +14,7 @@ from gmmex.records import ImageInfo
 from gmmex.store import images
 from gmmex.store.project import Project
 from gmmex.workflows.pixels import crop_of, grey_levels, pixels
-from gmmex_core.boxes import Box
+from gmmex_core.geometry.boxes import Box
 
 _KEPT = 1500
 _WAITING = 200  # requests beyond these have been scrolled past

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QGuiApplication, QImage, QPaintDevice, QPainte
 from PySide6.QtSvg import QSvgGenerator
 
 from gmmex.gui import theme
-from gmmex_core.atomic import replacing
+from gmmex_core.runtime.atomic_files import replacing
 
 pg.setConfigOptions(antialias=True, imageAxisOrder="row-major")
 

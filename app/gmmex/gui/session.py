@@ -19,9 +19,9 @@ from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.removing import delete_unused_files
 from gmmex.workflows.selection import training_images
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
-from gmmex_core.parts import Part
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.parts.part import Part
 
 if TYPE_CHECKING:
     from gmmex_core.model import Model

@@ -8,7 +8,7 @@ from operator import attrgetter
 import numpy as np
 
 from gmmex.records import ExemplarBox, ObjectBox, Proposal, Shape
-from gmmex_core.boxes import Box
+from gmmex_core.geometry.boxes import Box
 
 _KINDS = (ObjectBox, ExemplarBox, Proposal)
 _ID = attrgetter("id")

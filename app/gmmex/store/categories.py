@@ -17,7 +17,7 @@ from gmmex.store.schema import (
     objects,
     proposals,
 )
-from gmmex_core.reach import Reach
+from gmmex_core.finding.search_range import SearchRange
 
 Members = Mapping[str, Sequence[int]]  # ids, by table
 
@@ -28,7 +28,7 @@ def _category(row: Row) -> Category:
         row.name,
         tuple(row.keypoints),
         row.colour,
-        Reach(**row.reach or {}),
+        SearchRange(**row.reach or {}),
         row.coco_id,
         row.supercategory or "",
         tuple(map(tuple, row.skeleton or ())),

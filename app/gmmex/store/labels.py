@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from gmmex.records import Decision, ExemplarBox, Keypoint, ObjectBox, Proposal, Record, Shape
 from gmmex.store.schema import CORNERS, decisions, exemplars, images, keypoints, objects, proposals
-from gmmex_core.boxes import Box
+from gmmex_core.geometry.boxes import Box
 
 S = TypeVar("S", bound=Record)
 _TABLES = {ObjectBox: objects, ExemplarBox: exemplars, Proposal: proposals, Decision: decisions}

@@ -8,7 +8,9 @@ import numpy as np
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from gmmex.store.schema import model_arrays, parts
-from gmmex_core.parts import MATCH, Anchor, Matches, Part, SearchStep, Status
+from gmmex_core.parts.part import Part, SearchStep, Status
+from gmmex_core.scan.anchor import Anchor
+from gmmex_core.scan.matches import MATCH, Matches
 
 _NUMBERS = ("mean_response", "deviation", "smallest_cell", "image_size", "margin", "predicted_margin")
 _FLOAT = np.dtype("<f4")
@@ -27,6 +29,7 @@ def add_parts(db: Connection, model_id: int, new: Sequence[Part]) -> None:
             "columns": part.weights.shape[1],
             "width": part.extent[0],
             "height": part.extent[1],
+            "features": part.features,
             "objective": part.objective or 0.0,
             "status": part.status.value,
             "anchor": part.anchor and vars(part.anchor),
@@ -53,6 +56,7 @@ def list_parts(db: Connection, model_id: int) -> list[Part]:
             extent=(row.width, row.height),
             objective=None if row.status == Status.NOT_SOLVED else row.objective,
             status=Status(row.status),
+            features=row.features,
             anchor=row.anchor and Anchor(**_with_tuples(row.anchor)),
             positives=Matches(np.frombuffer(row.positives, MATCH)),
             search=tuple(SearchStep(**_with_tuples(step)) for step in row.search),

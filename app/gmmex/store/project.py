@@ -22,8 +22,8 @@ from gmmex.store import journals
 from gmmex.store.errors import ProjectDamaged, ProjectMissing, ProjectReplaced, ProjectUnusable
 from gmmex.store.locking import GMMEX_LOCKS_THE_FILE, WAIT_SECONDS, ProjectBusy, locked
 from gmmex.store.schema import APPLICATION_ID, REVISION
-from gmmex_core.atomic import drafting
 from gmmex_core.errors import GmmexError
+from gmmex_core.runtime.atomic_files import temporary_beside
 
 SUFFIX = ".gmmex"
 OLDEST_SQLITE = (3, 31)
@@ -277,7 +277,7 @@ def drafting_project(path: Path) -> Iterator[Path]:
     if not path.exists():  # SQLite would play a deleted project's journals into the new one
         journals.set_aside(journals.journal_of(path))
         journals.set_aside(journals.wal_of(path))
-    with drafting(path, path.parent, sweep=False) as draft:
+    with temporary_beside(path, path.parent, sweep=False) as draft:
         draft.touch()
         try:
             yield draft

@@ -15,7 +15,7 @@ from gmmex.store import journals
 from gmmex.store.schema import CORNERS
 from gmmex.store.upgrading import known_revisions, upgrade
 from gmmex_core.errors import GmmexError
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 
 # The start of every project: SQLite's name, pages of 4,096 bytes, a rollback journal, and the format's constants.
 _HEADER_START = b"SQLite format 3\0\x10\x00\x01\x01\x00\x40\x20\x20"

@@ -134,6 +134,7 @@ parts = Table(
     *_required(Float, "margin", "objective"),
     Column("predicted_margin", Float),
     *_required(Text, "status"),
+    Column("features", Text, nullable=False, server_default="hog"),  # the key of its feature map
     Column("anchor", JSON),
     *_required(JSON, "search"),
     *_required(LargeBinary, "positives", "weights", "picture"),

@@ -8,15 +8,16 @@ import numpy as np
 from gmmex.records import ImageInfo
 from gmmex.store.project import Project
 from gmmex.workflows.photos import photos_of
-from gmmex_core.boxes import Box
-from gmmex_core.detection.detector import POSSIBLE
-from gmmex_core.detection.locator import Placed
+from gmmex_core.detector.detector import MIN_PROBABILITY
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.keypoints.locator import PlacedKeypoint
 from gmmex_core.labels import Instance
 from gmmex_core.model import Detection, Model
-from gmmex_core.parallel import thread_map
-from gmmex_core.parts import Match, Part
-from gmmex_core.progress import Progress
-from gmmex_core.reconstruction.query import Reconstruction
+from gmmex_core.parts.part import Part
+from gmmex_core.parts.reconstruction.reconstructor import Reconstruction
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.matches import Match
 
 _REASONS = 4
 
@@ -34,7 +35,7 @@ def objects_in(project: Project, models: Sequence[Model], image: ImageInfo, prog
     (photo,), found = photos_of(project, [image]), []
     for model in models:
         progress.check()
-        found += replace(model, locator=None).detect(photo, min_score=POSSIBLE)
+        found += replace(model, locator=None).detect(photo, min_score=MIN_PROBABILITY)
     return sorted(found, key=lambda each: -each.score)
 
 
@@ -51,7 +52,7 @@ class Reason:
 class Explanation:
     parts: list[Reason]  # those that gave most
     picture: np.ndarray  # the box, reconstructed
-    keypoints: dict[str, Placed]
+    keypoints: dict[str, PlacedKeypoint]
 
 
 def explain(

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 ROUNDING = 1.01  # pixels: label formats disagree by one about where a box starts, and some hold no fractions
 

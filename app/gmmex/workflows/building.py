@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -18,17 +17,18 @@ from gmmex.workflows.detector_data import detector_data
 from gmmex.workflows.exemplars import category_of, drawn_exemplars, given_exemplars
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.stored import Dataset
+from gmmex_core.detector.training.pipeline import TrainedDetector
+from gmmex_core.detector.training.training_set import LIMITS
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.limits import FEWEST_OBJECTS, parts_for_detector
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.registry import feature_map_named
 from gmmex_core.labels import Exemplar
-from gmmex_core.learning.margin import MarginPredictor
-from gmmex_core.learning.objects.training import TrainedDetector, train_detector
-from gmmex_core.learning.objects.usable import LIMITS
-from gmmex_core.learning.sampling import sample
-from gmmex_core.learning.training import Training, Watcher
-from gmmex_core.learning.votes import fit_locator
-from gmmex_core.parts import Part
-from gmmex_core.progress import Progress, Stopped
+from gmmex_core.limits import FEWEST_OBJECTS
+from gmmex_core.parts.margin_predictor import MarginPredictor
+from gmmex_core.parts.part import Part
+from gmmex_core.parts.training import TrainingCallbacks
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.training import DetectorPlan, TrainingPlan, run_training
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Built:
 
 
 def build(
-    project: Project, request: TrainRequest, progress: Progress, watcher: Watcher, notes: list[str]
+    project: Project, request: TrainRequest, progress: Progress, watcher: TrainingCallbacks, notes: list[str]
 ) -> Built | None:
     """None if it was stopped before anything was finished."""
     started = time.perf_counter()
@@ -67,53 +67,53 @@ def build(
     usable = detector_data(project, data, base.category) if request.detector else None
     if usable and (unusable := len(data.instances) - len(usable.instances)):
         notes.append(f"The detector leaves out {counted(unusable, 'box')}: it needs them {LIMITS}.")
-    positions, seed = data.positions, base.settings.seed
+    positions = data.positions
     taken = [Exemplar(positions.get(part.positives[0].image, -1), part.positives[0].box) for part in earlier]
     exemplars = given_exemplars(given, data)
     if request.drawn and (not request.detector or any(each.image_id in positions for each in drawn)):
         exemplars = [each for each in drawn_exemplars(drawn, base.category, data, notes) if each not in taken]
         if not (exemplars or request.detector):
             raise GmmexError(f"'{base.name}' already has a part for every drawn exemplar.")
-    usual = parts_for_detector(len(usable.instances)) if usable and request.drawn and not request.add else 0
     ids = np.array(list(positions))
 
     def with_ids(part: Part) -> Part:
         return replace(part, positives=part.positives.renumbered(ids))
 
-    predictor = MarginPredictor(arrays["margin_moments"]) if arrays else MarginPredictor()
-    relay = Watcher(watcher.on_step, lambda index, part: watcher.on_part(index, with_ids(part)))
-    training = Training(data.photos, data.instances, base.settings, predictor, relay)
-    first = progress.span(0, 0.15 if request.detector else 1)
-    voting = 0.85 if any(instance.keypoints for instance in data.instances) else 1.0
-    with suppress(Stopped):
-        counts = request.parts or usual, request.at_keypoints
-        exemplars += sample(
-            data.photos, data.instances, *counts, seed, first.span(0, 0.02), taken + exemplars, or_fewer=usual > 0
-        )
-        if exemplars:
-            training.run(exemplars, first.span(0.02, voting))
-    new = [with_ids(part) for part in training.parts.values()]
-    notes += _remarks(new, len(exemplars), base)
-    if new:
-        locator = fit_locator(earlier + new, data.photos, data.instances, seed, first.unstoppable().span(voting, 1))
-        arrays |= {"margin_moments": training.predictor.moments, **(locator.arrays() if locator else {})}
-    detector = None
+    detector_plan = None
     if request.detector and usable:
-        pooled = [None if i in disabled else _on(data, part) for i, part in enumerate(earlier + new)]
-        try:
-            detector = train_detector(usable, pooled, request.detector, seed, progress.span(0.15, 1))
-        except Stopped:
-            notes.append("Stopped before the detector was finished.")
-        else:
-            if detector.unfinished_images:
-                notes.append(
-                    f"In {counted(detector.unfinished_images, 'unfinished image')}, it took "
-                    f"{counted(detector.guessed_objects, 'thing')} without a box to be objects too."
-                )
-            arrays = {name: array for name, array in arrays.items() if not name.startswith("detector_")}
-            arrays |= detector.detector.arrays() | parts.member_arrays(
-                [each.renumbered(ids) for each in detector.members]
+        detector_plan = DetectorPlan(request.detector, usable, request.drawn and not request.add)
+    plan = TrainingPlan(
+        feature_map_named(earlier[0].features) if earlier else HOG,
+        base.settings,
+        exemplars,
+        request.parts,
+        request.at_keypoints,
+        detector_plan,
+        [_on(data, part) for part in earlier],
+        disabled,
+        MarginPredictor(arrays["margin_moments"]) if arrays else MarginPredictor(),
+    )
+    relay = TrainingCallbacks(watcher.on_step, lambda index, part: watcher.on_part(index, with_ids(part)))
+    training = run_training(data.photos, data.instances, plan, progress, relay)
+    new, detector = [with_ids(part) for part in training.parts], training.detector
+    notes += _remarks(new, training.parts_wanted, base)
+    if new:
+        arrays |= {
+            "margin_moments": training.predictor.moments,
+            **(training.locator.arrays() if training.locator else {}),
+        }
+    if detector:
+        if detector.unfinished_images:
+            notes.append(
+                f"In {counted(detector.unfinished_images, 'unfinished image')}, it took "
+                f"{counted(detector.guessed_objects, 'thing')} without a box to be objects too."
             )
+        arrays = {name: array for name, array in arrays.items() if not name.startswith("detector_")}
+        arrays |= detector.detector.arrays() | parts.member_arrays(
+            [group.renumbered(ids) for group in detector.members]
+        )
+    elif request.detector:
+        notes.append("Stopped before the detector was finished.")
     elif base.detector:
         notes.append("The detector does not use the new parts until it is trained again.")
     progress.unstoppable().check()
@@ -133,7 +133,7 @@ def build(
         total_seconds=base.total_seconds + time.perf_counter() - started,
         detector=request.detector if detector else base.detector,
     )
-    whole = len(new) == len(exemplars) and bool(detector) == bool(request.detector)
+    whole = len(new) == training.parts_wanted and bool(detector) == bool(request.detector)
     return Built(model, new, arrays, detector, training.solve_seconds, whole)
 
 

@@ -23,10 +23,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gmmex_core.atomic import replacing
-from gmmex_core.boxes import Box
-from gmmex_core.cache_folder import cache_folder
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.photo import CacheKey
+from gmmex_core.runtime.atomic_files import replacing
+from gmmex_core.runtime.cache_folder import cache_folder
 
 _VERSION = 2  # of the features, their layout, and the pixels that image files decode to
 _DEFAULT_MEGABYTES = 4096
@@ -175,14 +175,14 @@ class ImageCache:
     disk: DiskCache
     digest: str
 
-    def _name(self, region: Box) -> str:
-        return hashlib.sha1(f"{_VERSION} {self.digest} {[*map(float, region)]}".encode()).hexdigest()
+    def _name(self, key: CacheKey) -> str:
+        return hashlib.sha1(f"{_VERSION} {self.digest} {key}".encode()).hexdigest()
 
-    def read(self, region: Box, count: int) -> np.ndarray | None:
-        return self.disk.read(self._name(region), count)
+    def read(self, key: CacheKey, count: int) -> np.ndarray | None:
+        return self.disk.read(self._name(key), count)
 
-    def write(self, region: Box, data: np.ndarray) -> None:
-        self.disk.write(self._name(region), data)
+    def write(self, key: CacheKey, data: np.ndarray) -> None:
+        self.disk.write(self._name(key), data)
 
 
 _shared = cache(DiskCache)

@@ -10,11 +10,12 @@ from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.stored import Dataset
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.limits import SAMPLED_CELLS
+from gmmex_core.features.registry import feature_map_named
 from gmmex_core.labels import Exemplar
-from gmmex_core.learning.training import Training
-from gmmex_core.parts import Part
-from gmmex_core.progress import Progress
+from gmmex_core.limits import SAMPLED_CELLS
+from gmmex_core.parts.part import Part
+from gmmex_core.parts.training import PartTrainer
+from gmmex_core.runtime.progress import Progress
 from gmmex_core.settings import Settings
 
 COMPARED = ("elda", "mlda", "paper", "lda-rounds", "gmmex")
@@ -37,5 +38,9 @@ def under_other_methods(
     for method in COMPARED:
         if method != model.settings.method:
             settings = Settings(method, cells=model.settings.cells, seed=model.settings.seed)
-            other = Training(data.photos, data.instances, settings).run([exemplar], progress).parts[0]
+            other = (
+                PartTrainer(feature_map_named(part.features), data.photos, data.instances, settings)
+                .run([exemplar], progress)
+                .parts[0]
+            )
             yield method, replace(other, positives=other.positives.renumbered(np.array(list(data.positions))))

@@ -17,8 +17,8 @@ from gmmex.records import short_names
 from gmmex.workflows.tables import Cell, save_csv
 from gmmex_core.errors import GmmexError
 from gmmex_core.model import CountedDetections, Detection, Model, ModelSet
-from gmmex_core.parallel import spread
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.parallel import distributed_map
+from gmmex_core.runtime.progress import Progress
 
 Record = dict[str, Any]
 
@@ -117,7 +117,7 @@ def detect_in_files(
         return found
 
     sources = [ImageSource(name, partial(image_files.read_bytes, file)) for name, file in files.items()]
-    for done, (name, found) in enumerate(zip(files, spread(run, sources), strict=True), 1):
+    for done, (name, found) in enumerate(zip(files, distributed_map(run, sources), strict=True), 1):
         progress.report("Detecting", done / len(files))
         if isinstance(found, str):
             findings.skipped[name] = found

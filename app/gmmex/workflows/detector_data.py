@@ -10,14 +10,14 @@ from gmmex.store import labels
 from gmmex.store.project import Project
 from gmmex.workflows.near_copies import scenes_of
 from gmmex.workflows.stored import Dataset
-from gmmex_core.detection.suppression import best_overlaps
+from gmmex_core.detector.training.training_set import TrainingSet, usable_objects
+from gmmex_core.geometry.nms import best_ious
 from gmmex_core.labels import Instance, indices_by_image
-from gmmex_core.learning.objects.usable import Usable, usable_objects
 
 _SAME_BOX_IOU = 0.9
 
 
-def detector_data(project: Project, data: Dataset, category: Category) -> Usable:
+def detector_data(project: Project, data: Dataset, category: Category) -> TrainingSet:
     """The usable objects, with their images' near-copies, the rejected matches, and which boxes a search found."""
     positions = data.positions
     with project.reading() as db:
@@ -32,7 +32,7 @@ def detector_data(project: Project, data: Dataset, category: Category) -> Usable
     for image, rows in indices_by_image(accepted).items():
         indices = by_image.get(image, [])
         boxes = np.array([instances[index].box for index in indices]).reshape(-1, 4)
-        _, ious = best_overlaps(boxes, np.array([accepted[row].box for row in rows]))
+        _, ious = best_ious(boxes, np.array([accepted[row].box for row in rows]))
         for index in np.array(indices, int)[ious >= _SAME_BOX_IOU].tolist():
             instances[index] = replace(instances[index], from_search=True)
 

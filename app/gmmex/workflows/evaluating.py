@@ -16,16 +16,16 @@ from gmmex.workflows.held_out import held_out_among, held_out_images
 from gmmex.workflows.scoring import DetectionResult, score_detector
 from gmmex.workflows.stored import Dataset, stored_model
 from gmmex.workflows.tables import Table
-from gmmex_core import boxes
-from gmmex_core.detection.locator import Placed
 from gmmex_core.errors import GmmexError
-from gmmex_core.evaluation.correlation import maximum_correlation
-from gmmex_core.evaluation.part_ap import PartScores, score_parts
-from gmmex_core.evaluation.pck import KeypointErrors
+from gmmex_core.geometry import boxes
+from gmmex_core.keypoints.locator import PlacedKeypoint
+from gmmex_core.keypoints.pck import KeypointErrors
 from gmmex_core.model import Model
-from gmmex_core.parallel import thread_map
-from gmmex_core.progress import Progress
-from gmmex_core.reconstruction.query import Reconstruction
+from gmmex_core.parts.part_ap import PartScores, score_parts
+from gmmex_core.parts.reconstruction.correlation import maximum_correlation
+from gmmex_core.parts.reconstruction.reconstructor import Reconstruction
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class PartResult:
 @dataclass(frozen=True, eq=False)
 class KeypointResult:
     basis: Basis
-    placed: list[dict[str, Placed]]
+    placed: list[dict[str, PlacedKeypoint]]
     errors: KeypointErrors
 
     @property

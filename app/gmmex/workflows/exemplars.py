@@ -10,9 +10,9 @@ from gmmex.wording import counted
 from gmmex.workflows import selection
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.stored import Dataset
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 from gmmex_core.labels import Exemplar
 
 Given = Sequence[tuple[ImageInfo, Box]]

@@ -16,12 +16,13 @@ from gmmex.workflows.photos import photos_of
 from gmmex.workflows.selection import training_images
 from gmmex.workflows.stored import stored_model
 from gmmex.workflows.targets import check_targets
-from gmmex_core.atomic import replacing
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.model import ModelSet
-from gmmex_core.parallel import thread_map
-from gmmex_core.progress import Progress
-from gmmex_core.statistics.background import Background
+from gmmex_core.runtime.atomic_files import replacing
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.whitening.background import Background
 
 
 def export_model(project: Project, name: str | None, path: Path, *, overwrite: bool) -> int:
@@ -65,7 +66,7 @@ def export_background(project: Project, split: str | None, path: Path, progress:
     check_targets([path], [project.path], overwrite)
     with project.reading() as db:
         chosen = training_images(images.list_images(db), split)
-    statistics = Background.estimate(photos_of(project, chosen), 0, progress)
+    statistics = Background.estimate(HOG, photos_of(project, chosen), 0, progress)
     with replacing(path) as draft, draft.open("wb") as file:
         statistics.save(file)
     return len(chosen)

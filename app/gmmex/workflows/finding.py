@@ -10,20 +10,23 @@ from gmmex.store import categories, labels, models, parts
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection, Project
 from gmmex.workflows.photos import photos_of
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.detection.suppression import best_overlaps
 from gmmex_core.errors import GmmexError
-from gmmex_core.examples import Example
-from gmmex_core.learning.finding import Search
-from gmmex_core.progress import Progress
-from gmmex_core.reach import Reach
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.finding.examples import Example
+from gmmex_core.finding.search import ExemplarSearch
+from gmmex_core.finding.search_range import SearchRange
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.geometry.nms import best_ious
+from gmmex_core.runtime.progress import Progress
 from gmmex_core.settings import FIND_METHOD, Settings
 
 
-def search_of(project: Project, chosen: Sequence[ImageInfo], exemplar: Example, reach: Reach) -> Search:
+def search_of(project: Project, chosen: Sequence[ImageInfo], exemplar: Example, reach: SearchRange) -> ExemplarSearch:
     """Its examples and matches name images by id."""
-    return Search(dict(zip((image.id for image in chosen), photos_of(project, chosen), strict=True)), exemplar, reach)
+    return ExemplarSearch(
+        HOG, dict(zip((image.id for image in chosen), photos_of(project, chosen), strict=True)), exemplar, reach
+    )
 
 
 def examples_of(decisions: Sequence[Decision], accepted: bool) -> list[Example]:
@@ -65,7 +68,7 @@ def unlabelled(found: np.ndarray, labelled: Mapping[int, np.ndarray], iou: float
     kept = np.ones(len(found), bool)
     for image in labelled.keys() & set(found["image"].tolist()):
         rows = np.flatnonzero(found["image"] == image)
-        kept[rows] = best_overlaps(found["box"][rows], labelled[image])[1] < iou
+        kept[rows] = best_ious(found["box"][rows], labelled[image])[1] < iou
     return found[kept]
 
 
@@ -79,7 +82,7 @@ def check_model_name(db: Connection, name: str) -> None:
 
 def save_as_model(
     project: Project,
-    search: Search,
+    search: ExemplarSearch,
     accepted: Sequence[Example],
     rejected: Sequence[Example],
     name: str,

@@ -11,16 +11,17 @@ from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.photos import photos_of
 from gmmex.workflows.pixels import pixels
-from gmmex_core import boxes
 from gmmex_core.arrays import under
-from gmmex_core.boxes import Box
-from gmmex_core.detection.bank import Bank
+from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.template import Template
-from gmmex_core.parts import Matches
-from gmmex_core.progress import Progress
-from gmmex_core.statistics.background import Background
-from gmmex_core.statistics.stationary import CellStatistics
-from gmmex_core.statistics.whitening import patch_views
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.filter_bank import FilterBank
+from gmmex_core.scan.matches import Matches
+from gmmex_core.whitening.background import Background
+from gmmex_core.whitening.illustrations import patch_views
+from gmmex_core.whitening.stationary_statistics import CellStatistics
 
 _AVERAGED = 80  # members
 _MEAN_SIDE = 192
@@ -41,7 +42,7 @@ def clusters_of(project: Project, model: ModelInfo) -> list[Cluster]:
         arrays, members = parts.get_arrays(db, model.id, "detector_template_"), parts.list_members(db, model.id)
     if not arrays:
         return []
-    bank = Bank.read(under("detector_template_", arrays))
+    bank = FilterBank.read(under("detector_template_", arrays))
     members = members or [Matches()] * len(bank)  # an imported model has none
     return [Cluster(i, bank.weights[i], tuple(bank.extents[i].tolist()), each) for i, each in enumerate(members)]
 
@@ -63,9 +64,9 @@ def background_of(project: Project, model: ModelInfo, progress: Progress) -> Cel
     with project.reading() as db:
         seen = set(model.image_ids)
         photos = photos_of(project, [image for image in images.list_images(db) if image.id in seen])
-    return Background.generic().adapted_cells(photos, model.settings.seed, progress)
+    return Background.generic(HOG).adapted_cells(photos, model.settings.seed, progress)
 
 
 def views_of(project: Project, image: ImageInfo, box: Box, statistics: CellStatistics) -> dict[str, np.ndarray]:
-    features, _ = Template.of(boxes.checked(box), _PATCH_CELLS).describe(photos_of(project, [image])[0].raster())
+    features, _ = Template.of(boxes.checked(box), _PATCH_CELLS).describe(HOG.sampler(photos_of(project, [image])[0]))
     return patch_views(features, statistics)

@@ -18,7 +18,7 @@ from gmmex.workflows import selection
 from gmmex.workflows.exported_images import exported_bytes, file_names
 from gmmex.workflows.targets import filling
 from gmmex_core.errors import GmmexError
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 
 
 @dataclass(frozen=True)

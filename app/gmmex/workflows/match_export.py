@@ -17,11 +17,11 @@ from gmmex.workflows.finding import examples_of, labelled_alike, labelled_otherw
 from gmmex.workflows.pixels import crop_of, pixels
 from gmmex.workflows.tables import Table
 from gmmex.workflows.targets import filling
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.examples import FOUND, Example
-from gmmex_core.learning.finding import MOST_MATCHES, Brief, Search
-from gmmex_core.progress import Progress
+from gmmex_core.finding.examples import FOUND, Example
+from gmmex_core.finding.search import MAX_MATCHES, ExemplarSearch, SearchRequest
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.runtime.progress import Progress
 
 _SAME_THING_IOU = 0.3  # of an accepted match with the label that was made from it, and perhaps adjusted
 
@@ -46,7 +46,7 @@ class Listed:
 
 def kept_matches(
     project: Project,
-    search: Search,
+    search: ExemplarSearch,
     exemplar: ExemplarBox,
     decisions: Sequence[Decision],
     images: Mapping[int, ImageInfo],
@@ -65,7 +65,7 @@ def kept_matches(
     kept = [Listed.of(images[example.image], example, None) for example in sure]
     if threshold is None:
         return kept
-    brief = Brief(accepted, rejected, settled(project, exemplar, decisions), MOST_MATCHES, threshold)
+    brief = SearchRequest(accepted, rejected, settled(project, exemplar, decisions), MAX_MATCHES, threshold)
     found = unlabelled(search.best(list(images), brief, progress), others)
     return kept + [Listed.of(images[match["image"]], Example.of(match), float(match["score"])) for match in found]
 

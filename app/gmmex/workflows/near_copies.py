@@ -9,8 +9,8 @@ from PIL import Image
 from gmmex.records import ImageInfo
 from gmmex.store import images
 from gmmex.store.project import Project
-from gmmex_core import near_copies
-from gmmex_core.parallel import thread_map
+from gmmex_core.features import near_copies
+from gmmex_core.runtime.parallel import thread_map
 
 _BATCH = 200  # thumbnails that are read in one transaction
 

@@ -7,7 +7,7 @@ from gmmex.formats.images import ImageSource
 from gmmex.records import ImageInfo
 from gmmex.store import images
 from gmmex.store.project import Project
-from gmmex_core.boxes import Box
+from gmmex_core.geometry.boxes import Box
 
 
 def source_of(project: Project, image: ImageInfo) -> ImageSource:

@@ -9,20 +9,20 @@ from gmmex.store.project import Connection, Project
 from gmmex.workflows.box_matching import overlapping
 from gmmex.workflows.edits import Swap
 from gmmex.workflows.photos import photos_of
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.detection.locator import Placed
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.keypoints.locator import PlacedKeypoint
 from gmmex_core.model import Model
-from gmmex_core.parallel import spread
-from gmmex_core.progress import Progress, Stopped
+from gmmex_core.runtime.parallel import distributed_map
+from gmmex_core.runtime.progress import Progress, Stopped
 
 _LABELLED = 0.4  # IoU with a label, from which a detection is that object
 _SURE = 0.25  # the confidence that a keypoint needs to be proposed
 
 
-def _keypoints(placed: dict[str, Placed], photo: Photo) -> tuple[Keypoint, ...]:
+def _keypoints(placed: dict[str, PlacedKeypoint], photo: Photo) -> tuple[Keypoint, ...]:
     inside = {name: p for name, p in placed.items() if p.confidence >= _SURE and boxes.contains(photo.box, p.x, p.y)}
     return tuple(Keypoint(name, round(p.x, 1), round(p.y, 1)) for name, p in inside.items())
 
@@ -57,7 +57,7 @@ def propose(
     found: dict[int, list[Proposal]] = {}
     with suppress(Stopped):
         for image, proposals in zip(
-            chosen, spread(run, zip(chosen, photos_of(project, chosen), strict=True)), strict=True
+            chosen, distributed_map(run, zip(chosen, photos_of(project, chosen), strict=True)), strict=True
         ):
             found[image.id] = proposals
             progress.report("Proposing boxes", len(found) / len(chosen))

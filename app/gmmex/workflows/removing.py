@@ -16,8 +16,8 @@ from gmmex.wording import counted
 from gmmex.workflows import selection
 from gmmex.workflows.edits import Conflict, Step
 from gmmex_core.errors import GmmexError
-from gmmex_core.parallel import thread_map
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
 
 _FILES_IN_A_TRANSACTION = 50
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry.boxes import Box
 from gmmex_core.settings import Settings
 
 MAX_PARTS = 20_000

@@ -12,7 +12,7 @@ from gmmex.wording import counted
 from gmmex.workflows.stored import stored_model
 from gmmex.workflows.tables import save_csv
 from gmmex_core.errors import GmmexError
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from gmmex.store import labels
 from gmmex.store.project import Connection
 from gmmex.workflows.box_matching import neighbours, overlapping
 from gmmex.workflows.edits import SetCategory, Step, Swap
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 from gmmex_core.labels import mirrored_name
 
 _SAME = 0.5  # IoU

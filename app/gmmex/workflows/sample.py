@@ -10,10 +10,10 @@ from gmmex.store import images, labels
 from gmmex.store.categories import ensure_category
 from gmmex.store.project import new_project
 from gmmex.workflows import scenes
-from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
-from gmmex_core.parallel import thread_map
-from gmmex_core.progress import Progress
+from gmmex_core.geometry import boxes
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
 
 SCENES = 60
 _HELD_OUT_FROM = 44

@@ -10,8 +10,8 @@ from skimage import data
 
 from gmmex.formats.reading import Label
 from gmmex.records import Keypoint
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 from gmmex_core.labels import mirrored_name
 
 SIZE = (560, 420)

@@ -9,13 +9,13 @@ import numpy as np
 from gmmex.records import ImageInfo
 from gmmex.workflows.basis import Basis
 from gmmex.workflows.tables import Table
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.detection.detector import Detector, usual_top
-from gmmex_core.detection.suppression import best_overlaps
-from gmmex_core.evaluation.objects import ENOUGH, Judged, Truth, Verdict, truths_of
-from gmmex_core.parallel import spread
-from gmmex_core.progress import Progress
+from gmmex_core.detector.detector import Detector, usual_top
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.geometry.nms import best_ious
+from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, GroundTruth, MatchResult, Outcome, ground_truths
+from gmmex_core.runtime.parallel import distributed_map
+from gmmex_core.runtime.progress import Progress
 
 _COLUMNS = ("category", "objects", "AP", "AP all-point", "threshold", "precision", "recall", "hypotheses' recall")
 
@@ -32,12 +32,12 @@ class Mistake:
 class DetectionResult:
     basis: Basis
     threshold: float
-    truths: list[Truth]
-    stages: dict[str, Judged]  # the last is the detector's answer
+    truths: list[GroundTruth]
+    stages: dict[str, MatchResult]  # the last is the detector's answer
     proposed: float  # the share of the objects that some hypothesis overlaps enough
 
     @property
-    def judged(self) -> Judged:
+    def judged(self) -> MatchResult:
         return [*self.stages.values()][-1]
 
     @property
@@ -64,9 +64,9 @@ class DetectionResult:
                 images[judged.images[i]],
                 tuple(judged.boxes[i].tolist()),
                 judged.scores[i],
-                Verdict(judged.verdicts[i]).name.lower(),
+                Outcome(judged.verdicts[i]).word,
             )
-            for i in np.flatnonzero((judged.verdicts > Verdict.IGNORED) & (judged.scores >= self.threshold))
+            for i in np.flatnonzero((judged.verdicts > Outcome.IGNORED) & (judged.scores >= self.threshold))
         ]
 
     def misses(self) -> list[Mistake]:
@@ -92,7 +92,7 @@ class DetectionResult:
                 "category": category,
                 "box": box,
                 "score": score,
-                "verdict": Verdict(verdict).name.lower(),
+                "verdict": Outcome(verdict).word,
             }
 
 
@@ -138,18 +138,18 @@ def comparison(results: Sequence[DetectionResult]) -> Table:
 
 def score_detector(detector: Detector, basis: Basis, progress: Progress) -> DetectionResult:
     """On what `detect --min-score 0` would give."""
-    photos, truths = basis.data.photos, truths_of(basis.data.photos, basis.data.instances)
+    photos, truths = basis.data.photos, ground_truths(basis.data.photos, basis.data.instances)
 
     def run(image: int) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
         hypotheses, stages = detector.run(photos[image])
-        proposed = int((best_overlaps(truths[image].objects, hypotheses["box"])[1] >= ENOUGH).sum())
+        proposed = int((best_ious(truths[image].objects, hypotheses["box"])[1] >= IOU_THRESHOLD).sum())
         top = usual_top([*stages.values()][-1].scores)
         return proposed, {name: (stage.boxes[:top], stage.scores[:top]) for name, stage in stages.items()}
 
     proposed, found = 0, []
-    for count, stages in spread(run, range(len(photos))):
+    for count, stages in distributed_map(run, range(len(photos))):
         proposed += count
         found.append(stages)
         progress.report("Detecting", len(found) / len(photos))
-    judged = {name: Judged.of([each[name] for each in found], truths) for name in found[0]}
+    judged = {name: MatchResult.of([each[name] for each in found], truths) for name in found[0]}
     return DetectionResult(basis, detector.threshold, truths, judged, proposed / len(basis.data.instances))

@@ -12,9 +12,9 @@ from gmmex.store import images, labels
 from gmmex.store.categories import list_categories
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 
 def in_split(all_images: Sequence[ImageInfo], split: str | None) -> list[ImageInfo]:

@@ -9,10 +9,10 @@ from gmmex.store.categories import list_categories
 from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection, Project
 from gmmex.workflows.photos import photos_of
-from gmmex_core.boxes import Box
-from gmmex_core.detection.detector import Detector
-from gmmex_core.detection.locator import Locator
+from gmmex_core.detector.detector import Detector
 from gmmex_core.features.photo import Photo
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.keypoints.locator import KeypointLocator
 from gmmex_core.labels import Instance
 from gmmex_core.model import Model
 
@@ -69,7 +69,7 @@ def stored_model(db: Connection, info: ModelInfo) -> tuple[Model, list[int]]:
         tuple(parts.list_parts(db, info.id)),
         info.category.name,
         info.settings,
-        Locator.of(arrays),
+        KeypointLocator.of(arrays),
         Detector.of(arrays),
     )
     kept = sorted(set(range(len(whole.parts))) - parts.disabled_parts(db, info.id))

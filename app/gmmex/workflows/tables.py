@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from gmmex_core.atomic import replacing
+from gmmex_core.runtime.atomic_files import replacing
 
 Cell = str | int | float | None
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gmmex_core.atomic import drafting
 from gmmex_core.errors import GmmexError
+from gmmex_core.runtime.atomic_files import temporary_beside
 
 
 def check_targets(targets: Iterable[Path | None], sources: Iterable[Path], overwrite: bool) -> None:
@@ -39,7 +39,7 @@ def filling(folder: Path, names: Collection[str], overwrite: bool) -> Iterator[C
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).write_bytes(data)
 
-    with drafting(folder, folder if folder.exists() else folder.parent) as draft:
+    with temporary_beside(folder, folder if folder.exists() else folder.parent) as draft:
         draft.mkdir()
         yield write
         _merge(draft, folder)

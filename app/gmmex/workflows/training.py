@@ -11,10 +11,10 @@ from gmmex.workflows import selection
 from gmmex.workflows.building import Built, build
 from gmmex.workflows.request import TrainRequest
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.limits import FEWEST_TO_DETECT
-from gmmex_core.learning.training import Watcher
-from gmmex_core.parts import Part
-from gmmex_core.progress import Progress
+from gmmex_core.limits import FEWEST_TO_DETECT
+from gmmex_core.parts.part import Part
+from gmmex_core.parts.training import TrainingCallbacks
+from gmmex_core.runtime.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ class Trained:
         return sum(each.solve_seconds for each in self.built)
 
 
-def train(project: Project, request: TrainRequest, progress: Progress, watcher: Watcher | None = None) -> Trained:
+def train(
+    project: Project, request: TrainRequest, progress: Progress, watcher: TrainingCallbacks | None = None
+) -> Trained:
     """Train from the labels as they are now. What is new takes the place of any model of its name once it is whole."""
     notes: list[str] = []
     categories = _categories(project, request, notes) if request.for_every_category else [request.category]
@@ -50,7 +52,7 @@ def train(project: Project, request: TrainRequest, progress: Progress, watcher: 
     for done, category in enumerate(categories):
         own: list[str] = []
         step = progress.span(done / len(categories), (done + 1) / len(categories))
-        relay = (watcher or Watcher()).counting_from(sum(len(each.parts) for each in built))
+        relay = (watcher or TrainingCallbacks()).counting_from(sum(len(each.parts) for each in built))
         try:
             made = build(
                 project, replace(request, category=category), step.about(str(category)) if several else step, relay, own

@@ -16,9 +16,10 @@ from gmmex.workflows.splitting import random_splits
 from gmmex.workflows.stored import Dataset
 from gmmex.workflows.tables import Table
 from gmmex_core.errors import GmmexError
-from gmmex_core.learning.sampling import sample
-from gmmex_core.learning.tuning import Trial, grid_search
-from gmmex_core.progress import Progress
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.parts.sampling import sample
+from gmmex_core.parts.tuning import Trial, grid_search
+from gmmex_core.runtime.progress import Progress
 
 _PARTS = 45
 _FEWEST = 5  # objects on each side
@@ -67,9 +68,9 @@ def tune(project: Project, request: TrainRequest, progress: Progress) -> Tuned:
         shown = Counter(name for instance in data.instances for name in instance.keypoints)
         each = min(max(_PARTS // len(shown), 1), min(shown.values()) // 4) if shown else 0
         counts = (0, each) if each else (min(_PARTS, 2 * len(data.instances)), 0)
-    exemplars = sample(data.photos, data.instances, *counts, settings.seed, progress.span(0, 0.02))
+    exemplars = sample(HOG, data.photos, data.instances, *counts, settings.seed, progress.span(0, 0.02))
     scored_on = validation.photos, validation.instances
-    trials = grid_search(data.photos, exemplars, data.instances, scored_on, settings, progress.span(0.02, 1))
+    trials = grid_search(HOG, data.photos, exemplars, data.instances, scored_on, settings, progress.span(0.02, 1))
     start = next(
         t
         for t in trials

@@ -8,11 +8,12 @@ import gmmex.workflows.applying
 import gmmex.workflows.finding
 import gmmex.workflows.training  # noqa: F401
 from gmmex_core import Part, Settings, find, train
-from gmmex_core.detection.bank import Bank
-from gmmex_core.detection.evidence import PooledParts
-from gmmex_core.detection.pooling import Pooler
-from gmmex_core.detection.suppression import merged, survivors
+from gmmex_core.detector.part_pooling import Pooler
+from gmmex_core.detector.second_stage_features import PooledParts
+from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.photo import Photo
+from gmmex_core.geometry.nms import box_voting, nms
+from gmmex_core.parts.part_search import bank_of
 
 
 def warm_up(pause: Callable[[], None]) -> None:
@@ -34,6 +35,10 @@ def warm_up(pause: Callable[[], None]) -> None:
 def _warm_detection(parts: Sequence[Part], image: np.ndarray) -> None:
     """Training a detector, however small, would take too long for this."""
     photo = Photo.of(image)
-    pooler, boxes, scores = Pooler(Bank.of_parts(parts), np.full(len(parts), 0.1)), np.array([photo.box]), np.zeros(1)
-    PooledParts(pooler, np.arange(len(parts))).sideways(pooler.pool(photo.pyramids([(photo.box, 0)])[0], boxes))
-    merged(boxes, scores, survivors(boxes, scores, 1, 0.5))
+    pooler, boxes, scores = (
+        Pooler(bank_of(parts), np.full(len(parts), 0.1)),
+        np.array([photo.box]),
+        np.zeros(1),
+    )
+    PooledParts(pooler, np.arange(len(parts))).sideways(pooler.pool(next(photo.pyramids(HOG, [(photo.box, 0)])), boxes))
+    box_voting(boxes, scores, nms(boxes, scores, 1, 0.5))

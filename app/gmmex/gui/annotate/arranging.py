@@ -11,7 +11,7 @@ from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
 from gmmex.records import ExemplarBox, ObjectBox, Proposal, Shape
 from gmmex.wording import counted
-from gmmex_core.boxes import Box
+from gmmex_core.geometry.boxes import Box
 
 _ASIDE = 10  # pixels between a copy and its original
 

@@ -14,8 +14,8 @@ from gmmex.gui.annotate.tools import Tools
 from gmmex.gui.annotate.viewer import Viewer
 from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 _REACH = 7  # screen pixels within which a side or a keypoint can be taken hold of
 _SLIP = 4  # and within which a press and release is a click

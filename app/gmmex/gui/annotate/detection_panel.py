@@ -13,8 +13,8 @@ from gmmex.gui.pictures import tones
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.wording import counted, forecast
-from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
     from gmmex.workflows.applying import Reason

@@ -9,11 +9,11 @@ from gmmex.gui.annotate import painting
 from gmmex.gui.jobs import Job
 from gmmex.gui.session import Session
 from gmmex.store.models import ModelInfo
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
     from gmmex.workflows.applying import Explanation
-    from gmmex_core.detection.calibration import Calibration
+    from gmmex_core.detector.calibration import Calibration
     from gmmex_core.model import Detection
 
 _TAGGED = 30  # with more detections than this, only the selected one is named

@@ -8,8 +8,8 @@ import numpy as np
 
 from gmmex.gui.shape_index import corners_of
 from gmmex.records import ExemplarBox, Keypoint, ObjectBox, Shape, with_box
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 SMALLEST = 2  # pixels on a side
 

@@ -12,12 +12,12 @@ from gmmex.gui.pictures import tones
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import draw_fitted
 from gmmex.records import ObjectBox
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 if TYPE_CHECKING:
-    from gmmex_core.reconstruction.query import Reconstruction
+    from gmmex_core.parts.reconstruction.reconstructor import Reconstruction
 
 _OBJECTS = 40
 _INSET = 56  # the side of a part's exemplar and picture, beside its window

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 from gmmex.gui import theme
 from gmmex.gui.annotate.geometry import keypoints_of
 from gmmex.records import Category, ExemplarBox, Keypoint, Proposal, Shape
-from gmmex_core.boxes import Box
+from gmmex_core.geometry.boxes import Box
 
 SHADOW = QColor(0, 0, 0, 130)
 

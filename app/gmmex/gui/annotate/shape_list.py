@@ -15,7 +15,7 @@ from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Index
 from gmmex.records import ExemplarBox, ObjectBox, Proposal, Shape
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 _ROLE = Qt.ItemDataRole
 _TOP = QModelIndex()

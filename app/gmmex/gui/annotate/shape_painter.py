@@ -14,7 +14,7 @@ from gmmex.gui.annotate.geometry import Grip
 from gmmex.gui.editor import Editor
 from gmmex.gui.shape_index import ShapeIndex
 from gmmex.records import Category, ExemplarBox, Proposal, Shape, with_box
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 _IN_FULL = 200  # shapes in sight
 _KEYPOINTS_IN_FULL = 600

@@ -12,9 +12,9 @@ from gmmex.gui.editor import Editor
 from gmmex.gui.session import Session
 from gmmex.records import HELD_OUT, Category, ExemplarBox, Keypoint, ObjectBox, Shape
 from gmmex.workflows.selection import category_under
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
-from gmmex_core.features.limits import box_fault
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.limits import box_fault
 
 Tool = Literal["select", "object", "keypoint", "exemplar"]
 

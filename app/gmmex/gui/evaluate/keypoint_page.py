@@ -15,7 +15,7 @@ from gmmex.gui.session import Session
 from gmmex.gui.table_view import TableView
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.workflows.tables import Table
-from gmmex_core import boxes
+from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
     from gmmex.workflows.evaluating import KeypointResult

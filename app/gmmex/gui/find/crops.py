@@ -7,8 +7,8 @@ from gmmex.gui.annotate.painting import on_screen
 from gmmex.gui.session import Session
 from gmmex.records import ObjectBox
 from gmmex.store import labels
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 
 def framed(

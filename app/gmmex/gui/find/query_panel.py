@@ -13,9 +13,9 @@ from gmmex.gui.tiles import Tile, TileView
 from gmmex.records import ExemplarBox
 from gmmex.store import labels
 from gmmex.workflows.edits import Edit, SetCategory
-from gmmex_core import boxes
 from gmmex_core.errors import GmmexError
-from gmmex_core.reach import Reach
+from gmmex_core.finding.search_range import SearchRange
+from gmmex_core.geometry import boxes
 
 
 class QueryPanel(QFrame):
@@ -75,7 +75,7 @@ class QueryPanel(QFrame):
             return
         category = self._session.categories[exemplar.category_id]
         try:
-            reach = Reach(
+            reach = SearchRange(
                 self.rotations.isChecked(), self.mirrored.isChecked(), *(box.value() or None for box in self.sizes)
             )
         except GmmexError as error:

@@ -15,12 +15,12 @@ from gmmex.records import Decision, ExemplarBox
 from gmmex.store import labels
 from gmmex.wording import counted
 from gmmex.workflows.edits import Edit, Swap
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
 from gmmex_core.errors import GmmexError
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 if TYPE_CHECKING:
-    from gmmex_core.learning.finding import Search
+    from gmmex_core.finding.search import ExemplarSearch
 
 _TOP = 1500
 _FIRST, _BETWEEN = 0.04, 0.25  # seconds before the first results are shown, and between later ones
@@ -53,7 +53,7 @@ class Review(QObject):
         self.candidates: list[Candidate] = []
         self.status, self.complete = "", False
         self.pinned = 0  # how many leading candidates the user is working on: new results leave those in place
-        self.search: Callable[[], Search] | None = None  # for jobs to call
+        self.search: Callable[[], ExemplarSearch] | None = None  # for jobs to call
         self._basis: object = None
         self._wanted_by: set[object] = set()
         self._job: Job | None = None
@@ -137,9 +137,9 @@ class Review(QObject):
                 dict.fromkeys([*(each.image_id for each in self.candidates), exemplar.image_id, *session.images])
             )
 
-            def make() -> "Search":
+            def make() -> "ExemplarSearch":
                 from gmmex.workflows.finding import search_of
-                from gmmex_core.examples import Example
+                from gmmex_core.finding.examples import Example
 
                 return search_of(session.project, chosen, Example(exemplar.image_id, exemplar.box), reach)
 
@@ -147,7 +147,7 @@ class Review(QObject):
 
             def work(job: Job) -> tuple[list[Candidate], str]:
                 from gmmex.workflows.finding import examples_of, labelled_otherwise, settled, unlabelled
-                from gmmex_core.learning.finding import Brief
+                from gmmex_core.finding.search import SearchRequest
 
                 others = cache(lambda: labelled_otherwise(session.project, exemplar.category_id))
 
@@ -157,7 +157,7 @@ class Review(QObject):
                     return [Candidate(image, tuple(box), *rest) for image, box, *rest in zip(*columns, strict=True)]
 
                 due, hidden = time.monotonic() + _FIRST, settled(session.project, exemplar, decisions)
-                brief = Brief(examples_of(decisions, True), examples_of(decisions, False), hidden, _TOP)
+                brief = SearchRequest(examples_of(decisions, True), examples_of(decisions, False), hidden, _TOP)
                 try:
                     for found in search().stream(order, brief, job.progress):
                         if time.monotonic() > due and len(found):

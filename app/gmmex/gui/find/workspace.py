@@ -19,8 +19,8 @@ from gmmex.gui.picture_view import titled_picture
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.records import Decision
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 _VIEWS = {"To review": None, "Accepted": True, "Rejected": False}
 _HINT = "Y accepts, N rejects; with Shift, all up to the current one. Ctrl+click selects several."

@@ -17,7 +17,7 @@ from gmmex.gui.pictures import to_qimage
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import REMOVED_IMAGE, Tile, TileView
 from gmmex.wording import counted
-from gmmex_core.parts import Match
+from gmmex_core.scan.matches import Match
 
 if TYPE_CHECKING:
     from gmmex.workflows.inspecting import Cluster

@@ -8,7 +8,7 @@ from gmmex.gui.jobs import Job
 from gmmex.gui.parts.gallery import glyphs_of
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
-from gmmex_core.parts import Part
+from gmmex_core.parts.part import Part
 
 _NEIGHBOURS = 5
 _SIDE = 92

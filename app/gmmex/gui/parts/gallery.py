@@ -15,7 +15,7 @@ from gmmex.gui.pictures import to_qimage
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex.wording import counted
-from gmmex_core.parts import Part
+from gmmex_core.parts.part import Part
 
 if TYPE_CHECKING:
     from gmmex.workflows.inspecting import Cluster
@@ -39,7 +39,7 @@ _FILTERS: dict[str, Callable[[Part, bool], bool]] = {
 
 def glyph_picture(weights: np.ndarray, sign: int) -> QImage:
     """The positive weights for sign 0, and the negative for 1. For jobs to call."""
-    from gmmex_core.features.glyphs import glyphs
+    from gmmex_core.features.hog.glyphs import glyphs
 
     return to_qimage((255 * glyphs(weights, _GLYPH_SIDE // max(weights.shape[:2]))[sign]).astype(np.uint8))
 

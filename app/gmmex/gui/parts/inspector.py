@@ -15,7 +15,7 @@ from gmmex.gui.parts.matches import BestMatches, match_grid
 from gmmex.gui.picture_view import titled_picture
 from gmmex.gui.session import Session
 from gmmex.gui.train.search_view import SearchView
-from gmmex_core.parts import Part
+from gmmex_core.parts.part import Part
 
 _SIZE = QSize(160, 160)
 _FACTS: dict[str, Callable[[Part], str]] = {

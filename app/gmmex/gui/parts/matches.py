@@ -12,7 +12,7 @@ from gmmex.gui.session import Session
 from gmmex.gui.tiles import REMOVED_IMAGE, Tile, TileView
 from gmmex.wording import counted
 from gmmex.workflows.selection import unseen_images
-from gmmex_core.parts import Match
+from gmmex_core.scan.matches import Match
 
 _SHOWN = 60
 

@@ -19,11 +19,11 @@ from gmmex.gui.pictures import to_qimage
 from gmmex.gui.session import Session
 from gmmex.gui.tiles import Tile, TileView
 from gmmex_core.errors import GmmexError
-from gmmex_core.parts import Match
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.matches import Match
 
 if TYPE_CHECKING:
-    from gmmex_core.statistics.stationary import CellStatistics
+    from gmmex_core.whitening.stationary_statistics import CellStatistics
 
 _VIEWS = {
     "raw": ("HOG", "Every edge, the background's too"),
@@ -131,7 +131,7 @@ class Whitening(QWidget):
 
         def work(job: Job) -> dict[str, QImage]:
             from gmmex.workflows.inspecting import views_of
-            from gmmex_core.statistics.whitening import neighbour_blocks
+            from gmmex_core.whitening.illustrations import neighbour_blocks
 
             job.progress.report("Measuring the background", 0.2)
             with self._measuring:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from gmmex.gui import widgets
 from gmmex.gui.plots import BLUE, GREY, ORANGE, Plot, pen_of, pg
 from gmmex.wording import counted
-from gmmex_core.parts import Part, prediction_errors
+from gmmex_core.parts.part import Part, prediction_errors
 
 
 class MarginView(QWidget):

@@ -13,7 +13,7 @@ from gmmex.gui.tiles import Tile, TileView
 from gmmex.gui.train.margin_view import MarginView
 from gmmex.gui.train.search_view import SearchView
 from gmmex.wording import counted, duration
-from gmmex_core.parts import Part, SearchStep
+from gmmex_core.parts.part import Part, SearchStep
 
 _MANY = 30  # parts, from which the margins say more than one search does
 

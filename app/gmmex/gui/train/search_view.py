@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QSlider, QStackedLayout, QWidget
 from gmmex.gui import theme, widgets
 from gmmex.gui.plots import BLUE, GREEN, GREY, ORANGE, Plot, pen_of, pg
 from gmmex.wording import counted
-from gmmex_core.parts import SearchStep, parabola
+from gmmex_core.parts.part import SearchStep, parabola
 
 _PACE = 380  # milliseconds a step: the solver itself is too quick to watch
 

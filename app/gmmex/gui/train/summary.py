@@ -9,7 +9,7 @@ from gmmex.wording import counted
 from gmmex.workflows.request import TrainRequest
 from gmmex.workflows.selection import training_images, usable_counts
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.limits import FEWEST_TO_DETECT
+from gmmex_core.limits import FEWEST_TO_DETECT
 
 
 def describe(session: Session, request: TrainRequest) -> str:

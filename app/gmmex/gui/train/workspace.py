@@ -17,7 +17,7 @@ from gmmex.gui.train.summary import describe
 from gmmex.records import ObjectBox
 from gmmex.wording import forecast
 from gmmex_core.errors import GmmexError
-from gmmex_core.parts import Part, SearchStep
+from gmmex_core.parts.part import Part, SearchStep
 
 if TYPE_CHECKING:
     from gmmex.workflows.tuning import Tuned
@@ -81,9 +81,12 @@ class Train(QWidget):
         finished: dict[int, Part] = {}
 
         def work(job: Job) -> tuple[str | None, list[str]]:
-            from gmmex.workflows.training import Watcher, train
+            from gmmex.workflows.training import train
+            from gmmex_core.parts.training import TrainingCallbacks
 
-            trained = train(session.project, request, job.progress, Watcher(searches.__setitem__, finished.__setitem__))
+            trained = train(
+                session.project, request, job.progress, TrainingCallbacks(searches.__setitem__, finished.__setitem__)
+            )
             outlooks = [forecast(made.detector.calibration) for each in trained.built if (made := each.detector)]
             told = [f"Trained '{trained.name}'."] * bool(trained.built) + outlooks * (len(outlooks) == 1)
             return trained.model.name if trained.model else None, told + trained.notes

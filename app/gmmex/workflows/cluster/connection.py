@@ -17,7 +17,7 @@ from distributed.comm import get_address_host_port
 from gmmex.workflows.cluster import worker
 from gmmex.workflows.cluster.shipping import Shipping
 from gmmex_core.errors import GmmexError
-from gmmex_core.parallel import CLUSTER
+from gmmex_core.runtime.parallel import CLUSTER
 
 T = TypeVar("T")
 R = TypeVar("R")

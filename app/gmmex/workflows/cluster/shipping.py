@@ -13,7 +13,7 @@ from distributed import Client, Queue
 from gmmex.formats.images import ImageSource
 from gmmex.workflows.cache import DiskCache, feature_cache
 from gmmex.workflows.cluster import worker
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 
 _SERVERS = 4
 _LOCK = type(Lock())

@@ -9,7 +9,7 @@ from typing import Any
 from distributed import Queue, get_worker
 
 from gmmex_core.errors import Cancelled, GmmexError
-from gmmex_core.parallel import ONE_OF_MANY, serial_blas
+from gmmex_core.runtime.parallel import ONE_OF_MANY, serial_blas
 
 _function = lru_cache(2)(pickle.loads)  # what it works out on first use then serves its later tasks
 

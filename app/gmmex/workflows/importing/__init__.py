@@ -9,7 +9,7 @@ from gmmex.formats.report import Report
 from gmmex.store.project import Project
 from gmmex.workflows.importing.applying import apply_import
 from gmmex.workflows.importing.planning import ImportOptions, ImportPlan, LabelsDisagree, Resolution, plan_import
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 
 __all__ = [
     "ImportOptions",

@@ -10,7 +10,7 @@ from gmmex.workflows.importing.planning import ImportPlan, LabelsDisagree
 from gmmex.workflows.importing.transactions import ImportWriter
 from gmmex.workflows.model_import import import_model
 from gmmex.workflows.removing import RemoveCategory, RemoveModels
-from gmmex_core.progress import Progress, Stopped
+from gmmex_core.runtime.progress import Progress, Stopped
 
 
 def apply_import(project: Project, plan: ImportPlan, progress: Progress) -> Edit | None:

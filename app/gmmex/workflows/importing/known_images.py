@@ -17,7 +17,7 @@ from gmmex.workflows.importing.pictures import path_text
 from gmmex.workflows.importing.planning import ImportPlan, KnownImage, Resolution, StoredLabels
 from gmmex.workflows.importing.reconciling import Change
 from gmmex.workflows.importing.transactions import ImportTransaction, ImportWriter
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.progress import Progress
 
 
 @dataclass

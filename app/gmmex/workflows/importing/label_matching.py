@@ -8,8 +8,8 @@ from gmmex.formats.collection import Collection
 from gmmex.formats.reading import Label
 from gmmex.records import Keypoint
 from gmmex.workflows.box_matching import ROUNDING, coinciding
-from gmmex_core import boxes
-from gmmex_core.boxes import Box
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 
 
 @dataclass(frozen=True)

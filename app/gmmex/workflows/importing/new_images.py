@@ -16,8 +16,8 @@ from gmmex.workflows.importing.planning import ImportPlan
 from gmmex.workflows.importing.transactions import ImportTransaction, ImportWriter
 from gmmex.workflows.removing import RemoveImages
 from gmmex_core.errors import GmmexError
-from gmmex_core.parallel import thread_map
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
 
 # An edit in the window waits for one transaction at most, so each ends when it reaches any of these.
 IMAGES_IN_A_TRANSACTION = 24

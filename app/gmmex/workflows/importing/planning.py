@@ -18,7 +18,7 @@ from gmmex.workflows.importing.pictures import FileLabels, labels_of
 from gmmex.workflows.importing.recognising import Recognised, recognise
 from gmmex.workflows.importing.reconciling import Change, Reconciliation, reconcile
 from gmmex_core.errors import GmmexError
-from gmmex_core.progress import Progress, Stopped
+from gmmex_core.runtime.progress import Progress, Stopped
 
 _NAMED_IMAGES = 3  # in a sentence about disagreements
 

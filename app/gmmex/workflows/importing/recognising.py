@@ -27,8 +27,8 @@ from gmmex.workflows.exported_images import file_names
 from gmmex.workflows.importing.pictures import Picture, path_text, read_pictures
 from gmmex.workflows.pixels import pixels
 from gmmex_core.errors import GmmexError
-from gmmex_core.parallel import thread_map
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
 
 _MAX_NAMESAKES = 8  # a name that more images share, such as 0001.jpg, says nothing about which one is meant
 _MAX_THUMBNAIL_DIFFERENCE = 8  # mean grey levels; pictures that differ by more are not worth decoding

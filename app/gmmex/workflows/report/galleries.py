@@ -15,10 +15,10 @@ from gmmex.wording import counted
 from gmmex.workflows.evaluating import PartResult, ReconstructionResult, Result
 from gmmex.workflows.pixels import crop_of, grey_levels, pixels
 from gmmex.workflows.scoring import DetectionResult
-from gmmex_core.boxes import Box
-from gmmex_core.features.glyphs import glyphs
+from gmmex_core.features.hog.glyphs import glyphs
+from gmmex_core.geometry.boxes import Box
 from gmmex_core.model import Model
-from gmmex_core.parallel import thread_map
+from gmmex_core.runtime.parallel import thread_map
 
 _MOST_PARTS, _EXAMPLES = 500, 12
 _SIDE = 128

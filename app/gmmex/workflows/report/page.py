@@ -17,9 +17,9 @@ from gmmex.workflows.report.galleries import Galleries, Gallery
 from gmmex.workflows.report.plots import Plot, plots_of
 from gmmex.workflows.stored import stored_model
 from gmmex.workflows.targets import check_targets
-from gmmex_core.atomic import replacing
 from gmmex_core.errors import GmmexError
-from gmmex_core.progress import Progress
+from gmmex_core.runtime.atomic_files import replacing
+from gmmex_core.runtime.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from gmmex.workflows.evaluating import KeypointResult, PartResult, Result
 from gmmex.workflows.scoring import DetectionResult
-from gmmex_core.parts import Part, parabola
+from gmmex_core.parts.part import Part, parabola
 
 _BLUE, _ORANGE, _GREY = "#2f8fe0", "#e69f00", "#7d8794"  # they show on light and on dark
 _STYLE = {

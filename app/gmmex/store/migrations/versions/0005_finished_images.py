@@ -21,6 +21,7 @@ def upgrade() -> None:
     _drop_import_columns()
     for table in ("images", "categories", "objects"):
         op.add_column(table, sa.Column("coco_id", sa.Integer))
+    op.add_column("parts", sa.Column("features", sa.Text, nullable=False, server_default="hog"))
     op.add_column("images", sa.Column("imported_split", sa.Text))
     op.add_column("categories", sa.Column("supercategory", sa.Text))
     op.add_column("categories", sa.Column("skeleton", sa.JSON))

@@ -1,1 +1,0 @@
-"""Applying filters to photographs."""

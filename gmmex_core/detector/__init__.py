@@ -1,0 +1,1 @@
+"""Detecting whole objects: candidates, rescoring, box regression and calibration."""

@@ -1,0 +1,1 @@
+"""Training an object detector, and the baselines of Hariharan et al."""

@@ -1,0 +1,142 @@
+"""The whole of training an object detector.
+
+In a finished image, whatever has no box is background. In an unfinished one it is unknown, so templates first look
+there for the objects that lack a box. The detector is then fitted as if those had been labelled, and doubtful places
+are left out. Precision and recall are forecast only from finished images.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmmex_core.detector.detector import Detector
+from gmmex_core.detector.training import unfinished_images
+from gmmex_core.detector.training.fitting import Fitted, fit_detector
+from gmmex_core.detector.training.sigmoids import calibrated, estimated_calibration
+from gmmex_core.detector.training.training_set import TrainingSet, is_usable
+from gmmex_core.features.feature_map import FeatureMap
+from gmmex_core.labels import Instance
+from gmmex_core.limits import FORECAST_IMAGES, FORECAST_OBJECTS
+from gmmex_core.metrics.detection_matching import MatchResult, ground_truths
+from gmmex_core.parts.part import Part
+from gmmex_core.runtime.parallel import serial_blas
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.matches import Matches
+
+_GUESSING_METHOD = "cluster-lda"  # it needs no negatives
+_FINISHED_WHILE_GUESSING = 100  # images
+_LIKELY, _DOUBTFUL = 0.5, 0.1  # probabilities
+
+
+@dataclass(frozen=True)
+class TrainedDetector:
+    detector: Detector
+    members: list[Matches]  # of each template, the most typical first
+    held_out: dict[str, float]  # all-point AP after each stage, across the folds; empty if there is no forecast
+    unfinished_images: int  # that have boxes
+    guessed_objects: int  # that seem to lack a box in those images
+
+
+def train_detector(
+    feature_map: FeatureMap,
+    objects: TrainingSet,
+    parts: Sequence[Part | None],
+    method: str,
+    seed: int,
+    progress: Progress,
+) -> TrainedDetector:
+    """`parts` are the model's, with None for those to leave out."""
+    in_unfinished = [instance for instance in objects.instances if not objects.photos[instance.image].complete]
+    unfinished = {instance.image for instance in in_unfinished}
+    from_search = bool(in_unfinished) and unfinished_images.came_from_a_search(in_unfinished)
+    with serial_blas():
+        completed = objects
+        if unfinished:
+            completed = _complete_labels(feature_map, objects, unfinished, from_search, seed, progress.span(0, 0.3))
+            progress = progress.span(0.3, 1)
+        fitted = fit_detector(feature_map, completed, parts, method, seed, progress)
+
+    held_out = _held_out_results(fitted, objects) if _supports_a_forecast(fitted, objects) else {}
+    if held_out:
+        calibration = calibrated([*held_out.values()][-1])
+    elif unfinished and not from_search:
+        found = _detections(fitted, objects)
+        sigmoid, unboxed = unfinished_images.fit_to_random_boxes(found)
+        boxes_found = float(found.has_box.sum()) / len(objects.instances)
+        calibration = estimated_calibration(sigmoid, found.scores, found.has_box + unboxed, boxes_found)
+    else:
+        calibration = replace(calibrated([*_held_out_results(fitted, completed).values()][-1]), measured=False)
+    return TrainedDetector(
+        Detector(method, fitted.proposer, fitted.rescorer, calibration),
+        fitted.members,
+        {name: judged.ap for name, judged in held_out.items()},
+        len(unfinished),
+        len(completed.guessed),
+    )
+
+
+def _complete_labels(
+    feature_map: FeatureMap, objects: TrainingSet, images: set[int], from_search: bool, seed: int, progress: Progress
+) -> TrainingSet:
+    """Add the objects that seem to lack a box in these images, and mark doubtful places as difficult."""
+    finished = [image for image, photo in enumerate(objects.photos) if photo.complete]
+    searched = images | set(np.random.default_rng(seed).permutation(finished)[:_FINISHED_WHILE_GUESSING].tolist())
+    photos = [replace(photo, complete=image in searched) for image, photo in enumerate(objects.photos)]
+    fitted = fit_detector(feature_map, replace(objects, photos=photos), [], _GUESSING_METHOD, seed, progress)
+    found = _detections(fitted, objects)
+    unboxed = (
+        unfinished_images.fit_to_accepted_matches(found)
+        if from_search
+        else unfinished_images.fit_to_random_boxes(found)[1]
+    )
+
+    guessed, difficult = [], {image: list(objects.photos[image].difficult) for image in images}
+    for row in np.flatnonzero(unboxed >= _DOUBTFUL).tolist():
+        image, box = fitted.images[found.images[row]], tuple(found.boxes[row].tolist())
+        if unboxed[row] >= _LIKELY and is_usable(box):
+            guessed.append(Instance(image, box))
+        else:
+            difficult[image].append(box)
+    photos = list(objects.photos)
+    for image, boxes in difficult.items():
+        photos[image] = replace(photos[image], complete=True, difficult=tuple(boxes))
+    return replace(objects, photos=photos, guessed=guessed)
+
+
+def _detections(fitted: Fitted, objects: TrainingSet) -> unfinished_images.LabelledDetections:
+    truths, rejections = (
+        ground_truths(objects.photos, objects.instances),
+        ground_truths(objects.photos, objects.rejected),
+    )
+    labellings = [
+        unfinished_images.Labelling(truths[image], objects.photos[image].complete, rejections[image].objects)
+        for image in fitted.images
+    ]
+    return unfinished_images.LabelledDetections.of(fitted.answers, labellings)
+
+
+def _supports_a_forecast(fitted: Fitted, objects: TrainingSet) -> bool:
+    """Whether the finished images show enough objects, in enough scenes, to say how the detector will do on others."""
+    truths, scenes = ground_truths(objects.photos, objects.instances), dict[str | int, int]()
+    for image in fitted.images:
+        if objects.photos[image].complete and len(truths[image].objects):
+            scene = objects.photos[image].scene or image
+            scenes[scene] = max(scenes.get(scene, 0), len(truths[image].objects))
+    return len(scenes) >= FORECAST_IMAGES and sum(scenes.values()) >= FORECAST_OBJECTS
+
+
+def _held_out_results(fitted: Fitted, objects: TrainingSet) -> dict[str, MatchResult]:
+    """After each stage, the held-out detections in the complete photographs, judged against their boxes."""
+    truths = ground_truths(objects.photos, [*objects.instances, *objects.guessed])
+    scored = [
+        (stages, truths[image])
+        for image, stages in zip(fitted.images, fitted.stages, strict=True)
+        if objects.photos[image].complete
+    ]
+    return {
+        name: MatchResult.of(
+            [(stages[name].boxes, stages[name].scores) for stages, _ in scored], [truth for _, truth in scored]
+        )
+        for name in fitted.stages[0]
+    }

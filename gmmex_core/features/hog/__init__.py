@@ -1,0 +1,1 @@
+"""The built-in feature map: histograms of oriented gradients."""

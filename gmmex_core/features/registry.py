@@ -1,0 +1,19 @@
+"""Finding a feature map by the key that a model file or a user gives."""
+
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.feature_map import FeatureMap
+from gmmex_core.features.hog.feature_map import HOG
+
+_FEATURE_MAPS: dict[str, FeatureMap] = {HOG.key: HOG}
+
+
+def register_feature_map(feature_map: FeatureMap) -> None:
+    """Make a feature map available under its key."""
+    _FEATURE_MAPS[feature_map.key] = feature_map
+
+
+def feature_map_named(key: str) -> FeatureMap:
+    """Return the feature map with this key. Raises `GmmexError` if there is none."""
+    if key not in _FEATURE_MAPS:
+        raise GmmexError(f"This gmmex has no features called '{key}'. It has: {', '.join(_FEATURE_MAPS)}.")
+    return _FEATURE_MAPS[key]

@@ -1,0 +1,23 @@
+"""Which windows a search from one box looks at."""
+
+from dataclasses import dataclass
+
+from gmmex_core.errors import GmmexError
+from gmmex_core.limits import SMALLEST_OBJECT
+
+
+@dataclass(frozen=True)
+class SearchRange:
+    """Sizes are √(width · height), in pixels."""
+
+    rotations: bool = False
+    mirrored: bool = True
+    min_size: float | None = None  # None: half the exemplar's
+    max_size: float | None = None
+
+    def __post_init__(self) -> None:
+        sizes = [size for size in (self.min_size, self.max_size) if size is not None]
+        if not all(SMALLEST_OBJECT <= size <= 1e6 for size in sizes) or sizes != sorted(sizes):
+            raise GmmexError(
+                f"Sizes must be {SMALLEST_OBJECT} pixels or more, and the smallest must not exceed the largest."
+            )

@@ -1,0 +1,160 @@
+"""Overlaps between arrays of boxes (..., 4), and non-maximum suppression."""
+
+import numpy as np
+
+from gmmex_core.runtime.compiled import kernel
+
+_SHARPNESS = 4.0  # of a vote, for scores on an SVM's scale
+_BOXES_IN_A_CELL = 64
+
+
+def intersection_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
+
+
+def box_sizes(boxes: np.ndarray) -> np.ndarray:
+    """The side of the square with each box's area."""
+    return np.sqrt((boxes[..., 2:] - boxes[..., :2]).prod(axis=-1))
+
+
+def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The IoU, pair by pair."""
+    common = intersection_areas(a, b)
+    return common / ((a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1) - common)
+
+
+def best_ious(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each box, the index of the other box that it overlaps most, and their IoU. With no overlap, both are zero."""
+    order = np.argsort(others[:, 0], kind="stable")
+    return _best_overlaps(np.ascontiguousarray(boxes, float), np.ascontiguousarray(others[order], float), order)
+
+
+@kernel
+def _best_overlaps(boxes: np.ndarray, others: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The others are sorted by their left edge, so that each box is compared only with those in its own columns."""
+    which, best = np.zeros(len(boxes), np.int64), np.zeros(len(boxes))
+    rightmost = others[:, 2].copy()  # among the others up to each
+    for other in range(1, len(others)):
+        rightmost[other] = max(rightmost[other], rightmost[other - 1])
+    for index in range(len(boxes)):
+        x0, y0, x1, y1 = boxes[index]
+        for other in range(np.searchsorted(rightmost, x0), len(others)):
+            u0, v0, u1, v1 = others[other, 0], others[other, 1], others[other, 2], others[other, 3]
+            if u0 >= x1:
+                break
+            common = max(0.0, min(x1, u1) - max(x0, u0)) * max(0.0, min(y1, v1) - max(y0, v0))
+            if common > 0:
+                iou = common / ((x1 - x0) * (y1 - y0) + (u1 - u0) * (v1 - v0) - common)
+                if iou > best[index] or (iou == best[index] and indices[other] < which[index]):
+                    which[index], best[index] = indices[other], iou
+    return which, best
+
+
+def nms(boxes: np.ndarray, scores: np.ndarray, top: int, overlap: float, cover: float = 1.0) -> np.ndarray:
+    """The indices of the `top` best boxes, best first, leaving out those that a better one hides.
+
+    It hides a box if their IoU is above `overlap`, or if more than `cover` of the smaller lies in the other.
+    """
+    order = np.argsort(-scores, kind="stable")
+    return order[nms_of_sorted(np.ascontiguousarray(boxes[order]), top, overlap, cover)]
+
+
+@kernel
+def _grid(boxes: np.ndarray, entered: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lay a coarse grid over the boxes, so that each need be compared only with those that share a cell with it.
+
+    About `entered` of them will be entered in it. Returns each box's first and last column and row,
+    and where each cell's list of boxes starts.
+    """
+    count = max(1, int(np.sqrt(entered / _BOXES_IN_A_CELL)))
+    cells = np.zeros((len(boxes), 4), np.int64)
+    for axis in range(2 if count > 1 else 0):
+        low, high = boxes[:, axis].min(), boxes[:, axis + 2].max()
+        side = max((high - low) / count, np.median(boxes[:, axis + 2] - boxes[:, axis]), 1e-9)
+        for index in range(len(boxes)):
+            for corner in (axis, axis + 2):
+                cells[index, corner] = min(count - 1, int((boxes[index, corner] - low) / side))
+    starts = np.zeros(count * count + 1, np.int64)
+    for index in range(len(boxes)):
+        for row in range(cells[index, 1], cells[index, 3] + 1):
+            starts[row * count + cells[index, 0] + 1 : row * count + cells[index, 2] + 2] += 1
+    return cells, np.cumsum(starts)[:-1].reshape(count, count)
+
+
+@kernel
+def _room(cells: np.ndarray) -> np.ndarray:
+    """An array that can hold the lists of all the grid's cells."""
+    return np.empty(((cells[:, 2] - cells[:, 0] + 1) * (cells[:, 3] - cells[:, 1] + 1)).sum(), np.int64)
+
+
+@kernel
+def _enter(index: int, cells: np.ndarray, ends: np.ndarray, lists: np.ndarray) -> None:
+    """Add a box to the list of each cell that it touches."""
+    for row in range(cells[index, 1], cells[index, 3] + 1):
+        for column in range(cells[index, 0], cells[index, 2] + 1):
+            lists[ends[row, column]] = index
+            ends[row, column] += 1
+
+
+@kernel
+def _areas(boxes: np.ndarray, first: int, second: int) -> tuple[float, float, float]:
+    """The area that two boxes have in common, and that of each."""
+    x0, y0, x1, y1 = boxes[first, 0], boxes[first, 1], boxes[first, 2], boxes[first, 3]
+    u0, v0, u1, v1 = boxes[second, 0], boxes[second, 1], boxes[second, 2], boxes[second, 3]
+    common = max(0.0, min(x1, u1) - max(x0, u0)) * max(0.0, min(y1, v1) - max(y0, v0))
+    return common, (x1 - x0) * (y1 - y0), (u1 - u0) * (v1 - v0)
+
+
+@kernel
+def nms_of_sorted(boxes: np.ndarray, top: int, overlap: float, cover: float) -> np.ndarray:
+    """The indices that `nms` keeps, of boxes that are sorted best first."""
+    cells, starts = _grid(boxes, min(top, len(boxes)))
+    ends, lists = starts.copy(), _room(cells)
+
+    def is_hidden(index: int) -> bool:
+        for row in range(cells[index, 1], cells[index, 3] + 1):
+            for column in range(cells[index, 0], cells[index, 2] + 1):
+                for place in range(starts[row, column], ends[row, column]):
+                    common, area, other = _areas(boxes, index, lists[place])
+                    if common > overlap * (area + other - common) or common > cover * min(area, other) + 1e-6:
+                        return True
+        return False
+
+    kept, count = np.empty(min(top, len(boxes)), np.int64), 0
+    for index in range(len(boxes)):
+        if count == len(kept):
+            break
+        if not is_hidden(index):
+            _enter(index, cells, ends, lists)
+            kept[count], count = index, count + 1
+    return kept[:count]
+
+
+@kernel
+def box_voting(boxes: np.ndarray, scores: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The kept boxes and their scores, after a vote among all that overlap each by more than a half.
+
+    A voter's weight falls exponentially with how much less it scores, and their sum raises the score.
+    """
+    cells, starts = _grid(boxes, len(boxes))
+    ends, lists = starts.copy(), _room(cells)
+    for index in range(len(boxes)):
+        _enter(index, cells, ends, lists)
+    out, raised = np.zeros((len(kept), 4)), np.empty(len(kept))
+    for place, index in enumerate(kept):
+        total = 0.0
+        for row in range(cells[index, 1], cells[index, 3] + 1):
+            for column in range(cells[index, 0], cells[index, 2] + 1):
+                for other in lists[starts[row, column] : ends[row, column]]:
+                    common, area, other_area = _areas(boxes, index, other)
+                    # A pair that shares several cells is counted in the first of them.
+                    first = row == max(cells[index, 1], cells[other, 1]) and column == max(
+                        cells[index, 0], cells[other, 0]
+                    )
+                    if first and (other == index or 3 * common > area + other_area):
+                        weight = np.exp(_SHARPNESS * min(0.0, scores[other] - scores[index]))
+                        out[place] += weight * boxes[other]
+                        total += weight
+        out[place] /= total
+        raised[place] = scores[index] + np.log(total) / _SHARPNESS
+    return out, raised

@@ -1,0 +1,1 @@
+"""Placing an object's named keypoints."""

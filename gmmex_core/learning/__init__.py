@@ -1,1 +1,0 @@
-"""From exemplars to filters: mining, the two solvers and the line search."""

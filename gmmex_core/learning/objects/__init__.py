@@ -1,1 +1,0 @@
-"""Training an object detector."""

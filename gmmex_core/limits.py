@@ -1,0 +1,33 @@
+"""What exemplars and objects must be like. This needs no kernel, so a window can ask while the user draws."""
+
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+
+SAMPLED_CELLS = 25  # sampled exemplars have the paper's 5×5 template
+FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not worth confining a search to
+FEWEST_TO_DETECT = 5  # boxes: one for each fold
+SMALLEST_OBJECT = 8  # √area, in pixels
+FLAT_DEVIATION = 0.5  # grey levels: a patch that varies less has no edge to learn
+MAX_ASPECT = 8
+MIN_PIXELS = 8  # on the shorter side
+
+# What finished images must hold before precision and recall are forecast. Near-copies count as one image.
+FORECAST_OBJECTS, FORECAST_IMAGES = 10, 2
+NO_FORECAST = (
+    f"Precision and recall cannot be forecast yet. Box every object in {FORECAST_IMAGES} or more different images, "
+    f"with at least {FORECAST_OBJECTS} objects among them, mark those finished, and train again."
+)
+
+
+def parts_for_detector(objects: int) -> int:
+    """How many parts are sampled for a detector, unless the user says."""
+    return min(200, 10 * objects)
+
+
+def box_fault(box: Box) -> str | None:
+    short, long = sorted(boxes.extent(box))
+    if not short >= MIN_PIXELS:
+        return "the box is {:.0f}×{:.0f} pixels, and each side needs {}".format(*boxes.extent(box), MIN_PIXELS)
+    if long > MAX_ASPECT * short:
+        return f"the box is {long / short:.1f} times as long as it is wide, and the limit is {MAX_ASPECT}"
+    return None

@@ -1,0 +1,91 @@
+"""From posed problems to finished parts, by the solver that the settings name."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from gmmex_core.parts.part import Part, SearchStep, Status
+from gmmex_core.parts.prepared_exemplars import PreparedExemplar, Windows
+from gmmex_core.parts.reconstruction.filter_picture import filter_picture
+from gmmex_core.parts.solver.batched import BatchedSolver, Factors
+from gmmex_core.parts.solver.eq4_problem import Problem, SharedCovariances, Solution, Solver, cost, make_problems
+from gmmex_core.parts.solver.line_search import LineSearch, run_searches
+from gmmex_core.runtime.parallel import CORES, thread_map
+from gmmex_core.scan.matches import Matches
+from gmmex_core.settings import Settings
+
+Fit = tuple[Solution, tuple[SearchStep, ...]]
+OnStep = Callable[[int, tuple[SearchStep, ...]], None]
+
+_BATCH = 64
+
+
+class Fitter:
+    """Solves parts of one family. `settings` must be resolved."""
+
+    def __init__(self, family: SharedCovariances, settings: Settings) -> None:
+        self.family, self._settings = family, settings
+        self._factors = Factors(family)
+
+    def make_problems(self, seeds: Sequence[PreparedExemplar], positives: Sequence[Windows]) -> list[Problem]:
+        assert self._settings.nu is not None
+        return make_problems(
+            self.family, [each.features for each in positives], [seed.code for seed in seeds], self._settings.nu
+        )
+
+    def solve(
+        self, problems: Sequence[Problem], margins: Sequence[float] | None = None, on_step: OnStep = lambda *_: None
+    ) -> Iterator[Fit]:
+        """Each problem's solution and search, in order. With `margins`, each is solved once, at its own.
+
+        `on_step` is called from several threads.
+        """
+        size = 1 if self._settings.solver == "clarabel" else min(_BATCH, math.ceil(len(problems) / CORES))
+        starts = margins or [problem.lda_margin for problem in problems]
+
+        def solve_batch(first: int) -> list[Fit]:
+            searches = [LineSearch(start, fixed=margins is not None) for start in starts[first : first + size]]
+            solver = self._solver(problems[first : first + size])
+            run_searches(solver, searches, lambda index, steps: on_step(first + index, steps))
+            return [(search.best, tuple(search.steps)) for search in searches]
+
+        for fits in thread_map(solve_batch, range(0, len(problems), size)):
+            yield from fits
+
+    def _solver(self, problems: Sequence[Problem]) -> Solver:
+        if self._settings.solver == "batched":
+            return BatchedSolver(self._factors, problems)
+        from gmmex_core.parts.solver.reference import ReferenceSolver  # CVXPY takes a second to import
+
+        return ReferenceSolver(self.family, problems)
+
+    def adopt(self, problem: Problem, weights: np.ndarray, bias: float, converged: bool = True) -> Fit:
+        """A filter that was trained some other way, put in this problem's terms."""
+        margin = (bias - float(weights @ self.family.mean)) / math.sqrt(weights @ self.family.negative @ weights)
+        weights = weights * np.float32(problem.scale / (weights @ problem.deltas.mean(axis=0)))
+        objective = margin - cost(self.family, problem, weights, margin)
+        return Solution(margin, objective, 0.0, weights, Status.CONVERGED if converged else Status.INACCURATE, 0), ()
+
+    def finish(self, seed: PreparedExemplar, positives: Windows, problem: Problem, fit: Fit) -> Part:
+        family, (solution, steps) = self.family, fit
+        weights, matches = solution.weights, positives.matches.copy()
+        deviation = math.sqrt(weights @ family.negative @ weights)
+        matches["score"] = problem.deltas @ weights / deviation
+        cells = np.sqrt((matches["box"][:, 2:] - matches["box"][:, :2]).prod(axis=1) / math.prod(family.shape))
+        return Part(
+            weights=weights.reshape(*family.shape, -1),
+            mean_response=float(weights @ family.mean),
+            deviation=deviation,
+            extent=seed.template.extent,
+            smallest_cell=min(seed.template.cell, float(np.sort(cells)[len(cells) // 4])),
+            image_size=seed.image_size,
+            picture=filter_picture(family.code, weights, problem.distance, family.shape),
+            margin=solution.margin,
+            objective=solution.objective,
+            status=solution.status,
+            anchor=seed.anchor,
+            features=family.feature_map.key,
+            positives=Matches(matches),
+            search=steps,
+        )

@@ -1,0 +1,1 @@
+"""Finding further positives for a part's exemplar."""

@@ -1,0 +1,54 @@
+"""Applying trained parts inside objects' boxes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.registry import feature_map_named
+from gmmex_core.labels import Instance
+from gmmex_core.limits import FEWEST_OBJECTS
+from gmmex_core.parts.part import Part
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.filter_bank import FilterBank
+from gmmex_core.scan.filters import HIT
+from gmmex_core.scan.region_search import RegionScope, RegionSearch, search_objects
+
+
+def bank_of(parts: Sequence[Part]) -> FilterBank:
+    """Return the parts' filters, scaled to score in background standard deviations. They share a feature map."""
+    return FilterBank(
+        feature_map_named(parts[0].features),
+        [part.weights / np.float32(part.deviation) for part in parts],
+        np.array([part.mean_response / part.deviation for part in parts]),
+        np.array([part.extent for part in parts]),
+    )
+
+
+class PartSearch:
+    """For trained parts of any shapes. Those with no anchor are never found."""
+
+    def __init__(self, parts: Sequence[Part], scope: RegionScope) -> None:
+        anchored = [index for index, part in enumerate(parts) if part.anchor]
+        if not anchored:
+            raise GmmexError(
+                f"This needs parts that were trained inside object boxes, of which there were {FEWEST_OBJECTS} or more."
+            )
+        self._count, self._indices, self._searches = len(parts), [], []
+        for among, filters in bank_of([parts[index] for index in anchored]).groups:
+            self._indices.append([anchored[index] for index in among])
+            anchors = [anchor for index in self._indices[-1] if (anchor := parts[index].anchor)]
+            self._searches.append(RegionSearch(filters, anchors, scope))
+
+    def each(
+        self, photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress, stage: str
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Each object's index, with its hits [part, side]. Their score is their merit."""
+        for index, results in search_objects(self._searches, photos, instances, progress, stage):
+            hits = np.zeros((self._count, 2), HIT)
+            hits["score"] = -np.inf
+            for indices, found in zip(self._indices, results, strict=True):
+                hits[indices] = found.hits
+                hits["score"][indices] = found.merits
+            yield index, hits

@@ -1,0 +1,1 @@
+"""Drawing what filters respond to, and rebuilding an object from its parts' pictures."""

@@ -1,0 +1,146 @@
+"""The whole of training a set of parts."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain
+
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.feature_map import FeatureMap
+from gmmex_core.features.photo import Photo
+from gmmex_core.labels import Exemplar, Instance
+from gmmex_core.parts.exemplar_svm import exemplar_svms
+from gmmex_core.parts.fitting import Fit, Fitter, OnStep
+from gmmex_core.parts.margin_predictor import MarginFeatures, MarginPredictor
+from gmmex_core.parts.part import Part, SearchStep, Status
+from gmmex_core.parts.sampling import sample
+from gmmex_core.parts.solver.eq4_problem import Problem
+from gmmex_core.parts.training_groups import TrainingGroup, groups_of
+from gmmex_core.runtime.parallel import CLUSTER, serial_blas
+from gmmex_core.runtime.progress import Progress, Stopped
+from gmmex_core.settings import METHODS, Settings
+
+_CALIBRATION = 16  # parts that are searched to teach a new margin predictor
+
+
+@dataclass(frozen=True)
+class TrainingCallbacks:
+    """Told of each solve and each finished part, by the exemplar's index, from any thread."""
+
+    on_step: OnStep = lambda index, steps: None
+    on_part: Callable[[int, Part], None] = lambda index, part: None
+
+    def counting_from(self, first: int) -> "TrainingCallbacks":
+        return TrainingCallbacks(
+            lambda index, steps: self.on_step(first + index, steps),
+            lambda index, part: self.on_part(first + index, part),
+        )
+
+
+@dataclass(frozen=True)
+class _Solved:
+    index: int  # of the exemplar
+    part: Part
+    traits: MarginFeatures
+    seconds: float
+
+
+@dataclass
+class PartTrainer:
+    """Trains parts on a category's `instances`, which may be empty.
+
+    `parts` maps each exemplar's index to its part, in order; after a stop, some are missing. `predictor` has
+    learned from every part that was searched.
+    """
+
+    feature_map: FeatureMap
+    photos: Sequence[Photo]
+    instances: Sequence[Instance]
+    settings: Settings
+    predictor: MarginPredictor = field(default_factory=MarginPredictor)
+    watcher: TrainingCallbacks = field(default_factory=TrainingCallbacks)
+    parts: dict[int, Part] = field(default_factory=dict)
+    solve_seconds: float = 0.0
+
+    def run(self, exemplars: Sequence[Exemplar], progress: Progress) -> "PartTrainer":
+        self.settings = settings = self.settings.resolved()
+        with suppress(Stopped), serial_blas():
+            if settings.margin == "predict" and METHODS[settings.method].trainer == "cone" and not self.predictor.seen:
+                share = _CALIBRATION / (len(exemplars) + _CALIBRATION)
+                self._calibrate(progress.span(0, share))
+                progress = progress.span(share, 1)
+            for solved in self._solved(
+                groups_of(self.feature_map, self.photos, exemplars, self.instances, settings, progress)
+            ):
+                self._keep(solved)
+                if CLUSTER.get():
+                    progress.report("Training on the cluster", len(self.parts) / len(exemplars))
+        self.parts = dict(sorted(self.parts.items()))
+        return self
+
+    def _calibrate(self, progress: Progress) -> None:
+        """On parts of its own, so that those asked for do not depend on each other."""
+        try:
+            exemplars = sample(
+                self.feature_map, self.photos, self.instances, _CALIBRATION, 0, self.settings.seed, progress.span(0, 0)
+            )
+        except GmmexError:
+            return  # with no objects to sample, the predictor's prior serves
+        searched = PartTrainer(
+            self.feature_map, self.photos, self.instances, replace(self.settings, margin="search")
+        ).run(exemplars, progress)
+        self.predictor, self.solve_seconds = searched.predictor, searched.solve_seconds
+
+    def _solved(self, groups: Iterable[TrainingGroup]) -> Iterator[_Solved]:
+        if cluster := CLUSTER.get():
+            whole = cluster.map(lambda group: list(self._train(group, Fitter(group.family, self.settings))), groups, 1)
+            return chain.from_iterable(whole)
+        fitter = lru_cache(1)(lambda family: Fitter(family, self.settings))
+        return chain.from_iterable(self._train(group, fitter(group.family)) for group in groups)
+
+    def _train(self, group: TrainingGroup, fitter: Fitter) -> Iterator[_Solved]:
+        mining = 0.02 if self.settings.solver == "clarabel" or METHODS[self.settings.method].trainer == "svm" else 0.85
+        positives = group.mined(self.settings, group.progress.span(0, mining))
+        group = replace(group, progress=group.progress.span(mining, 1))
+        group.progress.unstoppable().report("Solving", 0)
+        started = time.perf_counter()
+        problems = fitter.make_problems(group.seeds, positives)
+        for done, (problem, fit) in enumerate(zip(problems, self._fits(group, fitter, problems), strict=True)):
+            seconds = time.perf_counter() - started
+            part = fitter.finish(group.seeds[done], positives[done], problem, fit)
+            yield _Solved(group.indices[done], part, MarginFeatures.of(problem), seconds)
+            group.progress.callback("Solving", (done + 1) / len(problems))
+            started = time.perf_counter()
+
+    def _keep(self, solved: _Solved) -> None:
+        part = solved.part
+        if len(part.search) > 1 and part.status == Status.CONVERGED:
+            part = replace(part, predicted_margin=self.predictor.predict(solved.traits))
+            self.predictor = self.predictor.having_seen(solved.traits, part.margin)
+        self.solve_seconds += solved.seconds
+        self.parts[solved.index] = part
+        self.watcher.on_part(solved.index, part)
+
+    def _fits(self, group: TrainingGroup, fitter: Fitter, problems: Sequence[Problem]) -> Iterator[Fit]:
+        trainer, margin, mean = METHODS[self.settings.method].trainer, self.settings.margin, group.family.mean
+        if trainer == "lda":  # with the boundary halfway between the means
+            return (fitter.adopt(each, each.lda, float(each.lda @ mean) + each.scale / 2) for each in problems)
+        if trainer == "svm":
+            svms = exemplar_svms(
+                group.family, group.seeds, self.photos, self.instances, self.settings.seed, group.progress
+            )
+            return (fitter.adopt(problem, *svm) for problem, svm in zip(problems, svms, strict=True))
+
+        def on_step(index: int, steps: tuple[SearchStep, ...]) -> None:
+            self.watcher.on_step(group.indices[index], steps)
+            # The batched solver is about to finish these parts, so a stop lets it.
+            (group.progress if self.settings.solver == "clarabel" else group.progress.unstoppable()).check()
+
+        if margin == "search":
+            return fitter.solve(problems, None, on_step)
+        margins = [
+            self.predictor.predict(MarginFeatures.of(each)) if isinstance(margin, str) else margin for each in problems
+        ]
+        return fitter.solve(problems, margins, on_step)

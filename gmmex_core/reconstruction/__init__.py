@@ -1,1 +1,0 @@
-"""From filters back to pictures."""

@@ -1,0 +1,1 @@
+"""Threads, progress, atomic files and the cache of compiled kernels."""

@@ -1,0 +1,1 @@
+"""Sliding linear filters over feature pyramids."""

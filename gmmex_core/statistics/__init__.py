@@ -1,1 +1,0 @@
-"""Gaussian models of the background and of a category."""

@@ -1,0 +1,95 @@
+"""The training pipeline: sample exemplars, train their parts, then the keypoints, and then a detector."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from gmmex_core.detector.training.pipeline import TrainedDetector, train_detector
+from gmmex_core.detector.training.training_set import TrainingSet
+from gmmex_core.features.feature_map import FeatureMap
+from gmmex_core.features.photo import Photo
+from gmmex_core.keypoints.locator import KeypointLocator
+from gmmex_core.keypoints.vote_training import fit_locator
+from gmmex_core.labels import Exemplar, Instance
+from gmmex_core.limits import parts_for_detector
+from gmmex_core.parts.margin_predictor import MarginPredictor
+from gmmex_core.parts.part import Part
+from gmmex_core.parts.sampling import sample
+from gmmex_core.parts.training import PartTrainer, TrainingCallbacks
+from gmmex_core.runtime.progress import Progress, Stopped
+from gmmex_core.settings import Settings
+
+
+@dataclass(frozen=True)
+class DetectorPlan:
+    """The detector to train."""
+
+    method: str
+    objects: TrainingSet
+    needs_parts: bool  # the usual number of parts is to be sampled for it
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    """What to train. To add to a model, give its parts, which of them are disabled, and its margin predictor."""
+
+    feature_map: FeatureMap
+    settings: Settings
+    exemplars: Sequence[Exemplar] = ()
+    sampled_parts: int = 0
+    parts_at_keypoints: int = 0  # on each keypoint name
+    detector: DetectorPlan | None = None
+    earlier_parts: Sequence[Part] = ()
+    disabled_parts: Collection[int] = ()
+    predictor: MarginPredictor = field(default_factory=MarginPredictor)
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """What was trained. After a stop, some parts or the detector are missing."""
+
+    parts: list[Part]  # the new ones
+    parts_wanted: int
+    predictor: MarginPredictor
+    solve_seconds: float
+    locator: KeypointLocator | None  # from the earlier parts and the new
+    detector: TrainedDetector | None
+
+
+def run_training(
+    photos: Sequence[Photo],
+    instances: Sequence[Instance],
+    plan: TrainingPlan,
+    progress: Progress,
+    callbacks: TrainingCallbacks | None = None,
+) -> TrainingResult:
+    """Carry out a plan on a category's objects, of which there may be none."""
+    feature_map, seed, exemplars = plan.feature_map, plan.settings.seed, list(plan.exemplars)
+    trainer = PartTrainer(
+        feature_map, photos, instances, plan.settings, plan.predictor, callbacks or TrainingCallbacks()
+    )
+    part_progress = progress.span(0, 0.15 if plan.detector else 1)
+    voting_start = 0.85 if any(instance.keypoints for instance in instances) else 1.0
+    usual = (
+        parts_for_detector(len(plan.detector.objects.instances)) if plan.detector and plan.detector.needs_parts else 0
+    )
+    taken = [Exemplar(part.positives[0].image, part.positives[0].box) for part in plan.earlier_parts] + exemplars
+    with suppress(Stopped):
+        counts = plan.sampled_parts or usual, plan.parts_at_keypoints
+        exemplars += sample(
+            feature_map, photos, instances, *counts, seed, part_progress.span(0, 0.02), taken, or_fewer=usual > 0
+        )
+        if exemplars:
+            trainer.run(exemplars, part_progress.span(0.02, voting_start))
+
+    new_parts = list(trainer.parts.values())
+    parts, locator, detector = [*plan.earlier_parts, *new_parts], None, None
+    if new_parts:
+        locator = fit_locator(parts, photos, instances, seed, part_progress.unstoppable().span(voting_start, 1))
+    if plan.detector:
+        enabled = [None if index in plan.disabled_parts else part for index, part in enumerate(parts)]
+        with suppress(Stopped):
+            detector = train_detector(
+                feature_map, plan.detector.objects, enabled, plan.detector.method, seed, progress.span(0.15, 1)
+            )
+    return TrainingResult(new_parts, len(exemplars), trainer.predictor, trainer.solve_seconds, locator, detector)
