@@ -11,16 +11,15 @@ from skimage import data
 import gmmex_core as gm
 from gmmex_core.features import photo, pyramid
 from gmmex_core.features.hog.feature_map import HOG
-from gmmex_core.features.raster import Raster
 from tests.support import noise
 
 
 def test_a_level_made_in_bands_is_the_level_made_whole(monkeypatch):
-    raster, levels = Raster(data.astronaut()), pyramid.plan_levels((0, 0, 512, 512), -5)
-    whole = pyramid.Pyramid.build(HOG, raster, levels).cells
+    sampler, levels = HOG.sampler(Photo.of(data.astronaut())), pyramid.plan_levels((0, 0, 512, 512), -5)
+    whole = pyramid.Pyramid.build(HOG, sampler, levels).cells
     monkeypatch.setattr(pyramid, "_BAND", 1)
     monkeypatch.setattr(pyramid, "_SHARED", 1)
-    np.testing.assert_array_equal(pyramid.Pyramid.build(HOG, raster, levels).cells, whole)
+    np.testing.assert_array_equal(pyramid.Pyramid.build(HOG, sampler, levels).cells, whole)
 
 
 def test_a_sequence_that_reads_on_demand_is_never_held_whole():

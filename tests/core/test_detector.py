@@ -154,10 +154,10 @@ def test_a_file_with_any_detector_array_spoilt_is_refused(model, tmp_path):
     arrays = dict(np.load(path))
     for name in [name for name in arrays if name.startswith("detector_")]:
         for spoilt in ({name: np.full(arrays[name].shape, np.nan)}, {name: np.zeros((3, 3, 3))}, {}):
-            if name == "detector_curve_is_measured" and not spoilt:
-                continue  # files from before 0.4.0 lack it
+            if name.endswith(("curve_is_measured", "features")) and not spoilt:
+                continue  # files from before 0.4.0 lack these
             np.savez(path, **{key: value for key, value in arrays.items() if key != name} | spoilt)
-            with pytest.raises(gm.GmmexError, match="not a gmmex model"):
+            with pytest.raises(gm.GmmexError, match=r"not a gmmex model|no features called"):
                 gm.load_model(path)
 
 

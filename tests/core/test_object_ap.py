@@ -35,13 +35,17 @@ def test_the_worked_example_of_padilla_et_al(data, enough, eleven_point, all_poi
 
 def test_a_detection_goes_to_the_box_it_overlaps_most_even_if_that_is_taken():
     labels = truth([(0, 0, 10, 10), (2, 0, 12, 10)])
-    assert verdicts(labels, (0, 0, 10, 10), (0.5, 0, 10.5, 10), (2, 0, 12, 10)) == ["RIGHT", "DUPLICATE", "RIGHT"]
+    assert verdicts(labels, (0, 0, 10, 10), (0.5, 0, 10.5, 10), (2, 0, 12, 10)) == [
+        "TRUE_POSITIVE",
+        "DUPLICATE",
+        "TRUE_POSITIVE",
+    ]
 
 
 def test_half_an_overlap_is_enough_and_less_is_misplaced():
     assert verdicts(truth([(0, 0, 10, 10)]), (0, 0, 10, 21), (0, 0, 10, 20), (50, 0, 60, 10)) == [
         "MISPLACED",
-        "RIGHT",
+        "TRUE_POSITIVE",
         "BACKGROUND",
     ]
 
@@ -49,7 +53,7 @@ def test_half_an_overlap_is_enough_and_less_is_misplaced():
 def test_difficult_objects_and_crowds_count_neither_way():
     labels = truth([(0, 0, 10, 10)], [(20, 0, 30, 10)], [(50, 0, 150, 100)])
     found = np.array([(20, 0, 30, 10), (21, 0, 30, 10), (60, 10, 70, 20), (0, 0, 10, 10)], float)
-    assert verdicts(labels, *found) == ["IGNORED"] * 3 + ["RIGHT"]
+    assert verdicts(labels, *found) == ["IGNORED"] * 3 + ["TRUE_POSITIVE"]
     judged = MatchResult.of([(found, np.array([4, 3, 2, 1.0]))], [labels])
     assert (judged.ap, judged.ap11, judged.at(0.5), judged.at(2)) == (100, 100, (1, 1), (0, 0))
 
