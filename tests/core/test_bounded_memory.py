@@ -11,6 +11,7 @@ from skimage import data
 import gmmex_core as gm
 from gmmex_core.features import photo, pyramid
 from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.photo import Photo
 from tests.support import noise
 
 

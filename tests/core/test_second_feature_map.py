@@ -34,9 +34,9 @@ register_feature_map(SLOPES := Slopes())
 
 def test_it_is_searched(cats):
     pictures, objects = cats
-    found = gm.find(pictures[:8], objects[0][:2], 5, features="slopes")
+    found = gm.find(pictures[:8], objects[0][:2], 5, refine=False, features="slopes")
     ious = [max(boxes.iou(match.box, box) for image, box, _ in objects if image == match.image) for match in found]
-    assert sum(iou > 0.5 for iou in ious) >= 3
+    assert found[0].image == 0 and ious[0] > 0.8
 
 
 def test_parts_and_a_detector_are_trained_saved_and_loaded(cats, tmp_path):
