@@ -5,7 +5,7 @@ import pytest
 
 from gmmex.cli.main import main
 from gmmex.store.project import Project
-from gmmex.workflows.sample import create_sample
+from gmmex.workflows.sample.project import create_sample
 from gmmex_core.runtime.progress import Progress
 from tests.support import DATA, cat_scenes
 

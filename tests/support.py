@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw
 
 from gmmex.formats.collection import gather
 from gmmex.store import images, labels
-from gmmex.workflows import scenes
 from gmmex.workflows.importing import ImportOptions, import_collection
+from gmmex.workflows.sample import scenes
 from gmmex_core.geometry import boxes
 from gmmex_core.runtime.progress import Progress
 

@@ -32,7 +32,7 @@ class Category:
     name: str
     keypoints: tuple[str, ...] = ()
     colour: str | None = None  # as #rrggbb; None for the palette's own
-    reach: SearchRange = field(default_factory=SearchRange)
+    search_range: SearchRange = field(default_factory=SearchRange)
     coco_id: int | None = None  # in the COCO file that it was imported from
     supercategory: str = ""
     skeleton: tuple[tuple[str, str], ...] = ()  # the keypoints that a line joins
@@ -95,11 +95,11 @@ class Decision:
     angle: float = 0.0
 
 
-Shape = ObjectBox | ExemplarBox | Proposal
-Record = Shape | Decision
+AnyShape = ObjectBox | ExemplarBox | Proposal
+Record = AnyShape | Decision
 
 
-def with_box(shape: Shape, box: Box) -> Shape:
+def with_box(shape: AnyShape, box: Box) -> AnyShape:
     """Return a shape with another box. For objects, which move by the thousand, this is quicker than `replace`."""
     if isinstance(shape, ObjectBox):
         return ObjectBox(

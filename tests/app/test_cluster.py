@@ -8,8 +8,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from gmmex.workflows import scenes
 from gmmex.workflows.cluster import connection
+from gmmex.workflows.sample import scenes
 from gmmex_core import load_model
 from tests.clusters import LoopbackCluster
 from tests.faults.victims import command

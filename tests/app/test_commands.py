@@ -9,7 +9,7 @@ import pytest
 import gmmex_resources
 from gmmex.store import images, labels
 from gmmex.store.project import Project
-from gmmex.workflows import scenes
+from gmmex.workflows.sample import scenes
 from gmmex_core.geometry import boxes
 from tests.support import encoded, write, write_image
 

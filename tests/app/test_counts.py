@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import gmmex_core as gm
-from gmmex.workflows import scenes
+from gmmex.workflows.sample import scenes
 from tests.support import encoded, field, write
 
 

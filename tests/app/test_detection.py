@@ -7,9 +7,9 @@ import pytest
 
 from gmmex.store import images, labels, models, parts
 from gmmex.store.project import Project
-from gmmex.workflows import scenes
-from gmmex.workflows.request import TrainRequest
-from gmmex.workflows.training import train
+from gmmex.workflows.sample import scenes
+from gmmex.workflows.train.request import TrainRequest
+from gmmex.workflows.train.training import train
 from gmmex_core.geometry import boxes
 from gmmex_core.runtime.progress import Progress
 from tests.support import coco, write, write_image

@@ -10,7 +10,7 @@ import pytest
 
 from gmmex.store import images, labels, models, parts
 from gmmex.store.project import Project
-from gmmex.workflows.selection import labels_have_changed
+from gmmex.workflows.dataset.selection import labels_have_changed
 from gmmex.workflows.tables import Table
 from gmmex_core import load_model
 from gmmex_core.geometry import boxes

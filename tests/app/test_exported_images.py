@@ -10,7 +10,7 @@ from PIL import Image
 
 from gmmex.formats.images import decode
 from gmmex.store import images
-from gmmex.workflows.exported_images import exported_bytes, file_names
+from gmmex.workflows.export.exported_images import exported_bytes, file_names
 from gmmex_core import load_model
 from tests.image_files import RAMP, TURNED_HEIC, TWELVE_BITS, tiff, with_large_xmp
 from tests.support import bring_in, encoded, noise, write

@@ -11,7 +11,7 @@ from gmmex.records import Keypoint
 from gmmex.store import images, labels
 from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
-from gmmex.workflows.pixels import pixels
+from gmmex.workflows.dataset.pixels import pixels
 from gmmex_core.runtime.progress import Progress
 from tests.support import boxes_in, bring_in, coco, contents, encoded, noise, voc, voc_object, write, write_image
 

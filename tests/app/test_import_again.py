@@ -16,10 +16,10 @@ from gmmex.store import images, labels, schema
 from gmmex.store.categories import list_categories, put_category
 from gmmex.store.project import Project
 from gmmex.wording import LABEL_FORMATS
-from gmmex.workflows.edits import Swap
+from gmmex.workflows.dataset.edits import ReplaceRecords
+from gmmex.workflows.export.label_export import export_labels
 from gmmex.workflows.importing import ImportOptions, LabelsDisagree, Resolution, apply_import, plan_import
 from gmmex.workflows.importing.transactions import ImportWriter
-from gmmex.workflows.label_export import export_labels
 from gmmex_core.runtime.progress import Progress
 from tests.support import boxes_in, bring_in, coco, contents, encoded, noise, voc, voc_object, write, write_image
 
@@ -32,7 +32,7 @@ def label_file(path, *boxes, name="cat"):
 
 def edit(project, before, after):
     with project.writing() as db:
-        Swap(before, after).apply(db)
+        ReplaceRecords(before, after).apply(db)
 
 
 def turned_jpeg(pixels):

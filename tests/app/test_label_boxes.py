@@ -8,8 +8,8 @@ from PIL import Image
 
 from gmmex.store import images
 from gmmex.store.project import Project
-from gmmex.workflows.label_export import export_labels
-from gmmex.workflows.pixels import pixels
+from gmmex.workflows.dataset.pixels import pixels
+from gmmex.workflows.export.label_export import export_labels
 from gmmex_core.runtime.progress import Progress
 from tests.label_files import cvat, cvat_image, imglab, write_set
 from tests.support import boxes_in, bring_in, coco, contents, encoded, voc, voc_object

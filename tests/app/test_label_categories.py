@@ -11,7 +11,7 @@ from pycocotools.cocoeval import COCOeval
 from gmmex.formats.mirror_pairs import flip_indices, pairs_from_flip_indices
 from gmmex.records import Category
 from gmmex.store.project import Project
-from gmmex.workflows.label_export import export_labels
+from gmmex.workflows.export.label_export import export_labels
 from gmmex_core.runtime.progress import Progress
 from tests.label_files import ROW, state, write_set
 from tests.support import bring_in, coco

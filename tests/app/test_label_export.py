@@ -18,8 +18,8 @@ from gmmex.store import images, labels
 from gmmex.store.categories import ensure_category, list_categories
 from gmmex.store.project import Project
 from gmmex.wording import LABEL_FORMATS
-from gmmex.workflows.label_export import export_labels
-from gmmex.workflows.pixels import pixels
+from gmmex.workflows.dataset.pixels import pixels
+from gmmex.workflows.export.label_export import export_labels
 from gmmex_core.errors import Cancelled
 from gmmex_core.runtime.progress import Progress
 from tests.support import bring_in, encoded, noise, write

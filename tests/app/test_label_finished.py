@@ -5,7 +5,7 @@ import yaml
 
 from gmmex.store.project import Project
 from gmmex.wording import LABEL_FORMATS
-from gmmex.workflows.label_export import export_labels
+from gmmex.workflows.export.label_export import export_labels
 from gmmex_core.runtime.progress import Progress
 from tests.label_files import ROW, state, write_set
 from tests.support import bring_in, coco

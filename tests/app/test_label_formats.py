@@ -10,7 +10,7 @@ from gmmex.records import Keypoint
 from gmmex.store import images
 from gmmex.store.categories import list_categories, put_category
 from gmmex.store.project import Project
-from gmmex.workflows.pixels import pixels
+from gmmex.workflows.dataset.pixels import pixels
 from tests.label_files import reasons, state
 from tests.support import boxes_in, bring_in, contents, encoded, noise, write, write_image
 

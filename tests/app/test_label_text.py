@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gmmex.workflows.label_export import export_labels
+from gmmex.workflows.export.label_export import export_labels
 from gmmex_core.runtime.progress import Progress
 from tests.label_files import categories, cvat, cvat_image, imglab, labelme, reasons, state, write_set
 from tests.support import bring_in, coco, voc, voc_object

@@ -3,7 +3,7 @@
 import pytest
 
 from gmmex.records import Keypoint
-from gmmex.workflows.label_export import export_labels
+from gmmex.workflows.export.label_export import export_labels
 from gmmex_core.runtime.progress import Progress
 from tests.label_files import ROW, reasons, state, write_set
 from tests.support import boxes_in, bring_in, contents, write, write_image

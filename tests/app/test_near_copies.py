@@ -7,8 +7,8 @@ from PIL import Image, ImageEnhance
 import gmmex_core as gm
 from gmmex.store import images
 from gmmex.store.project import Project
-from gmmex.workflows import scenes
-from gmmex.workflows.splitting import random_splits
+from gmmex.workflows.dataset.splitting import random_splits
+from gmmex.workflows.sample import scenes
 from gmmex_core.features.near_copies import miniature, near_copy_groups
 from tests.support import encoded, field, write
 

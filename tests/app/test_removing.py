@@ -5,9 +5,9 @@ import pytest
 from gmmex.store import images, models, schema
 from gmmex.store.categories import ensure_category, list_categories
 from gmmex.store.project import Project
-from gmmex.workflows import selection
-from gmmex.workflows.edits import Conflict
-from gmmex.workflows.removing import RemoveCategory, RemoveImages
+from gmmex.workflows.dataset import selection
+from gmmex.workflows.dataset.edits import EditConflict
+from gmmex.workflows.dataset.removing import RemoveCategory, RemoveImages
 from gmmex_core import load_model
 from tests.support import bring_in, contents, encoded, noise, voc, voc_object, write
 
@@ -86,7 +86,7 @@ def test_a_category_whose_name_has_been_taken_is_not_put_back(project, folder):
     with project.writing() as db:
         undo = RemoveCategory(1).apply(db)
         ensure_category(db, "cat")
-    with pytest.raises(Conflict), project.writing() as db:
+    with pytest.raises(EditConflict), project.writing() as db:
         undo.apply(db)
     with project.reading() as db:
         assert [category.name for category in list_categories(db)] == ["dog", "cat"]

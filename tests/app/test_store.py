@@ -14,9 +14,9 @@ from gmmex.store import images, labels, parts, schema
 from gmmex.store.categories import list_categories
 from gmmex.store.project import Project
 from gmmex.store.upgrading import upgrade
-from gmmex.workflows.removing import RemoveImages
-from gmmex.workflows.request import TrainRequest
-from gmmex.workflows.training import train
+from gmmex.workflows.dataset.removing import RemoveImages
+from gmmex.workflows.train.request import TrainRequest
+from gmmex.workflows.train.training import train
 from gmmex_core import GmmexError, Settings
 from gmmex_core.runtime.progress import Progress
 from tests.support import boxes_in, bring_in, voc, voc_object, write, write_image

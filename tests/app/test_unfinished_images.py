@@ -6,7 +6,7 @@ import gmmex_core as gm
 from gmmex.records import Decision, ExemplarBox
 from gmmex.store import categories, images, labels
 from gmmex.store.project import Project
-from gmmex.workflows.reviewing import as_objects
+from gmmex.workflows.find.match_labels import as_objects
 from tests.support import encoded, field, write
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from gmmex.store import images
 from gmmex.store.project import Project
-from gmmex.workflows.stored import Dataset
+from gmmex.workflows.dataset.category_dataset import CategoryDataset
 from gmmex_core import load_model
 from gmmex_core.geometry import boxes
 from gmmex_core.labels import Exemplar
@@ -81,7 +81,7 @@ def thousand_parts():
 def arrays_of(project):
     """A project's photographs and objects, as the engine takes them."""
     with project.reading() as db:
-        data = Dataset.read(project, db, images.list_images(db), 1)
+        data = CategoryDataset.read(project, db, images.list_images(db), 1)
     return data.photos, data.instances
 
 

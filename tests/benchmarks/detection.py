@@ -13,8 +13,8 @@ import numpy as np
 
 from gmmex.store import images
 from gmmex.store.categories import list_categories
-from gmmex.workflows.selection import find_category, in_split
-from gmmex.workflows.stored import Dataset
+from gmmex.workflows.dataset.category_dataset import CategoryDataset
+from gmmex.workflows.dataset.selection import find_category, in_split
 from gmmex_core.metrics.detection_matching import ground_truths
 from gmmex_core.settings import DETECTORS
 from tests.benchmarks.common import forget_features, gmmex, measured, project_of, timed
@@ -58,7 +58,7 @@ def labelled(project, category, split):
     """A split's image files, and their labels."""
     with project.reading() as db:
         chosen, paths = in_split(images.list_images(db), split), images.image_paths(db)
-        data = Dataset.read(project, db, chosen, find_category(list_categories(db), category).id)
+        data = CategoryDataset.read(project, db, chosen, find_category(list_categories(db), category).id)
     return [Path(paths[image.id]) for image in chosen], ground_truths(data.photos, data.instances)
 
 

@@ -15,10 +15,15 @@ import numpy as np
 import gmmex_core as gm
 from gmmex.store import images, models
 from gmmex.store.project import Project
-from gmmex.workflows import evaluating, exporting, finding, label_export, proposing, training, warming
-from gmmex.workflows.report.page import write_report
-from gmmex.workflows.request import TrainRequest
-from gmmex.workflows.stored import stored_model
+from gmmex.workflows import warm_up
+from gmmex.workflows.detect import proposing
+from gmmex.workflows.evaluate import model_scores
+from gmmex.workflows.export import label_export, model_export
+from gmmex.workflows.export.report.page import write_report
+from gmmex.workflows.find import searching
+from gmmex.workflows.models.loading import load_stored_model
+from gmmex.workflows.train import training
+from gmmex.workflows.train.request import TrainRequest
 from gmmex_core.finding.examples import Example
 from gmmex_core.finding.search import SearchRequest
 from gmmex_core.finding.search_range import SearchRange
@@ -67,12 +72,12 @@ class Birds:
         return photos
 
     def _find(self):
-        search = finding.search_of(self.project, self.images, Example(1, BOX), SearchRange())
+        search = searching.create_search(self.project, self.images, Example(1, BOX), SearchRange())
         search.best([each.id for each in self.images], SearchRequest(), GO)
 
     def _propose(self):
         with self.project.reading() as db:
-            model, _ = stored_model(db, models.find_model(db, "m"))
+            model, _ = load_stored_model(db, models.find_model(db, "m"))
         proposing.propose(self.project, {1: model}, self.images, {}, GO)
 
     def _place(self, pixels):
@@ -88,12 +93,12 @@ class Birds:
 
     def _scoring(self, task, api=None):
         command = "evaluate", self.path, "--task", task, "--split", "all"
-        return command, lambda: evaluating.evaluate(self.project, None, task, "all", GO), api
+        return command, lambda: model_scores.evaluate(self.project, None, task, "all", GO), api
 
     def _export(self, file, save):
         return (
             ("export", self.path, file, "--overwrite"),
-            lambda: exporting.export_model(self.project, None, file, overwrite=True),
+            lambda: model_export.export_model(self.project, None, file, overwrite=True),
             lambda _: save(gm.load_model(self.npz), file),
         )
 
@@ -153,7 +158,7 @@ class Birds:
 
 def main():
     sets = [Birds(count) for count in SIZES]
-    warming.warm_up(lambda: None)
+    warm_up.warm_up(lambda: None)
     print("| Feature | Window: 50 images | 500 | Command: 50 | 500 | API: 50 | 500 |")
     for feature in sets[0].jobs():
         cells = (cell for pair in zip(*(each.costs(feature) for each in sets), strict=True) for cell in pair)

@@ -6,8 +6,8 @@ import numpy as np
 
 from gmmex.store import images
 from gmmex.store.categories import list_categories
-from gmmex.workflows.selection import find_category, in_split
-from gmmex.workflows.stored import Dataset
+from gmmex.workflows.dataset.category_dataset import CategoryDataset
+from gmmex.workflows.dataset.selection import find_category, in_split
 from gmmex_core.finding.examples import Example
 from gmmex_core.geometry import boxes
 from gmmex_core.metrics.detection_matching import MatchResult, Outcome, ground_truths
@@ -35,7 +35,7 @@ class Task:
         with project.reading() as db:
             categories = list_categories(db)
             chosen = categories[0] if category == "head" else find_category(categories, category)
-            data = Dataset.read(project, db, in_split(images.list_images(db), split)[:most], chosen.id)
+            data = CategoryDataset.read(project, db, in_split(images.list_images(db), split)[:most], chosen.id)
         sought = list(filter(None, map(head_of, data.instances))) if category == "head" else data.instances
         large = [each for each in sought if boxes.size(each.box) >= _SMALLEST]
         picked = (large[index] for index in np.random.default_rng(0).permutation(len(large))[:count])

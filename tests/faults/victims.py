@@ -16,7 +16,7 @@ import onnx
 from gmmex.cli.main import main
 from gmmex.store import images, labels, models, parts
 from gmmex.store.project import Project
-from gmmex.workflows.stored import stored_model
+from gmmex.workflows.models.loading import load_stored_model
 from gmmex_core import load_model
 from tests.support import contents
 
@@ -141,7 +141,7 @@ class Victims:
                 [("all/cat", 24), ("all/cup", 24)],
                 [("all", 30)],
             )
-            assert all(stored_model(db, each)[0].locator for each in listed) and len(images.list_images(db)) == 60
+            assert all(load_stored_model(db, each)[0].locator for each in listed) and len(images.list_images(db)) == 60
         return landed
 
     def export(self, aimed, kind=None):

@@ -7,8 +7,8 @@ from PySide6.QtTest import QTest
 
 from gmmex.records import ObjectBox, Proposal
 from gmmex.store.project import Project
-from gmmex.workflows.request import TrainRequest
-from gmmex.workflows.training import train
+from gmmex.workflows.train.request import TrainRequest
+from gmmex.workflows.train.training import train
 from gmmex_core import ModelSet, load_model
 from gmmex_core.geometry import boxes
 from gmmex_core.runtime.progress import Progress

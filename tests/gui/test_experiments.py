@@ -7,8 +7,8 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 from gmmex.store.project import Project
-from gmmex.workflows.request import TrainRequest
-from gmmex.workflows.training import train
+from gmmex.workflows.train.request import TrainRequest
+from gmmex.workflows.train.training import train
 from gmmex_core import Settings
 from gmmex_core.geometry import boxes
 from gmmex_core.runtime.progress import Progress
@@ -77,7 +77,7 @@ def test_two_models_are_compared_on_every_task_and_the_results_exported(trained,
         trained.click(view.run)
         trained.settle()
         assert [row[0] for row in view.summary.table.rows] == ["<b>lda", "ours"]
-        assert "16 images of 'test', all held out" in view.basis.text()
+        assert "16 images of 'test', all held out" in view.scored_on.text()
     for saver, name in (
         (view.save_summary, "s.csv"),
         (view.save_details, "d.csv"),

@@ -57,7 +57,7 @@ def test_matches_appear_unasked_and_accepted_ones_become_object_boxes(drawn):
         for old in first
     )
     for _ in range(2):
-        drawn.click(view.outlets.objects)
+        drawn.click(view.match_actions.objects)
     made = read(drawn, labels.list_objects)
     assert len(made) == 13 and all(is_cat(drawn, each) for each in made)
     drawn.keys("Ctrl+Z", "Ctrl+Z")
@@ -102,7 +102,10 @@ def test_the_categorys_way_of_searching_is_stored_and_used(drawn):
     assert any(each.mirrored for each in drawn.find.grid.items)
     tick(drawn.find.query.mirrored)
     drawn.settle()
-    assert not any(each.mirrored for each in drawn.find.grid.items) and not drawn.session.categories[1].reach.mirrored
+    assert (
+        not any(each.mirrored for each in drawn.find.grid.items)
+        and not drawn.session.categories[1].search_range.mirrored
+    )
     drawn.keys("Ctrl+Z")
     assert drawn.find.query.mirrored.isChecked()
 
@@ -115,7 +118,7 @@ def test_the_threshold_cuts_the_grid_and_the_exports(drawn, tmp_path):
     spot = view.histogram.mapFromScene(view.histogram.getViewBox().mapViewToScene(QPointF(cut, 1)))
     QTest.mouseClick(view.histogram.viewport(), LEFT, pos=spot)
     assert 10 < len(view.grid.items) < 32
-    drawn.answering(view.outlets.exports["Matches as CSV…"], tmp_path / "m.csv")
+    drawn.answering(view.match_actions.exports["Matches as CSV…"], tmp_path / "m.csv")
     drawn.settle()
     statuses = [row["status"] for row in csv.DictReader((tmp_path / "m.csv").read_text("utf-8-sig").splitlines())]
     assert statuses[:3] == ["accepted", "accepted", "found"] and len(statuses) == pytest.approx(
@@ -127,7 +130,7 @@ def test_exported_counts_follow_boxes_that_were_deleted_or_drawn_since(drawn, tm
     drawn.keys("F")
     drawn.click_tile(drawn.find.grid, 5)
     drawn.keys("Shift+Y")
-    drawn.click(drawn.find.outlets.objects)
+    drawn.click(drawn.find.match_actions.objects)
     doomed = read(drawn, labels.list_objects)[-1]
     drawn.session.show_place(doomed.image_id, doomed.box)
     drawn.settle()
@@ -138,7 +141,7 @@ def test_exported_counts_follow_boxes_that_were_deleted_or_drawn_since(drawn, tm
     drawn.keys("R")
     drawn.drag(5, 5, 40, 40)
     drawn.keys("F")
-    drawn.answering(drawn.find.outlets.exports["Counts for each image as CSV…"], tmp_path / "c.csv")
+    drawn.answering(drawn.find.match_actions.exports["Counts for each image as CSV…"], tmp_path / "c.csv")
     drawn.settle()
     counts = [int(row["matches"]) for row in csv.DictReader((tmp_path / "c.csv").read_text("utf-8-sig").splitlines())]
     labelled = [shape.image_id for shape in read(drawn, labels.list_objects)]
@@ -156,7 +159,7 @@ def test_accepted_eyes_become_keypoints_with_their_sides(ui, sample):
     ui.settle()
     ui.click_tile(ui.find.grid, 9)
     ui.keys("Shift+Y")
-    ui.click(ui.find.outlets.keypoints)
+    ui.click(ui.find.match_actions.keypoints)
     ui.dialog().field.setEditText("right_eye")
     ui.confirm(ui.dialog())
     truth = {(each.id, point.name): (point, boxes.size(each.box)) for each in cats for point in each.keypoints}

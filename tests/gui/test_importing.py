@@ -3,7 +3,7 @@
 import pytest
 from PySide6.QtWidgets import QApplication
 
-from gmmex.gui.find.review import Review
+from gmmex.gui.common.match_review import MatchReview
 from gmmex.store import removal
 from gmmex.store.project import Project
 from tests.gui.driver import CONTROL
@@ -113,7 +113,7 @@ def test_a_category_is_removed_and_put_back(ui, folder):
 def test_find_forgets_the_matches_in_a_removed_image(opened):
     opened.keys("F")
     opened.settle()
-    review = opened.window.findChild(Review)
+    review = opened.window.findChild(MatchReview)
     removed = next(match.image_id for match in review.candidates if match.image_id != review.exemplar.image_id)
     opened.keys("Ctrl+2")
     opened.session.select_image(removed)

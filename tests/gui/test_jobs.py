@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from gmmex.gui import theme
+from gmmex.gui.common import theme
 from gmmex.gui.system import check_system
 from gmmex.records import ExemplarBox
 from gmmex.store import labels, models

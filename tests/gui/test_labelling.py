@@ -133,7 +133,7 @@ def test_brightness_lasts_across_images_and_projects(opened, sample):
 
     opened.keys("H")
     plain = lightness()
-    opened.canvas.tone.sliders["brightness"].setValue(-80)
+    opened.canvas.brightness.sliders["brightness"].setValue(-80)
     dark = lightness()
     opened.keys("Ctrl+W")
     opened.open(sample)

@@ -3,7 +3,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
-from gmmex.workflows import scenes
+from gmmex.workflows.sample import scenes
 from gmmex_core import load_model
 from gmmex_core.geometry import boxes
 from tests.support import box_on, cat_scenes, encoded, voc, voc_object, write, write_image

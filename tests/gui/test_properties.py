@@ -11,7 +11,7 @@ from gmmex.gui.annotate import geometry
 from gmmex.records import Decision, ExemplarBox, Keypoint, ObjectBox, Proposal
 from gmmex.store import images, labels
 from gmmex.store.categories import list_categories
-from gmmex.workflows.edits import Edit, Merge, SetCategory, SetImages, Swap
+from gmmex.workflows.dataset.edits import Edit, MergeCategories, ReplaceRecords, SetCategory, SetImages
 from gmmex_core.geometry import boxes
 
 READERS = labels.list_objects, labels.list_exemplars, labels.list_proposals, labels.list_decisions
@@ -38,13 +38,13 @@ def any_edit(state, dice):
         Decision(None, image, 1, box, True),
     ]
     steps = [
-        Swap((), dice.sample(new, 2)),
-        Swap(some, ()),
-        Swap(some, [replace(each, box=box) for each in some]),
+        ReplaceRecords((), dice.sample(new, 2)),
+        ReplaceRecords(some, ()),
+        ReplaceRecords(some, [replace(each, box=box) for each in some]),
         SetImages("finished", {image: dice.random() < 0.5, 7: False}),
         SetImages("split", {image: dice.choice([None, "val"])}),
         SetCategory(replace(category, name=f"name {dice.random()}", colour="#123456")),
-        *[Merge(*dice.sample([each.id for each in categories], 2)) for _ in categories[1:]],
+        *[MergeCategories(*dice.sample([each.id for each in categories], 2)) for _ in categories[1:]],
     ]
     return Edit("edit", [dice.choice(steps)])
 

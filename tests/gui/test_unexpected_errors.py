@@ -5,7 +5,7 @@ import pytest
 
 from gmmex.gui import application
 from gmmex.store import labels
-from gmmex.workflows import training
+from gmmex.workflows.train import training
 
 pytestmark = pytest.mark.qt_no_exception_capture
 
@@ -21,7 +21,7 @@ def hooked(monkeypatch):
 
 def test_an_error_in_a_job_is_shown_and_logged_and_the_job_can_be_run_again(opened, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(training, "build", fail)
+        patch.setattr(training, "train_category", fail)
         opened.keys("Ctrl+L")
         text, log = opened.message(), platformdirs.user_log_path("gmmex") / "errors.log"
     assert "<b>a fault</b>" in text and str(log) in text and "in fail" in log.read_text()

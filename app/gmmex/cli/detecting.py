@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from gmmex.cli.options import PATH, on_cluster, overwrite
-from gmmex.cli.output import Result, printable, progress_bar, reports
+from gmmex.cli.output import CommandResult, printable, progress_bar, reports
 from gmmex.wording import counted
 from gmmex_core.errors import GmmexError
 
@@ -38,11 +38,11 @@ def detect(
     coco_ids: Path | None,
     overwrite: bool,
     **limits: Any,
-) -> Result:
+) -> CommandResult:
     """Find an exported model's objects in images or folders; with no detector, its parts' matches."""
     from gmmex.formats import coco_results
-    from gmmex.workflows.detecting import Findings, detect_in_files, image_files_in
-    from gmmex.workflows.targets import check_targets
+    from gmmex.workflows.detect.in_files import FileDetections, detect_in_files, image_files_in
+    from gmmex.workflows.output_files import check_output_paths
     from gmmex_core.io.model_file import load_model
 
     if coco_ids and not coco:
@@ -53,41 +53,41 @@ def detect(
             "This model has no detector, so it has no threshold to count at. "
             "Train it with --detector, or give --min-score."
         )
-    findings = click.get_current_context().with_resource(closing(Findings(loaded)))
-    ids = coco_results.CocoIds.read(coco_ids, files, findings.keypoints) if coco_ids else None
-    check_targets([csv, counts, coco], filter(None, [model, coco_ids, *files.values()]), overwrite)
+    results = click.get_current_context().with_resource(closing(FileDetections(loaded)))
+    ids = coco_results.CocoIds.read(coco_ids, files, results.keypoints) if coco_ids else None
+    check_output_paths([csv, counts, coco], filter(None, [model, coco_ids, *files.values()]), overwrite)
     with progress_bar() as progress:
-        detect_in_files(partial(loaded.detect_and_count, **limits), files, findings, progress)
-    skipped = [{"file": name, "reason": reason} for name, reason in findings.skipped.items()]
+        detect_in_files(partial(loaded.detect_and_count, **limits), files, results, progress)
+    skipped = [{"file": name, "reason": reason} for name, reason in results.skipped.items()]
     problems = ["Skipped {file}: {reason}.".format_map(each) for each in skipped]
-    failure = None if findings.counts else problems.pop()
+    failure = None if results.counts else problems.pop()
     for problem in problems:
         click.echo(printable(problem), err=True)
-    if findings.cut:
-        click.echo(f"In {counted(len(findings.cut), 'image')}, only the best are listed. --top lists more.", err=True)
-    tally = None if None in findings.counts.values() else findings.counts
-    data = {"detections": findings.records(), "counts": tally, "cut": findings.cut, "skipped": skipped}
+    if results.cut:
+        click.echo(f"In {counted(len(results.cut), 'image')}, only the best are listed. --top lists more.", err=True)
+    tally = None if None in results.counts.values() else results.counts
+    data = {"detections": results.records(), "counts": tally, "cut": results.cut, "skipped": skipped}
     if failure:
-        return Result(data, [], failure)
-    ids = ids or coco_results.CocoIds.counted(dict.fromkeys([*files, *findings.counts]), findings.keypoints)
-    if frames := findings.counts.keys() - ids.images.keys():
+        return CommandResult(data, [], failure)
+    ids = ids or coco_results.CocoIds.counted(dict.fromkeys([*files, *results.counts]), results.keypoints)
+    if frames := results.counts.keys() - ids.images.keys():
         raise GmmexError(f"{coco_ids} has no id for {min(frames)}, which is one frame of a stack.")
     if counts:
-        findings.save_counts(counts)
+        results.save_counts(counts)
     if csv:
-        findings.save_table(csv)
+        results.save_table(csv)
     if coco:
-        coco_results.write(coco, findings.records(), ids)
+        coco_results.write(coco, results.records(), ids)
     if csv or counts or coco:
-        found = f"{counted(findings.total, 'detection')} in {counted(len(findings.counts), 'image')}"
-        return Result(data, [f"{found}. Wrote {', '.join(str(path) for path in (csv, counts, coco) if path)}."])
-    part = "\tpart" * findings.of_parts
+        found = f"{counted(results.total, 'detection')} in {counted(len(results.counts), 'image')}"
+        return CommandResult(data, [f"{found}. Wrote {', '.join(str(path) for path in (csv, counts, coco) if path)}."])
+    part = "\tpart" * results.of_parts
     row = (
         "{image}\t{category}\t{box[0]:.0f}\t{box[1]:.0f}\t{box[2]:.0f}\t{box[3]:.0f}\t{score:.2f}"
         + "\t{part}" * bool(part)
     )
-    return Result(
-        data, chain([f"image\tcategory\tx0\ty0\tx1\ty1\tscore{part}"], map(row.format_map, findings.records()))
+    return CommandResult(
+        data, chain([f"image\tcategory\tx0\ty0\tx1\ty1\tscore{part}"], map(row.format_map, results.records()))
     )
 
 

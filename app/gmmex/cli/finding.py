@@ -8,13 +8,17 @@ from typing import Any
 import click
 
 from gmmex.cli.options import PATH, chosen_model, on_cluster, overwrite
-from gmmex.cli.output import Result, progress_bar, reports
+from gmmex.cli.output import CommandResult, progress_bar, reports
 from gmmex.records import DEFAULT_CATEGORY
 from gmmex.wording import counted
 from gmmex_core.errors import GmmexError
 
-Windows = tuple[tuple[str, float, float, float, float], ...]
-_WINDOW: dict[str, Any] = {"metavar": "IMAGE X0 Y0 X1 Y1", "type": (str, float, float, float, float), "multiple": True}
+ImageBoxes = tuple[tuple[str, float, float, float, float], ...]
+_IMAGE_BOX: dict[str, Any] = {
+    "metavar": "IMAGE X0 Y0 X1 Y1",
+    "type": (str, float, float, float, float),
+    "multiple": True,
+}
 
 
 @click.command()
@@ -26,8 +30,8 @@ _WINDOW: dict[str, Any] = {"metavar": "IMAGE X0 Y0 X1 Y1", "type": (str, float, 
 )
 @click.option("--min-score", metavar="S", type=click.FloatRange(1), help="Drop what scores less than this.")
 @click.option("--split", metavar="NAME", help="Search only this split. Default: every image.")
-@click.option("--accept", help="A match that is right. May repeat.", **_WINDOW)
-@click.option("--reject", help="A match that is wrong. May repeat.", **_WINDOW)
+@click.option("--accept", help="A match that is right. May repeat.", **_IMAGE_BOX)
+@click.option("--reject", help="A match that is wrong. May repeat.", **_IMAGE_BOX)
 @click.option("--category", metavar="NAME", help="Search as this category says, unless the next four say otherwise.")
 @click.option("--rotations/--no-rotations", default=None, help="Search at every angle. Default: no.")
 @click.option("--mirrored/--no-mirrored", default=None, help="Search mirror images. Default: yes.")
@@ -48,8 +52,8 @@ def find(
     top: int | None,
     min_score: float | None,
     split: str | None,
-    accept: Windows,
-    reject: Windows,
+    accept: ImageBoxes,
+    reject: ImageBoxes,
     category: str | None,
     refine: bool,
     csv: Path | None,
@@ -57,13 +61,14 @@ def find(
     crops: Path | None,
     model: str | None,
     overwrite: bool,
-    **reach: Any,
-) -> Result:
+    **range_options: Any,
+) -> CommandResult:
     """Rank the windows of every image by their likeness to one box. No label is used."""
     from gmmex.store import categories, images
     from gmmex.store.project import Project
-    from gmmex.workflows import finding, match_export, selection
-    from gmmex.workflows.targets import check_targets
+    from gmmex.workflows.dataset import selection
+    from gmmex.workflows.find import match_export, searching
+    from gmmex.workflows.output_files import check_output_paths
     from gmmex_core.finding.examples import Example
     from gmmex_core.finding.search import MAX_MATCHES, SearchRequest
     from gmmex_core.finding.search_range import SearchRange
@@ -72,10 +77,10 @@ def find(
     if counts and min_score is None:
         raise GmmexError("A search ranks every window, so a count needs a threshold. Give --min-score with --counts.")
     with Project(project) as opened, progress_bar() as progress:
-        check_targets([csv, counts], [opened.path], overwrite)
+        check_output_paths([csv, counts], [opened.path], overwrite)
         with opened.reading() as db:
             if model is not None and not overwrite:
-                finding.check_model_name(db, model)
+                searching.check_model_name(db, model)
             every = images.list_images(db)
             (exemplar,), accepted, rejected = (
                 [
@@ -88,23 +93,25 @@ def find(
         searched, by_id = selection.in_split(every, split) if split else every, {each.id: each for each in every}
         started = time.perf_counter()
         chosen = replace(
-            own.reach if own else SearchRange(), **{key: value for key, value in reach.items() if value is not None}
+            own.search_range if own else SearchRange(),
+            **{key: value for key, value in range_options.items() if value is not None},
         )
-        search = finding.search_of(opened, every, exemplar, chosen)
+        search = searching.create_search(opened, every, exemplar, chosen)
         accepted, rejected = (search.facing(each, progress) for each in (accepted, rejected))
         top = top or (100 if min_score is None else MAX_MATCHES)
-        brief = SearchRequest(accepted, rejected, {}, (MAX_MATCHES if counts else top) + 1, min_score, refine)
-        found = search.best([each.id for each in searched], brief, progress)
+        request = SearchRequest(accepted, rejected, {}, (MAX_MATCHES if counts else top) + 1, min_score, refine)
+        found = search.best([each.id for each in searched], request, progress)
         seconds = time.perf_counter() - started
         if counts and len(found) > MAX_MATCHES:
             raise GmmexError(f"More than {MAX_MATCHES:,} windows reach that score, so it counts nothing.")
         matches = [
-            match_export.Listed.of(by_id[each["image"]], Example.of(each), float(each["score"])) for each in found[:top]
+            match_export.ExportedMatch.of(by_id[each["image"]], Example.of(each), float(each["score"]))
+            for each in found[:top]
         ]
         if crops:
             match_export.save_crops(opened, matches, crops, progress, overwrite=overwrite)
         if model:
-            finding.save_as_model(
+            searching.save_as_model(
                 opened,
                 search,
                 accepted,
@@ -124,12 +131,12 @@ def find(
     listed = [vars(match) | {"image": match.image.name} for match in matches]
     data = {"matches": listed, "cut": cut, "seconds": {"search": seconds}}
     if written := [str(path) for path in (csv, counts, crops) if path]:
-        return Result(data, [f"{counted(len(matches), 'match')}. Wrote {', '.join(written)}."])
+        return CommandResult(data, [f"{counted(len(matches), 'match')}. Wrote {', '.join(written)}."])
     rows = (
         "{}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.2f}".format(each.image.name, *each.box, each.score or 0)
         for each in matches
     )
-    return Result(data, ["image\tx0\ty0\tx1\ty1\tscore", *rows])
+    return CommandResult(data, ["image\tx0\ty0\tx1\ty1\tscore", *rows])
 
 
 @click.command()
@@ -139,16 +146,17 @@ def find(
 @click.option("--min-score", metavar="S", type=float, help="Default: each detector's threshold.")
 @reports
 @on_cluster
-def propose(project: Path, model: str | None, split: str | None, min_score: float | None) -> Result:
+def propose(project: Path, model: str | None, split: str | None, min_score: float | None) -> CommandResult:
     """Propose boxes in every image that is not finished, to be accepted or rejected in the window."""
     from gmmex.store import images, models
     from gmmex.store.project import Project
-    from gmmex.workflows import proposing, selection
-    from gmmex.workflows.stored import stored_model
+    from gmmex.workflows.dataset import selection
+    from gmmex.workflows.detect import proposing
+    from gmmex.workflows.models.loading import load_stored_model
 
     with Project(project) as opened, progress_bar() as progress:
         with opened.reading() as db:
-            loaded = {each.category.id: stored_model(db, each)[0] for each in models.find_models(db, model)}
+            loaded = {each.category.id: load_stored_model(db, each)[0] for each in models.find_models(db, model)}
             every = images.list_images(db)
         chosen = [image for image in (selection.in_split(every, split) if split else every) if not image.finished]
         if not chosen:
@@ -161,7 +169,7 @@ def propose(project: Path, model: str | None, split: str | None, min_score: floa
         with opened.writing() as db:
             (step := proposing.replacing_proposals(db, found, loaded)).apply(db)
     told = f"Proposed {counted(len(step.after), 'box')} in {counted(len(chosen), 'image')}."
-    return Result({"proposals": len(step.after), "images": len(chosen)}, [told])
+    return CommandResult({"proposals": len(step.after), "images": len(chosen)}, [told])
 
 
 COMMANDS = (find, propose)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gmmex.cli.options import PATH, chosen_model, on_cluster, overwrite
-from gmmex.cli.output import Result, progress_bar, reports
+from gmmex.cli.output import CommandResult, progress_bar, reports
 from gmmex.wording import counted
 
 
@@ -16,14 +16,14 @@ from gmmex.wording import counted
 @chosen_model
 @overwrite
 @reports
-def export(project: Path, file: Path, model: str | None, overwrite: bool) -> Result:
+def export(project: Path, file: Path, model: str | None, overwrite: bool) -> CommandResult:
     """Write a model, or a set of them, to FILE.npz for `detect` and other projects, or to FILE.onnx."""
     from gmmex.store.project import Project
-    from gmmex.workflows.exporting import export_model
+    from gmmex.workflows.export.model_export import export_model
 
     with Project(project) as opened:
         count = export_model(opened, model, file, overwrite=overwrite)
-    return Result({"file": str(file), "parts": count}, [f"Wrote {counted(count, 'part')} to {file}."])
+    return CommandResult({"file": str(file), "parts": count}, [f"Wrote {counted(count, 'part')} to {file}."])
 
 
 @click.command()
@@ -35,17 +35,17 @@ def export(project: Path, file: Path, model: str | None, overwrite: bool) -> Res
 @overwrite
 @reports
 @on_cluster
-def report(project: Path, file: Path, model: str | None, **options: Any) -> Result:
+def report(project: Path, file: Path, model: str | None, **options: Any) -> CommandResult:
     """Write a model's parts, plots and scores as one HTML page that needs no other file."""
     from gmmex.store.project import Project
-    from gmmex.workflows.report.page import write_report
+    from gmmex.workflows.export.report.page import write_report
 
     with Project(project) as opened, progress_bar() as progress:
         sections = write_report(opened, model, file, progress, **options)
     scores = {each.info.name: {task: result.score for task, result in each.results.items()} for each in sections}
     notes = [f"{each.info.name}: {note}" for each in sections for note in each.notes]
     wrote = f"Wrote {file}" + ", which may show crops of the project's images" * options["photographs"]
-    return Result({"file": str(file), "scores": scores, "notes": notes}, [*notes, f"{wrote}."])
+    return CommandResult({"file": str(file), "scores": scores, "notes": notes}, [*notes, f"{wrote}."])
 
 
 @click.command()
@@ -54,14 +54,14 @@ def report(project: Path, file: Path, model: str | None, **options: Any) -> Resu
 @click.option("--split", metavar="NAME", help="Default: all but val and test.")
 @overwrite
 @reports
-def background(project: Path, file: Path, split: str | None, overwrite: bool) -> Result:
+def background(project: Path, file: Path, split: str | None, overwrite: bool) -> CommandResult:
     """Estimate generic background statistics, such as gmmex ships, from a project's images."""
     from gmmex.store.project import Project
-    from gmmex.workflows.exporting import export_background
+    from gmmex.workflows.export.model_export import export_background
 
     with Project(project) as opened, progress_bar() as progress:
         count = export_background(opened, split, file, progress, overwrite=overwrite)
-    return Result(
+    return CommandResult(
         {"file": str(file), "images": count}, [f"Wrote the statistics of {counted(count, 'image')} to {file}."]
     )
 

@@ -8,24 +8,24 @@ from typing import Any
 
 import click
 
-from gmmex.cli.output import Result
-from gmmex.workflows.request import MAX_PARTS, TrainRequest
+from gmmex.cli.output import CommandResult
+from gmmex.workflows.train.request import MAX_PARTS, TrainRequest
 from gmmex_core.errors import GmmexError
 from gmmex_core.settings import OPTIONS, Option, Settings
 
 PATH = click.Path(path_type=Path)
-Command = Callable[..., None]
+_Callback = Callable[..., None]
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace a file that exists.")
 chosen_model = click.option("--model", metavar="NAME", help="Default: the project's only model.")
 
 
-def on_cluster(command: Callable[..., Result]) -> Callable[..., Result]:
+def on_cluster(command: Callable[..., CommandResult]) -> Callable[..., CommandResult]:
     """Give a command the --scheduler option."""
 
     @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
     @functools.wraps(command)
-    def run(scheduler: str | None, **options: Any) -> Result:
+    def run(scheduler: str | None, **options: Any) -> CommandResult:
         if scheduler is None:
             return command(**options)
         if not find_spec("distributed"):
@@ -50,7 +50,7 @@ class _Setting(click.ParamType):
         return self._option.parse(str(value), param.opts[0] if param else self._option.label)
 
 
-def training_options(command: Command) -> Command:
+def training_options(command: _Callback) -> _Callback:
     """What to train on, and an option for each of the engine's settings. Those not given are None."""
     count = click.IntRange(1, MAX_PARTS)
     options = [

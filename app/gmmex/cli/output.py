@@ -13,11 +13,11 @@ import click
 from gmmex.formats.json_lists import pieces_of
 from gmmex_core.runtime.progress import COMPILING, COMPILING_STAGE, Progress
 
-LISTED = 20  # parts or rows; more are left to --json and --csv
+MAX_LISTED = 20  # parts or rows; more are left to --json and --csv
 
 
 @dataclass(frozen=True)
-class Result:
+class CommandResult:
     data: dict[str, Any]
     lines: Iterable[str]
     failure: str | None = None  # if set, the command fails after giving the result
@@ -39,7 +39,7 @@ def _json(data: dict[str, Any]) -> Iterator[str]:
     yield "}\n"
 
 
-def reports(command: Callable[..., Result]) -> Callable[..., None]:
+def reports(command: Callable[..., CommandResult]) -> Callable[..., None]:
     """Give a command the --json option, and print what it returns."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")

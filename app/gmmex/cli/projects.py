@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gmmex.cli.options import PATH, overwrite
-from gmmex.cli.output import Result, progress_bar, reports
+from gmmex.cli.output import CommandResult, progress_bar, reports
 from gmmex.wording import LABEL_FORMATS, counted
 from gmmex_core.errors import GmmexError
 
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("project", type=PATH)
 @reports
-def sample(project: Path) -> Result:
+def sample(project: Path) -> CommandResult:
     """Create the sample project. Its scenes are composites."""
-    from gmmex.workflows.sample import create_sample
+    from gmmex.workflows.sample.project import create_sample
 
     with progress_bar() as progress:
         create_sample(project, progress)
     described = _describe(project)
     origin = f"Made {project} from composites of scikit-image's photographs."
-    return Result(described.data, [origin, *described.lines])
+    return CommandResult(described.data, [origin, *described.lines])
 
 
 @click.command("import")
@@ -53,7 +53,7 @@ def import_(
     merge: bool,
     keep_edits: bool,
     ignore_size: bool,
-) -> Result:
+) -> CommandResult:
     """Add images; VOC, COCO, YOLO, LabelMe, CVAT or imglab labels; or .npz models. Creates the project if need be."""
     from gmmex.formats.collection import gather
     from gmmex.store.project import Project
@@ -81,10 +81,10 @@ def import_(
         advice.append("To bring back what the files have, in place of your edits, import them with --replace.")
     if report.wrong_size:
         advice.append("To take labels that were made for another size as they are, import them with --ignore-size.")
-    return Result(report.as_json() | {"advice": advice}, lines + advice, failure)
+    return CommandResult(report.as_json() | {"advice": advice}, lines + advice, failure)
 
 
-def _refusal(error: "LabelsDisagree") -> Result:
+def _refusal(error: "LabelsDisagree") -> CommandResult:
     message = (
         f"{error} Nothing was changed. Add --replace to take the files' labels, "
         "or --merge to keep the project's and add the files' new boxes."
@@ -93,7 +93,7 @@ def _refusal(error: "LabelsDisagree") -> Result:
         others = counted(error.edited_images, "other image")
         message += f" --replace also undoes your edits to {others}, unless you add --keep-edits."
     disagreements = [{"image": found.image, **found.counts} for found in error.disagreements]
-    return Result({"error": message, "disagreements": disagreements}, [], message)
+    return CommandResult({"error": message, "disagreements": disagreements}, [], message)
 
 
 @click.command()
@@ -102,10 +102,10 @@ def _refusal(error: "LabelsDisagree") -> Result:
 @click.option("--category", "categories", metavar="NAME", multiple=True, help="Remove this category and its boxes.")
 @click.option("--with-models", is_flag=True, help="Delete the category's models too, if it has any.")
 @reports
-def remove(project: Path, images: tuple[str, ...], categories: tuple[str, ...], with_models: bool) -> Result:
+def remove(project: Path, images: tuple[str, ...], categories: tuple[str, ...], with_models: bool) -> CommandResult:
     """Remove images with their labels, or a category. This cannot be undone."""
     from gmmex.store.project import Project
-    from gmmex.workflows.removing import CategoryHasModels, remove_for_good
+    from gmmex.workflows.dataset.removing import CategoryHasModels, remove_for_good
 
     if not (images or categories):
         raise click.UsageError("Name the images to remove, or a category with --category.")
@@ -122,7 +122,7 @@ def remove(project: Path, images: tuple[str, ...], categories: tuple[str, ...], 
         "categories": [category.name for category in removed.categories],
         "models": removed.models,
     }
-    return Result(data, removed.summary())
+    return CommandResult(data, removed.summary())
 
 
 @click.command("export-labels")
@@ -135,16 +135,16 @@ def remove(project: Path, images: tuple[str, ...], categories: tuple[str, ...], 
 @reports
 def export_labels(
     project: Path, folder: Path, kind: str, split: str | None, keypoints: bool, overwrite: bool
-) -> Result:
+) -> CommandResult:
     """Write the labels and their images into a folder."""
     from gmmex.store.project import Project
-    from gmmex.workflows import label_export
+    from gmmex.workflows.export import label_export
 
     with Project(project) as opened, progress_bar() as progress:
         done = label_export.export_labels(
             opened, folder, kind, progress, split=split, keypoints=keypoints, overwrite=overwrite
         )
-    return Result(vars(done), done.summary(folder))
+    return CommandResult(vars(done), done.summary(folder))
 
 
 @click.command()
@@ -153,12 +153,12 @@ def export_labels(
 @click.option("--test", metavar="PERCENT", type=float, default=20, help="Default: 20.")
 @click.option("--seed", metavar="N", type=int, default=0)
 @reports
-def split(project: Path, val: float, test: float, seed: int) -> Result:
+def split(project: Path, val: float, test: float, seed: int) -> CommandResult:
     """Put the images that have no split into train, val and test, at random."""
     from gmmex.store import images
     from gmmex.store.project import Project
-    from gmmex.workflows.near_copies import scenes_of
-    from gmmex.workflows.splitting import random_splits
+    from gmmex.workflows.dataset.near_copies import scenes_of
+    from gmmex.workflows.dataset.splitting import random_splits
 
     with Project(project) as opened:
         with opened.reading() as db:
@@ -174,12 +174,12 @@ def split(project: Path, val: float, test: float, seed: int) -> Result:
 @click.command()
 @click.argument("project", type=PATH)
 @reports
-def info(project: Path) -> Result:
+def info(project: Path) -> CommandResult:
     """Count a project's images and labels, and list its models."""
     return _describe(project)
 
 
-def _describe(path: Path) -> Result:
+def _describe(path: Path) -> CommandResult:
     from gmmex.records import ObjectBox
     from gmmex.store import images, labels, models
     from gmmex.store.categories import list_categories
@@ -198,7 +198,9 @@ def _describe(path: Path) -> Result:
             lines.append(f"{title}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}")
     lines += [f"Model {model.name}: {model.describe()}" for model in trained]
     names = models.names_of(trained)
-    return Result({**totals, "finished": finished, "splits": splits, "categories": categories, "models": names}, lines)
+    return CommandResult(
+        {**totals, "finished": finished, "splits": splits, "categories": categories, "models": names}, lines
+    )
 
 
 COMMANDS = (sample, import_, remove, export_labels, split, info)

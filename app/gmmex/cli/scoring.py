@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gmmex.cli.options import PATH, chosen_model, on_cluster, overwrite
-from gmmex.cli.output import LISTED, Result, progress_bar, reports
+from gmmex.cli.output import MAX_LISTED, CommandResult, progress_bar, reports
 from gmmex.formats.json_lists import save_list
 from gmmex.wording import MEASURES
 
@@ -28,22 +28,22 @@ def evaluate(
     predictions: Path | None,
     csv: Path | None,
     overwrite: bool,
-) -> Result:
+) -> CommandResult:
     """Score a model on labelled images. Detection also takes a set of models, and gives their mean."""
     from gmmex.store import models
     from gmmex.store.project import Project
-    from gmmex.workflows import evaluating, scoring
-    from gmmex.workflows.targets import check_targets
+    from gmmex.workflows.evaluate import detection_scores, model_scores
+    from gmmex.workflows.output_files import check_output_paths
 
     with Project(project) as opened, progress_bar() as progress:
-        check_targets([predictions, csv], [opened.path], overwrite)
+        check_output_paths([predictions, csv], [opened.path], overwrite)
         with opened.reading() as db:
             chosen = models.find_models(db, model) if task == "detection" else [models.find_model(db, model)]
-        results, notes = evaluating.evaluate_each(opened, [each.name for each in chosen], task, split, progress)
-    detected = [each for each in results if isinstance(each, scoring.DetectionResult)]
-    basis, table, measure = (
-        results[0].basis,
-        scoring.table_of(detected) if detected else results[0].table(),
+        results, notes = model_scores.evaluate_each(opened, [each.name for each in chosen], task, split, progress)
+    detected = [each for each in results if isinstance(each, detection_scores.DetectionResult)]
+    scored_on, table, measure = (
+        results[0].scored_on,
+        detection_scores.table_of(detected) if detected else results[0].table(),
         MEASURES[task],
     )
     if csv:
@@ -52,18 +52,20 @@ def evaluate(
         save_list(predictions, (each for result in results for each in result.predictions()))
     score, objects = (
         sum(each.score for each in results) / len(results),
-        sum(len(each.basis.data.instances) for each in results),
+        sum(len(each.scored_on.data.instances) for each in results),
     )
     data = {
         "score": score,
-        "images": [image.name for image in basis.data.images],
+        "images": [image.name for image in scored_on.data.images],
         "objects": objects,
-        "not_held_out": basis.seen,
+        "not_held_out": scored_on.not_held_out,
         "table": table.records(),
         "notes": notes,
     }
-    lines = table.lines() if detected or len(table.rows) <= LISTED else []
-    return Result(data, [*lines, *notes, f"{measure.name}: {measure.format(score)}, on {basis.describe(objects)}"])
+    lines = table.lines() if detected or len(table.rows) <= MAX_LISTED else []
+    return CommandResult(
+        data, [*lines, *notes, f"{measure.name}: {measure.format(score)}, on {scored_on.describe(objects)}"]
+    )
 
 
 COMMANDS = (evaluate,)

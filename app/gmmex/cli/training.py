@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gmmex.cli.options import PATH, on_cluster, request_of, training_options
-from gmmex.cli.output import LISTED, Result, progress_bar, reports
+from gmmex.cli.output import MAX_LISTED, CommandResult, progress_bar, reports
 from gmmex.wording import counted, duration, forecast
 from gmmex_core import settings
 from gmmex_core.errors import GmmexError
@@ -38,7 +38,7 @@ def train(
     detector: bool,
     detector_method: str | None,
     **options: Any,
-) -> Result:
+) -> CommandResult:
     """Train a part for each exemplar, and store them as a model.
 
     The exemplars are the drawn ones, unless --exemplar, --parts or --at-keypoints chooses others. A detector
@@ -47,7 +47,7 @@ def train(
     started = time.perf_counter()
     from gmmex.store import images
     from gmmex.store.project import Project
-    from gmmex.workflows import training
+    from gmmex.workflows.train import training
     from gmmex_core.parts.part import prediction_errors
 
     fixed = [key for key, value in options.items() if value is not None and key not in ("parts", "at_keypoints")]
@@ -76,7 +76,7 @@ def train(
         for part in trained.parts
     ]
     seconds = {"solve": trained.solve_seconds, "total": time.perf_counter() - started}
-    categories = ", ".join(each.model.category.name for each in trained.built)
+    categories = ", ".join(each.model.category.name for each in trained.categories)
     lines = [
         f"Trained {counted(len(parts), 'part')} of {categories} for '{trained.name}' "
         f"in {duration(seconds['total'])}, of which solving took {duration(seconds['solve'])}.",
@@ -92,52 +92,52 @@ def train(
             "cross_validated": made.held_out or None,
             "unfinished_images": made.unfinished_images,
         }
-        for each in trained.built
+        for each in trained.categories
         if (made := each.detector)
     ]
     lines += [
         f"Detector of {each.model.category.name}: {forecast(made.detector.calibration)}"
-        for each in trained.built
+        for each in trained.categories
         if (made := each.detector)
     ]
     for number, part in (
-        pair for each in trained.built for pair in enumerate(each.parts, each.model.part_count - len(each.parts))
+        pair for each in trained.categories for pair in enumerate(each.parts, each.model.part_count - len(each.parts))
     ):
-        if len(parts) <= LISTED or part.failed_to_converge:
+        if len(parts) <= MAX_LISTED or part.failed_to_converge:
             facts = (
                 f"margin {part.margin:.2f}, objective {part.objective:.2f}, {counted(len(part.positives), 'positive')}"
             )
             lines.append(f"Part {number}: {facts}, {part.status}")
     errors = prediction_errors(trained.parts)
     data = {"model": trained.name, "parts": parts, "detectors": detectors, "seconds": seconds, "notes": trained.notes}
-    return Result(data | {"margin_error": errors and {"predicted": errors[0], "naive": errors[1]}}, lines)
+    return CommandResult(data | {"margin_error": errors and {"predicted": errors[0], "naive": errors[1]}}, lines)
 
 
 @click.command()
 @click.argument("project", type=PATH)
 @training_options
 @reports
-def tune(project: Path, **options: Any) -> Result:
+def tune(project: Path, **options: Any) -> CommandResult:
     """Search ν, β and λ for the best part AP on a validation split. The test split is never used."""
     from gmmex.store.project import Project
-    from gmmex.workflows import tuning
+    from gmmex.workflows.train import tuning
 
     with Project(project) as opened, progress_bar() as progress:
         tuned = tuning.tune(opened, request_of("tuning", options), progress)
     best, score = tuned.trials[0].settings, tuned.trials[0].score
     lines = [
-        f"{tuned.basis}.",
+        f"{tuned.description}.",
         *tuned.table.lines(),
         f"Part AP {score:.1f}, against {tuned.start.score:.1f} untuned. "
         f"Train with: --nu {best.nu} --beta {best.beta} --sparsity {best.sparsity}",
     ]
     chosen = {"nu": best.nu, "beta": best.beta, "sparsity": best.sparsity}
-    return Result(
+    return CommandResult(
         {
             "best": chosen,
             "score": score,
             "untuned": tuned.start.score,
-            "basis": tuned.basis,
+            "basis": tuned.description,
             "trials": tuned.table.records(),
         },
         lines,

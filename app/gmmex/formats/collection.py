@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 from gmmex.formats import images, labels, models, other_files, yolo_sets
 from gmmex.formats.locating import Folders, files_under, folded, is_image
-from gmmex.formats.matching import ImageMatcher, Match, settle_rivals
+from gmmex.formats.matching import ImageMatch, ImageMatcher, settle_rivals
 from gmmex.formats.models import ModelFile
 from gmmex.formats.reading import ImageAnnotations, NotLabels
 from gmmex.formats.report import Report
@@ -157,7 +157,7 @@ class _Gatherer:
 
     def finish(self) -> Collection:
         """Read the label files, give their labels to the images, and work out the splits."""
-        matches: list[Match] = []
+        matches: list[ImageMatch] = []
         for done, (file, imported) in enumerate(self._label_files.items()):
             self._progress.report("Reading labels", done / len(self._label_files))
             matches += filter(None, (self._match(annotations, imported) for annotations in self._read(file, imported)))
@@ -187,7 +187,7 @@ class _Gatherer:
             self._collection.declare(category)
         return parsed.annotation_sets
 
-    def _match(self, annotations: ImageAnnotations, imported: Path) -> Match | None:
+    def _match(self, annotations: ImageAnnotations, imported: Path) -> ImageMatch | None:
         """Find the annotated image's file. If there is none, that is reported, unless the label file holds it."""
         try:
             match = self._matcher.match(annotations, imported)

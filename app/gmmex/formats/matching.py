@@ -36,7 +36,7 @@ _CURRENT_FOLDER = PurePosixPath()
 
 
 @dataclass(frozen=True)
-class Match:
+class ImageMatch:
     """An image that some annotations may be about."""
 
     annotations: ImageAnnotations
@@ -140,7 +140,7 @@ class ImageMatcher:
         self._index = cache(_ImageIndex)
         self._expected = cache(self._expected_folders)
 
-    def match(self, annotations: ImageAnnotations, imported: Path) -> Match:
+    def match(self, annotations: ImageAnnotations, imported: Path) -> ImageMatch:
         """Find the annotated image while `imported` is read. Raises `GmmexError` if there is none, or several."""
         names = _image_names(annotations)
         # The subset of a file that describes one image is already spelt out by the folder that the file is in.
@@ -282,7 +282,7 @@ def _in_other_split(image: Path, annotations: ImageAnnotations) -> bool:
 
 def _single_match(
     annotations: ImageAnnotations, imported: Path, found: set[Path], name: _ImageName, rank: int, closeness: int | None
-) -> Match:
+) -> ImageMatch:
     """Make a match of the one image that was found.
 
     `rank` is the name's place among the image's names. `closeness` is the place of the image's folder among the
@@ -305,7 +305,7 @@ def _single_match(
         -(closeness or 0),
         name.file_name in (image.stem, image.name),
     )
-    return Match(annotations, image, imported, closeness is not None, strength, repair)
+    return ImageMatch(annotations, image, imported, closeness is not None, strength, repair)
 
 
 def _identity(annotations: ImageAnnotations) -> tuple[object, ...]:
@@ -313,13 +313,13 @@ def _identity(annotations: ImageAnnotations) -> tuple[object, ...]:
     return (annotations.source,) if annotations.named_after_image else (*annotations.names, annotations.subset)
 
 
-def settle_rivals(matches: Sequence[Match]) -> Iterator[tuple[Match, str | None]]:
+def settle_rivals(matches: Sequence[ImageMatch]) -> Iterator[tuple[ImageMatch, str | None]]:
     """Yield each match, with the reason for refusing it or else None.
 
     Rivals are annotations that mean different images and found the same one: two entries of one file, or two files of
     one format that each describe one image.
     """
-    rivals: dict[tuple[object, ...], list[Match]] = {}
+    rivals: dict[tuple[object, ...], list[ImageMatch]] = {}
     for match in matches:
         source = match.annotations.source
         family = (match.imported, source.suffix.lower()) if match.annotations.named_after_image else source
@@ -339,7 +339,7 @@ def settle_rivals(matches: Sequence[Match]) -> Iterator[tuple[Match, str | None]
                 yield match, None
 
 
-def _refusal(match: Match, rival: Match) -> str:
+def _refusal(match: ImageMatch, rival: ImageMatch) -> str:
     """Say why a match loses its image to a rival that is at least as good."""
     annotations = rival.annotations
     other = (

@@ -14,12 +14,12 @@ from PySide6.QtWidgets import QApplication
 
 import gmmex_resources
 from gmmex.error_log import log_error
-from gmmex.gui import dialogs, theme
+from gmmex.gui.common import dialogs, theme
 from gmmex.gui.window import MainWindow
 from gmmex.store.errors import ProjectUnusable
 
 
-class Collector(QObject):
+class GarbageCollector(QObject):
     """Collects garbage on this thread alone: on a worker's, it would destroy Qt objects there."""
 
     def __init__(self, window: MainWindow) -> None:
@@ -57,7 +57,7 @@ def start(app: QApplication, project: Path | None = None, sample: bool = False) 
     sys.setswitchinterval(0.0001)  # each call into Python from Qt waits this long for a busy worker
     theme.apply()
     window = MainWindow()
-    Collector(window)
+    GarbageCollector(window)
     window.show()
     if sample:
         window.files.open_sample()

@@ -8,22 +8,22 @@ from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
-from gmmex.gui import dialogs, theme, widgets
-from gmmex.gui.actions import Actions, keys_dialog
 from gmmex.gui.annotate.workspace import Annotate
-from gmmex.gui.editor import Editor
+from gmmex.gui.common import dialogs, theme, widgets
+from gmmex.gui.common.actions import Actions, keys_dialog
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.job_view import JobView
+from gmmex.gui.common.jobs import Job, Jobs
+from gmmex.gui.common.match_review import MatchReview
+from gmmex.gui.common.session import Session
 from gmmex.gui.evaluate.workspace import Evaluate
-from gmmex.gui.export_dialog import ExportDialog
-from gmmex.gui.files import Files
-from gmmex.gui.find.review import Review
+from gmmex.gui.file_menu.export_dialog import ExportDialog
+from gmmex.gui.file_menu.files import Files
 from gmmex.gui.find.workspace import Find
-from gmmex.gui.job_view import JobView
-from gmmex.gui.jobs import Job, Jobs
 from gmmex.gui.parts.workspace import Parts
-from gmmex.gui.session import Session
 from gmmex.gui.train.workspace import Train
-from gmmex.gui.welcome import Welcome
-from gmmex.workflows.edits import Edit
+from gmmex.gui.welcome.workspace import Welcome
+from gmmex.workflows.dataset.edits import Edit
 
 _WORKSPACES = ("welcome", "annotate", "find", "training", "parts", "evaluate")
 
@@ -70,7 +70,7 @@ class MainWindow(QMainWindow):
         """Load the engine, and compile it if this is its first use, while the user is still drawing."""
 
         def work(job: Job) -> None:
-            from gmmex.workflows.warming import warm_up
+            from gmmex.workflows.warm_up import warm_up
 
             def pause() -> None:
                 """Compiling beside work that fills every core would make the window stutter."""
@@ -124,7 +124,7 @@ class MainWindow(QMainWindow):
 
     def _add_workspaces(self, session: Session) -> None:
         editor = Editor(session)
-        review = Review(session, editor.history)
+        review = MatchReview(session, editor.history)
         made = {
             "annotate": Annotate(session, editor, review, self.commands),
             "find": Find(session, editor.history, review, self.commands),

@@ -19,7 +19,7 @@ from gmmex.store.schema import (
 )
 from gmmex_core.finding.search_range import SearchRange
 
-Members = Mapping[str, Sequence[int]]  # ids, by table
+CategoryRows = Mapping[str, Sequence[int]]  # ids, by table
 
 
 def _category(row: Row) -> Category:
@@ -42,6 +42,7 @@ def list_categories(db: Connection) -> list[Category]:
 
 def put_category(db: Connection, category: Category) -> None:
     row = asdict(category)
+    row["reach"] = row.pop("search_range")  # the column's name in every project file
     db.execute(upsert(categories).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
 
 
@@ -78,7 +79,7 @@ def placed_names(db: Connection, category_id: int) -> set[str]:
     )
 
 
-def members_of(db: Connection, category_id: int) -> Members:
+def members_of(db: Connection, category_id: int) -> CategoryRows:
     """The rows that go to another category when this one is merged into it."""
     return {
         table.name: db.scalars(select(table.c.id).where(table.c.category_id == category_id)).all()
@@ -91,7 +92,7 @@ def is_used(db: Connection, category_id: int) -> bool:
     return any(ids for table, ids in members_of(db, category_id).items() if table != imported_categories.name)
 
 
-def move_members(db: Connection, members: Members, source: int, target: int) -> None:
+def move_members(db: Connection, members: CategoryRows, source: int, target: int) -> None:
     """Those that are still in the source category."""
     for name, ids in members.items():
         table = metadata.tables[name]

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 
-from gmmex.records import Decision, ExemplarBox, Keypoint, ObjectBox, Proposal, Record, Shape
+from gmmex.records import AnyShape, Decision, ExemplarBox, Keypoint, ObjectBox, Proposal, Record
 from gmmex.store.schema import CORNERS, decisions, exemplars, images, keypoints, objects, proposals
 from gmmex_core.geometry.boxes import Box
 
@@ -52,7 +52,7 @@ def list_exemplars(db: Connection, **filters: int) -> list[ExemplarBox]:
     return [ExemplarBox(row.id, row.image_id, row.category_id, (row.x0, row.y0, row.x1, row.y1)) for row in rows]
 
 
-def shapes_on(db: Connection, image_id: int) -> list[Shape]:
+def shapes_on(db: Connection, image_id: int) -> list[AnyShape]:
     """An image's labels."""
     return [*list_objects(db, image_id=image_id), *list_exemplars(db, image_id=image_id)]
 

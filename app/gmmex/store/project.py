@@ -271,7 +271,7 @@ def looks_like_a_project(path: Path) -> bool:
 
 
 @contextmanager
-def drafting_project(path: Path) -> Iterator[Path]:
+def project_draft(path: Path) -> Iterator[Path]:
     """An empty file in which to build a project, which then appears at `path`. It never takes the place of a file."""
     _check_access(path, create=True)
     if not path.exists():  # SQLite would play a deleted project's journals into the new one
@@ -296,7 +296,7 @@ def drafting_project(path: Path) -> Iterator[Path]:
 @contextmanager
 def new_project(path: Path) -> Iterator[Project]:
     """A project to fill, which appears at `path` once it is whole."""
-    with drafting_project(path) as draft, Project(draft, create=True) as project:
+    with project_draft(path) as draft, Project(draft, create=True) as project:
         yield project
 
 

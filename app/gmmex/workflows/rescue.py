@@ -7,16 +7,16 @@ from pathlib import Path
 
 from gmmex.formats import images as image_files
 from gmmex.store import categories, images, labels, models, salvage
-from gmmex.store.project import Connection, Project, drafting_project
+from gmmex.store.project import Connection, Project, project_draft
 from gmmex.wording import counted
-from gmmex.workflows.stored import stored_model
+from gmmex.workflows.models.loading import load_stored_model
 from gmmex.workflows.tables import save_csv
 from gmmex_core.errors import GmmexError
 from gmmex_core.runtime.progress import Progress
 
 
 @dataclass(frozen=True)
-class Rescued:
+class RescueSummary:
     """What the new project holds, and a sentence on each thing that it lacks."""
 
     images: int
@@ -30,14 +30,14 @@ class Rescued:
         return [f"Saved {saved} to {path}.", *(self.losses or ["Nothing was found to be missing."])]
 
 
-def rescue(damaged: Path, path: Path, progress: Progress) -> Rescued:
+def rescue(damaged: Path, path: Path, progress: Progress) -> RescueSummary:
     """Write the new project to `path`. Boxes whose pictures are lost go into a CSV file beside it."""
     table_path = path.with_name(f"{path.stem}-boxes-without-pictures.csv")
     if not damaged.is_file():
         raise GmmexError(f"There is no project at {damaged}.")
     for target in filter(Path.exists, (path, table_path)):
         raise GmmexError(f"{target} exists. Choose another name for the rescued project.")
-    with drafting_project(path) as draft:
+    with project_draft(path) as draft:
         with salvage.salvaging(damaged, draft, progress.span(0, 0.7)) as (db, found):
             lost_pictures = _check_pictures(db, progress.span(0.7, 1))
             loose_boxes = salvage.boxes_without_pictures(db)
@@ -54,7 +54,7 @@ def rescue(damaged: Path, path: Path, progress: Progress) -> Rescued:
                 categories.ensure_category(db, category.name, sorted(categories.placed_names(db, category.id)))
             losses += _unfinish_images(db, found) + _delete_broken_models(db)
             totals = labels.totals(db)
-            return Rescued(totals["images"], totals["objects"], models.names_of(models.list_models(db)), losses)
+            return RescueSummary(totals["images"], totals["objects"], models.names_of(models.list_models(db)), losses)
 
 
 def _check_pictures(db: Connection, progress: Progress) -> int:
@@ -96,7 +96,7 @@ def _delete_broken_models(db: Connection) -> list[str]:
 
 def _is_whole(db: Connection, info: models.ModelInfo) -> bool:
     try:
-        model, _ = stored_model(db, info)
+        model, _ = load_stored_model(db, info)
     except (GmmexError, ValueError, KeyError, IndexError, TypeError, EOFError):
         return False
     return bool(model.detector) == bool(info.detector) and not salvage.has_missing_parts(db, info.id)

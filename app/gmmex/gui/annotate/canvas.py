@@ -3,22 +3,23 @@
 from PySide6.QtCore import QEvent, QLineF, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen
 
-from gmmex.gui import theme
 from gmmex.gui.annotate import geometry, painting
-from gmmex.gui.annotate.detections import Detections
+from gmmex.gui.annotate.detection_overlay import DetectionOverlay
 from gmmex.gui.annotate.geometry import Grip
-from gmmex.gui.annotate.overlay import Overlay
-from gmmex.gui.annotate.proposals import Proposer
+from gmmex.gui.annotate.proposals import ProposalController
+from gmmex.gui.annotate.reconstruction_overlay import ReconstructionOverlay
 from gmmex.gui.annotate.shape_painter import Drag, ShapePainter
 from gmmex.gui.annotate.tools import Tools
 from gmmex.gui.annotate.viewer import Viewer
-from gmmex.gui.editor import Editor
-from gmmex.gui.session import Session
+from gmmex.gui.common import theme
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.pictures import on_screen
+from gmmex.gui.common.session import Session
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 
-_REACH = 7  # screen pixels within which a side or a keypoint can be taken hold of
-_SLIP = 4  # and within which a press and release is a click
+_GRAB_RADIUS = 7  # screen pixels within which a side or a keypoint can be taken hold of
+_CLICK_RADIUS = 4  # and within which a press and release is a click
 _SEVERAL = Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier
 _ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 _CURSORS: dict[tuple[int, ...], Qt.CursorShape] = {
@@ -36,12 +37,12 @@ class Canvas(Viewer):
     def __init__(self, session: Session, editor: Editor, tools: Tools) -> None:
         super().__init__(session)
         self._editor, self._tools = editor, tools
-        self.overlay = Overlay(session, editor)
+        self.overlay = ReconstructionOverlay(session, editor)
         self.overlay.changed.connect(self.update)
-        self.detections = Detections(session)
+        self.detections = DetectionOverlay(session)
         self.detections.changed.connect(self.update)
-        self.proposer = Proposer(session, editor, self.detections)
-        self.proposer.changed.connect(self.update)
+        self.proposals = ProposalController(session, editor, self.detections)
+        self.proposals.changed.connect(self.update)
         self._shape_painter = ShapePainter(editor)
         self._hidden = False
         self._place: Box | None = None  # a match that the user came here to see
@@ -76,9 +77,9 @@ class Canvas(Viewer):
         """Find what a press would take hold of. While drawing, that is only what was just drawn, or a keypoint."""
         tool, selected, grip = self._tools.tool, self._editor.selected, None
         if self._pointer is not None and not self._hidden:
-            (x, y), reach = self.to_image(self._pointer), _REACH / self.view.m11()
+            (x, y), radius = self.to_image(self._pointer), _GRAB_RADIUS / self.view.m11()
             index = self._editor.index
-            grip = geometry.grip_at(index.at(index.near(boxes.grown((x, y, x, y), reach))), selected, x, y, reach)
+            grip = geometry.grip_at(index.at(index.near(boxes.grown((x, y, x, y), radius))), selected, x, y, radius)
         if grip and tool != "select":
             corner = grip.shape is selected and len(grip.sides) == 2 and tool in type(selected).__name__.lower()
             grip = grip if corner or (tool == "keypoint" and grip.keypoint and not self._tools.keypoint_name) else None
@@ -108,7 +109,7 @@ class Canvas(Viewer):
             self.pan_by(event.position() - self._pointer)
         self._pointer = event.position()
         if self._gesture:
-            self._moved |= (self._pointer - self.view.map(QPointF(*self._start))).manhattanLength() > _SLIP
+            self._moved |= (self._pointer - self.view.map(QPointF(*self._start))).manhattanLength() > _CLICK_RADIUS
             self.update()
         else:
             self._hover()
@@ -118,14 +119,14 @@ class Canvas(Viewer):
         (x, y), (width, height) = self._start, self.image_size
         if self._gesture == "gather":
             if box := self._drawn():
-                self._tools.arranger.select_within(box)
+                self._tools.selection_editor.select_within(box)
             elif self._grip:
                 self._editor.toggle(self._grip.shape)
         elif self._grip and (drag := self._drag()):
             if drag.reshaped:
                 self._tools.finish_drag(self._grip, drag.reshaped)
             else:
-                self._tools.arranger.move("move", *drag.shift)
+                self._tools.selection_editor.move("move", *drag.shift)
         elif box := self._drawn():
             self._tools.draw(box)
         elif self._gesture == "point" and 0 <= x <= width and 0 <= y <= height:
@@ -152,7 +153,7 @@ class Canvas(Viewer):
             self.step_wanted.emit(sum(step))
         elif step:
             length = 10 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1
-            self._tools.arranger.move("nudge", length * step[0], length * step[1])
+            self._tools.selection_editor.move("nudge", length * step[0], length * step[1])
         elif 0 <= digit < min(9, len(categories)):
             self._tools.choose_category(categories[digit])
         else:
@@ -180,24 +181,24 @@ class Canvas(Viewer):
             hover = None if self.overlay.layers else grip
             painter.setOpacity(0.55 if self.detections.passing and tool == "select" else 1)
             self._shape_painter.paint(painter, self.view, self.size(), self.session.categories, hover, self._drag())
-            painting.paint_proposed(painter, self.view, self.proposer.keypoints)
+            painting.paint_proposed(painter, self.view, self.proposals.keypoints)
             painter.setOpacity(1)
         self.detections.paint(painter, self.view)
         if self._pointer is not None and not self._gesture and tool == "select":
             self.overlay.paint_explanation(painter, self.view, *self.to_image(self._pointer))
         if self._place:
-            rect = painting.on_screen(self.view, self._place)
+            rect = on_screen(self.view, self._place)
             painting.outline(painter, rect, QColor("white"), dashed=True)
             painting.tag(painter, rect.topLeft(), "match", QColor("white"))
         if (box := self._drawn()) and self._gesture == "gather":
-            painting.outline(painter, painting.on_screen(self.view, box), QColor("white"), dashed=True)
+            painting.outline(painter, on_screen(self.view, box), QColor("white"), dashed=True)
         elif box:
             colour = (
                 QColor(theme.EXEMPLAR)
                 if tool == "exemplar"
                 else theme.category_colour(self.session.categories.get(editor.category_id or 0))
             )
-            rect = painting.on_screen(self.view, box)
+            rect = on_screen(self.view, box)
             painting.outline(painter, rect, colour, filled=True)
             painting.tag(painter, rect.topLeft(), f"{box[2] - box[0]:.0f} × {box[3] - box[1]:.0f}", colour)
         elif tool == "keypoint" and self._pointer is not None and not grip and (name := self._tools.next_keypoint()):

@@ -6,12 +6,12 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QColorDialog, QLineEdit, QPlainTextEdit, QWidget
 
 from gmmex.formats.reading import clean_name
-from gmmex.gui import theme, widgets
-from gmmex.gui.dialogs import FormDialog
-from gmmex.gui.history import History
-from gmmex.gui.session import Session
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.dialogs import FormDialog
+from gmmex.gui.common.history import History
+from gmmex.gui.common.session import Session
 from gmmex.records import Category
-from gmmex.workflows.edits import Edit, Merge, SetCategory
+from gmmex.workflows.dataset.edits import Edit, MergeCategories, SetCategory
 
 
 class CategoryDialog(FormDialog):
@@ -67,6 +67,6 @@ class CategoryDialog(FormDialog):
             changed = replace(changed, colour=self.colour.currentData())
         super().accept()
         if (target := self.merge.currentData()) is not None:
-            self._history.commit(Edit("merge", [Merge(category.id, target)]))
+            self._history.commit(Edit("merge", [MergeCategories(category.id, target)]))
         elif changed != category:
             self._history.commit(Edit("category edit", [SetCategory(changed)]))

@@ -6,18 +6,17 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QSlider, QWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.annotate.detections import Detections
-from gmmex.gui.picture_view import titled_picture
-from gmmex.gui.pictures import tones
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.annotate.detection_overlay import DetectionOverlay
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.picture_view import titled_picture
+from gmmex.gui.common.pictures import tones
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.wording import counted, forecast
 from gmmex_core.errors import GmmexError
 from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
-    from gmmex.workflows.applying import Reason
     from gmmex_core.model import Detection
 
 _PRECISIONS = (0.8, 0.9, 0.95)
@@ -25,7 +24,7 @@ _OWN, _BY_HAND = 0.0, -1.0
 
 
 class DetectionPanel(QWidget):
-    def __init__(self, session: Session, detections: Detections) -> None:
+    def __init__(self, session: Session, detections: DetectionOverlay) -> None:
         super().__init__()
         self._session, self._detections = session, detections
         self.aim, self._value = widgets.combo(), widgets.label()
@@ -123,19 +122,19 @@ class DetectionPanel(QWidget):
         found = self._detections.explanation
         return self._session.pictures.get(found, lambda: tones(found.picture)) if found else None
 
-    def _describe(self, detection: "Detection") -> Tile:
+    def _describe(self, detection: "Detection") -> TileContent:
         size = "{:.0f}×{:.0f}".format(*boxes.extent(detection.box))
-        return Tile(
+        return TileContent(
             [self._cut(detection.box)], detection.category, f"{detection.score:.0%}   {size}", "Click to see why"
         )
 
-    def _describe_reason(self, item: "tuple[int, Reason]") -> Tile:
+    def _describe_reason(self, item: "tuple[int, PartContribution]") -> TileContent:
         rank, reason = item
         picture = self._session.picture_of(reason.part)
         tip = f"Part {reason.number} adds {reason.share:.2f} to the log-odds."
         tip += "\nIts best window, and its picture. Click to open it."
-        return Tile([self._cut(reason.box, reason.mirrored), picture], str(rank), f"{reason.share:+.2f}", tip)
+        return TileContent([self._cut(reason.box, reason.mirrored), picture], str(rank), f"{reason.share:+.2f}", tip)
 
-    def _open_part(self, item: "tuple[int, Reason]") -> None:
+    def _open_part(self, item: "tuple[int, PartContribution]") -> None:
         if chosen := self._detections.selected:
             self._session.show_part(item[1].number, self._detections.models[chosen.category])

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gmmex.gui.shape_index import corners_of
-from gmmex.records import ExemplarBox, Keypoint, ObjectBox, Shape, with_box
+from gmmex.gui.common.shape_index import corners_of
+from gmmex.records import AnyShape, ExemplarBox, Keypoint, ObjectBox, with_box
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 
@@ -18,37 +18,37 @@ SMALLEST = 2  # pixels on a side
 class Grip:
     """A keypoint, some sides of a box (as indices into it), or with neither, the whole box."""
 
-    shape: Shape
+    shape: AnyShape
     sides: tuple[int, ...] = ()
     keypoint: str | None = None
 
 
-def keypoints_of(shape: Shape | None) -> tuple[Keypoint, ...]:
+def keypoints_of(shape: AnyShape | None) -> tuple[Keypoint, ...]:
     return shape.keypoints if isinstance(shape, ObjectBox) else ()
 
 
-def _sides_near(box: Box, x: float, y: float, reach: float) -> tuple[int, ...]:
+def _sides_near(box: Box, x: float, y: float, radius: float) -> tuple[int, ...]:
     """The inside of a small box is left for moving it."""
-    if not boxes.contains(boxes.grown(box, reach), x, y):
+    if not boxes.contains(boxes.grown(box, radius), x, y):
         return ()
     near = []
     for axis, at in enumerate((x, y)):
-        inward = min(reach, (box[axis + 2] - box[axis]) / 4)
+        inward = min(radius, (box[axis + 2] - box[axis]) / 4)
         near += [axis] * (at <= box[axis] + inward) + [axis + 2] * (at >= box[axis + 2] - inward)
     return tuple(near)
 
 
-def grip_at(shapes: Sequence[Shape], selected: Shape | None, x: float, y: float, reach: float) -> Grip | None:
+def grip_at(shapes: Sequence[AnyShape], selected: AnyShape | None, x: float, y: float, radius: float) -> Grip | None:
     """The selected box's sides come first, then keypoints, other sides, and the smallest box round the point."""
     points = [(math.dist((p.x, p.y), (x, y)), shape, p.name) for shape in shapes for p in keypoints_of(shape)]
     distance, owner, name = min(points, key=lambda point: point[0], default=(math.inf, None, None))
-    if selected and distance > reach / 2 and (sides := _sides_near(selected.box, x, y, reach)):
+    if selected and distance > radius / 2 and (sides := _sides_near(selected.box, x, y, radius)):
         return Grip(selected, sides)
-    if owner and distance <= reach:
+    if owner and distance <= radius:
         return Grip(owner, keypoint=name)
     by_size = sorted(shapes, key=lambda shape: boxes.area(shape.box))
     for shape in by_size:
-        if sides := _sides_near(shape.box, x, y, reach):
+        if sides := _sides_near(shape.box, x, y, radius):
             return Grip(shape, sides)
     return next((Grip(shape) for shape in by_size if boxes.contains(shape.box, x, y)), None)
 
@@ -64,7 +64,7 @@ def with_keypoint(shape: ObjectBox, name: str, point: Keypoint | None) -> Object
     return replace(shape, keypoints=tuple(each for each in points.values() if each))
 
 
-def dragged(grip: Grip, dx: float, dy: float, size: tuple[int, int]) -> Shape:
+def dragged(grip: Grip, dx: float, dy: float, size: tuple[int, int]) -> AnyShape:
     """The shape after a drag. Boxes move by whole pixels, and keypoints stay on the pixels that they mark."""
     shape, box = grip.shape, list(grip.shape.box)
     if isinstance(shape, ObjectBox) and grip.keypoint is not None:
@@ -85,13 +85,13 @@ def common_shift(corners: np.ndarray, dx: float, dy: float, size: tuple[int, int
     return _limited(round(dx), left, right, size[0]), _limited(round(dy), top, bottom, size[1])
 
 
-def moved_together(shapes: Sequence[Shape], dx: float, dy: float, size: tuple[int, int]) -> list[Shape]:
+def moved_together(shapes: Sequence[AnyShape], dx: float, dy: float, size: tuple[int, int]) -> list[AnyShape]:
     """The shapes after their common shift."""
     dx, dy = common_shift(corners_of(shapes), dx, dy, size)
     return [with_box(shape, boxes.shifted(shape.box, dx, dy)) for shape in shapes]
 
 
-def carried(shape: Shape, aside: float, size: tuple[int, int]) -> Shape:
+def carried(shape: AnyShape, aside: float, size: tuple[int, int]) -> AnyShape:
     """A shape with its keypoints, shifted by `aside` each way, and brought onto an image of this size."""
     box = shape.box
     dx, dy = (

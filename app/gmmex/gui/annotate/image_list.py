@@ -5,10 +5,10 @@ from collections.abc import Callable
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QListView, QMenu, QToolButton
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.actions import Actions
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.records import ExemplarBox, ImageInfo, ObjectBox, Proposal
 from gmmex.store import labels
 from gmmex.wording import counted
@@ -70,7 +70,7 @@ class ImageList(QFrame):
     def filters(self) -> tuple[QComboBox, ...]:
         return self.state, self.category, self.split
 
-    def _describe(self, image_id: int) -> Tile:
+    def _describe(self, image_id: int) -> TileContent:
         session, image = self._session, self._session.images[image_id]
         objects, exemplars, proposals = (
             session.counts[kind].get(image_id) for kind in (ObjectBox, ExemplarBox, Proposal)
@@ -87,7 +87,7 @@ class ImageList(QFrame):
         tip += "\nFinished: every object has a box" if image.finished else "\nNot finished"
         if proposals:
             tip += f"\n{counted(proposals, 'proposal')}"
-        return Tile([session.pictures.thumbnail(image)], image.name, detail, tip)
+        return TileContent([session.pictures.thumbnail(image)], image.name, detail, tip)
 
     def _refill(self) -> None:
         categories = [(each.name, each.id) for each in self._session.categories.values()]

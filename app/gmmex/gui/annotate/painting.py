@@ -5,19 +5,15 @@ from collections.abc import Mapping, Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
-from gmmex.gui import theme
 from gmmex.gui.annotate.geometry import keypoints_of
-from gmmex.records import Category, ExemplarBox, Keypoint, Proposal, Shape
-from gmmex_core.geometry.boxes import Box
+from gmmex.gui.common import theme
+from gmmex.gui.common.pictures import on_screen
+from gmmex.records import AnyShape, Category, ExemplarBox, Keypoint, Proposal
 
 SHADOW = QColor(0, 0, 0, 130)
 
 
-def on_screen(view: QTransform, box: Box) -> QRectF:
-    return view.mapRect(QRectF(QPointF(box[0], box[1]), QPointF(box[2], box[3])))
-
-
-def colour_of(shape: Shape, categories: Mapping[int, Category]) -> QColor:
+def colour_of(shape: AnyShape, categories: Mapping[int, Category]) -> QColor:
     return (
         QColor(theme.EXEMPLAR)
         if isinstance(shape, ExemplarBox)
@@ -49,7 +45,7 @@ def tag(painter: QPainter, corner: QPointF, text: str, colour: QColor) -> None:
 def paint_shape(
     painter: QPainter,
     view: QTransform,
-    shape: Shape,
+    shape: AnyShape,
     categories: Mapping[int, Category],
     marks: Sequence[str | None],
     *,

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
 
-from gmmex.gui.annotate.detections import Detections
-from gmmex.gui.editor import Editor
-from gmmex.gui.jobs import Job
-from gmmex.gui.session import Session
+from gmmex.gui.annotate.detection_overlay import DetectionOverlay
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.session import Session
 from gmmex.records import ImageInfo, Keypoint, ObjectBox, Proposal
 from gmmex.wording import counted
-from gmmex.workflows.edits import Edit
+from gmmex.workflows.dataset.edits import Edit
 from gmmex_core.errors import GmmexError
 
 
-class Proposer(QObject):
+class ProposalController(QObject):
     changed = Signal()
 
-    def __init__(self, session: Session, editor: Editor, detections: Detections) -> None:
+    def __init__(self, session: Session, editor: Editor, detections: DetectionOverlay) -> None:
         super().__init__(editor)
         self._session, self._editor, self._detections = session, editor, detections
         self._asked: ObjectBox | None = None
@@ -33,13 +33,15 @@ class Proposer(QObject):
             return
         self._asked = bare
         self._take(bare, ())
-        own = [each for each in (*session.models, *session.companions) if bare and each.category.id == bare.category_id]
+        own = [
+            each for each in (*session.models, *session.models_in_set) if bare and each.category.id == bare.category_id
+        ]
         if not (bare and image and own and own[-1].category.keypoints):
             return
         load = session.applied_model(own[-1])
 
         def work(job: Job) -> tuple[Keypoint, ...]:
-            from gmmex.workflows.proposing import keypoints_for
+            from gmmex.workflows.detect.proposing import keypoints_for
 
             try:
                 return keypoints_for(session.project, load()[0], image, bare.box)
@@ -80,14 +82,14 @@ class Proposer(QObject):
         thresholds = {models[name].category.id: value for name, value in self._detections.thresholds.items()}
 
         def work(job: Job) -> dict[int, list[Proposal]]:
-            from gmmex.workflows.proposing import propose
+            from gmmex.workflows.detect.proposing import propose
 
             return propose(
                 session.project, {key: load()[0] for key, load in loaders.items()}, chosen, thresholds, job.progress
             )
 
         def take(found: dict[int, list[Proposal]]) -> None:
-            from gmmex.workflows.proposing import replacing_proposals
+            from gmmex.workflows.detect.proposing import replacing_proposals
 
             with session.project.reading() as db:
                 step = replacing_proposals(db, found, loaders.keys() & session.categories.keys())

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QWidget
 
-from gmmex.gui import dialogs
-from gmmex.gui.history import History
-from gmmex.gui.session import Session
+from gmmex.gui.common import dialogs
+from gmmex.gui.common.history import History
+from gmmex.gui.common.session import Session
 from gmmex.records import Category
-from gmmex.workflows.edits import Edit, Step
-from gmmex.workflows.removing import RemoveCategory, RemoveImages, Restore, remember_exported_copies
+from gmmex.workflows.dataset.edits import Edit, Step
+from gmmex.workflows.dataset.removing import RemoveCategory, RemoveImages, Restore, remember_exported_copies
 
 _UNDO = "Ctrl+Z undoes this, until the project is closed."
 

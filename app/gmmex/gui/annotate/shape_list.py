@@ -8,13 +8,13 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 from PySide6.QtGui import QColor, QIcon, QMouseEvent
 from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
-from gmmex.gui import theme, widgets
 from gmmex.gui.annotate.geometry import keypoints_of
 from gmmex.gui.annotate.painting import colour_of
-from gmmex.gui.editor import Editor
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Index
-from gmmex.records import ExemplarBox, ObjectBox, Proposal, Shape
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import Index
+from gmmex.records import AnyShape, ExemplarBox, ObjectBox, Proposal
 from gmmex_core.geometry import boxes
 
 _ROLE = Qt.ItemDataRole
@@ -82,7 +82,7 @@ class _Lines(QAbstractTableModel):
         return name, "{:.0f}×{:.0f}".format(*boxes.extent(shape.box))
 
     def icon(self, line: int) -> QIcon:
-        shape: Shape = self._editor.shapes[self.shape_rows[line]]
+        shape: AnyShape = self._editor.shapes[self.shape_rows[line]]
         colour = colour_of(shape, self._session.categories)
         if line in self.keypoints:
             return self._icon("circle-small", colour.name())

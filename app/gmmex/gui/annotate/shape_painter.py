@@ -8,12 +8,13 @@ import numpy as np
 from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 
-from gmmex.gui import theme
 from gmmex.gui.annotate import painting
 from gmmex.gui.annotate.geometry import Grip
-from gmmex.gui.editor import Editor
-from gmmex.gui.shape_index import ShapeIndex
-from gmmex.records import Category, ExemplarBox, Proposal, Shape, with_box
+from gmmex.gui.common import theme
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.pictures import on_screen
+from gmmex.gui.common.shape_index import ShapeIndex
+from gmmex.records import AnyShape, Category, ExemplarBox, Proposal, with_box
 from gmmex_core.geometry import boxes
 
 _IN_FULL = 200  # shapes in sight
@@ -28,7 +29,7 @@ class Drag:
     """A drag in progress. It shifts all the selected shapes, or makes the one selected shape into `reshaped`."""
 
     shift: tuple[float, float] = (0, 0)
-    reshaped: Shape | None = None
+    reshaped: AnyShape | None = None
 
 
 class _Layer:
@@ -95,7 +96,7 @@ class ShapePainter:
                 named = few or bool(pointed_at) or (is_selected and count <= _NAMED_WHEN_SELECTED)
                 painting.paint_shape(painter, view, shape, categories, marks, named=named)
                 if is_selected and count == 1 and editor.keypoint is None:
-                    painting.paint_handles(painter, painting.on_screen(view, shape.box))
+                    painting.paint_handles(painter, on_screen(view, shape.box))
 
     def _paint_outlines(
         self,

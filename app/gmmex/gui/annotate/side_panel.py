@@ -4,20 +4,20 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QSlider
 
 from gmmex.formats.reading import clean_name
-from gmmex.gui import theme, widgets
-from gmmex.gui.actions import Actions
 from gmmex.gui.annotate.canvas import Canvas
+from gmmex.gui.annotate.match_preview import MatchPreview
 from gmmex.gui.annotate.shape_list import ShapeList
 from gmmex.gui.annotate.tools import Tools
-from gmmex.gui.editor import Editor
-from gmmex.gui.find.preview import Preview
-from gmmex.gui.session import Session
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.session import Session
 from gmmex.records import ExemplarBox
 
 
 class SidePanel(QFrame):
     def __init__(
-        self, session: Session, editor: Editor, tools: Tools, commands: Actions, canvas: Canvas, preview: Preview
+        self, session: Session, editor: Editor, tools: Tools, commands: Actions, canvas: Canvas, preview: MatchPreview
     ) -> None:
         super().__init__()
         self._session, self._editor, self._tools, self._canvas = session, editor, tools, canvas

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from gmmex.formats.reading import clean_name
-from gmmex.gui import widgets
-from gmmex.gui.dialogs import FormDialog
-from gmmex.gui.history import History
-from gmmex.gui.jobs import Job
-from gmmex.gui.session import Session
+from gmmex.gui.common import widgets
+from gmmex.gui.common.dialogs import FormDialog
+from gmmex.gui.common.history import History
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.session import Session
 from gmmex.records import HELD_OUT
 from gmmex.wording import counted
-from gmmex.workflows.edits import Edit, SetImages
-from gmmex.workflows.splitting import random_splits
+from gmmex.workflows.dataset.edits import Edit, SetImages
+from gmmex.workflows.dataset.splitting import random_splits
 from gmmex_core.errors import GmmexError
 
 
@@ -50,7 +50,7 @@ class SplitDialog(FormDialog):
         images = [session.images[image] for image in dict.fromkeys([*shown, *selected])]
 
         def find_scenes(job: Job) -> dict[int, str]:
-            from gmmex.workflows.near_copies import scenes_of
+            from gmmex.workflows.dataset.near_copies import scenes_of
 
             return scenes_of(session.project, images)
 

@@ -6,12 +6,12 @@ from typing import Literal
 from PySide6.QtCore import QObject, Signal
 
 from gmmex.gui.annotate import geometry
-from gmmex.gui.annotate.arranging import Arranger
 from gmmex.gui.annotate.geometry import Grip
-from gmmex.gui.editor import Editor
-from gmmex.gui.session import Session
-from gmmex.records import HELD_OUT, Category, ExemplarBox, Keypoint, ObjectBox, Shape
-from gmmex.workflows.selection import category_under
+from gmmex.gui.annotate.selection_editor import SelectionEditor
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.session import Session
+from gmmex.records import HELD_OUT, AnyShape, Category, ExemplarBox, Keypoint, ObjectBox
+from gmmex.workflows.dataset.selection import category_under
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.limits import box_fault
@@ -27,7 +27,7 @@ class Tools(QObject):
         self._session, self._editor = session, editor
         self.tool: Tool = "select"
         self.keypoint_name = ""
-        self.arranger = Arranger(session, editor)
+        self.selection_editor = SelectionEditor(session, editor)
 
     def choose(self, tool: Tool) -> None:
         if tool == self.tool == "select":
@@ -39,9 +39,9 @@ class Tools(QObject):
         """With the Select tool this also changes the selected shapes; with the others, only what is drawn next."""
         self._editor.choose_category(category_id)
         if self.tool == "select":
-            self.arranger.relabel(category_id)
+            self.selection_editor.relabel(category_id)
 
-    def _usable(self, shape: Shape) -> bool:
+    def _usable(self, shape: AnyShape) -> bool:
         fault = box_fault(shape.box) if isinstance(shape, ExemplarBox) else None
         if fault and max(boxes.extent(shape.box)) >= geometry.SMALLEST:
             self._session.notice.emit(f"That cannot be an exemplar: {fault}.")
@@ -60,7 +60,7 @@ class Tools(QObject):
         if self.tool == "exemplar" and image.split in HELD_OUT:
             self._session.notice.emit(f"This image is held out for '{image.split}', so training leaves it alone.")
 
-    def finish_drag(self, grip: Grip, result: Shape) -> None:
+    def finish_drag(self, grip: Grip, result: AnyShape) -> None:
         if grip.keypoint is not None or self._usable(result):
             self._editor.change("resize" if grip.sides else "move", (grip.shape, result), keypoint=grip.keypoint)
 

@@ -4,12 +4,12 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent, QTransform, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
-from gmmex.gui import theme
-from gmmex.gui.annotate.tone import ToneButton
-from gmmex.gui.jobs import Job
-from gmmex.gui.pictures import to_qimage
-from gmmex.gui.session import Session
-from gmmex.workflows.pixels import pixels
+from gmmex.gui.annotate.brightness import BrightnessButton
+from gmmex.gui.common import theme
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.pictures import to_qimage
+from gmmex.gui.common.session import Session
+from gmmex.workflows.dataset.pixels import pixels
 
 _MAX_ZOOM = 64
 _CRISP_FROM = 4  # beyond this zoom, pixels are shown as squares
@@ -22,8 +22,8 @@ class Viewer(QWidget):
         self.view = QTransform()  # from image pixels to the widget
         self._halvings: list[QImage] = []  # the image, then ever smaller copies
         self._fitted = True
-        self.tone = ToneButton()
-        self.tone.changed.connect(self.update)
+        self.brightness = BrightnessButton()
+        self.brightness.changed.connect(self.update)
         self.setMinimumSize(240, 200)
         session.image_changed.connect(self._load)
         session.pictures.arrived.connect(self._repaint_if_waiting)
@@ -107,7 +107,7 @@ class Viewer(QWidget):
             enough = [each for each in self._halvings if each.width() >= target.width() * self.devicePixelRatioF()]
             picture = (enough[-1:] or self._halvings)[0] if self.loaded else self.session.pictures.thumbnail(image)
             if picture is not None:
-                (self._paint_adjusted if self.tone.isChecked() else self._paint_picture)(painter, target, picture)
+                (self._paint_adjusted if self.brightness.isChecked() else self._paint_picture)(painter, target, picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self.paint_over(painter)
 
@@ -124,7 +124,7 @@ class Viewer(QWidget):
             sheet.fill(0)
             with QPainter(sheet) as inner:
                 self._paint_picture(inner, target.translated(-seen.topLeft()), picture)
-            self.tone.adjust(sheet)
+            self.brightness.adjust(sheet)
             painter.drawImage(seen.topLeft(), sheet)
 
     def paint_over(self, painter: QPainter) -> None:

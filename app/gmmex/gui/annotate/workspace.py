@@ -9,23 +9,23 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.actions import Actions
 from gmmex.gui.annotate.canvas import Canvas
 from gmmex.gui.annotate.category_dialog import CategoryDialog
 from gmmex.gui.annotate.detection_panel import DetectionPanel
 from gmmex.gui.annotate.image_list import ImageList
+from gmmex.gui.annotate.match_preview import MatchPreview
 from gmmex.gui.annotate.removal import remove_category, remove_images
 from gmmex.gui.annotate.side_panel import SidePanel
 from gmmex.gui.annotate.split_dialog import SplitDialog
 from gmmex.gui.annotate.tools import Tool, Tools
-from gmmex.gui.editor import Editor
-from gmmex.gui.find.preview import Preview
-from gmmex.gui.find.review import Review
-from gmmex.gui.session import Session
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.match_review import MatchReview
+from gmmex.gui.common.session import Session
 from gmmex.records import HELD_OUT, Proposal
 from gmmex.wording import counted
-from gmmex.workflows.selection import unseen_images
+from gmmex.workflows.dataset.selection import unseen_images
 
 _HINTS = {
     "select": "Drag a box or a side. Shift selects several.",
@@ -36,13 +36,13 @@ _HINTS = {
 
 
 class Annotate(QStackedWidget):
-    def __init__(self, session: Session, editor: Editor, review: Review, commands: Actions) -> None:
+    def __init__(self, session: Session, editor: Editor, review: MatchReview, commands: Actions) -> None:
         super().__init__()
         self._session, self._commands, self.editor = session, commands, editor
         self.tools = Tools(session, editor)
         self.canvas = Canvas(session, editor, self.tools)
         self.images = ImageList(session, commands)
-        self.preview = Preview(session, editor, review, commands)
+        self.preview = MatchPreview(session, editor, review, commands)
         self.side = SidePanel(session, editor, self.tools, commands, self.canvas, self.preview)
         self.detection_panel = DetectionPanel(session, self.canvas.detections)
         self.panels = QTabWidget(tabBarAutoHide=True)
@@ -59,7 +59,7 @@ class Annotate(QStackedWidget):
             for name in ("undo", "redo", "delete", "propose", "detections", "overlay", "hide", "fit")
         ]
         of_image = [widgets.tool_button(commands[name]) for name in ("previous", "next", "finished", "held_out")]
-        top = widgets.row(*tools, widgets.STRETCH, *others, self.canvas.tone, margin=theme.SMALL, gap=2)
+        top = widgets.row(*tools, widgets.STRETCH, *others, self.canvas.brightness, margin=theme.SMALL, gap=2)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         bottom = widgets.row(*of_image, self._name, self._hint, theme.GAP, margin=2, gap=2)
         middle = widgets.column(
@@ -93,7 +93,7 @@ class Annotate(QStackedWidget):
             editor.changed,
             editor.selection_changed,
             self.tools.changed,
-            self.canvas.proposer.changed,
+            self.canvas.proposals.changed,
         ):
             signal.connect(self._refresh)
         editor.changed.connect(self.images.tiles.repaint_tiles)
@@ -112,21 +112,21 @@ class Annotate(QStackedWidget):
         self._commands.bind(dict.fromkeys(self._handlers()))
 
     def _handlers(self) -> dict[str, Callable[[], object] | None]:
-        editor, tools, canvas, arranger = self.editor, self.tools, self.canvas, self.tools.arranger
+        editor, tools, canvas, selection_editor = self.editor, self.tools, self.canvas, self.tools.selection_editor
         of_selection = {
-            "delete": arranger.delete,
-            "copy": arranger.copy,
-            "duplicate": arranger.duplicate,
-            "difficult": arranger.toggle_difficult,
+            "delete": selection_editor.delete,
+            "copy": selection_editor.copy,
+            "duplicate": selection_editor.duplicate,
+            "difficult": selection_editor.toggle_difficult,
         }
         return {
             **{tool: partial(tools.choose, tool) for tool in get_args(Tool)},
             **self._commands.history_handlers(editor.history),
             **self._verdicts(),
             **{name: handler if editor.selected_count else None for name, handler in of_selection.items()},
-            "select_all": arranger.select_all,
-            "paste": arranger.paste,
-            "occluded": arranger.toggle_occluded if editor.keypoint else None,
+            "select_all": selection_editor.select_all,
+            "paste": selection_editor.paste,
+            "occluded": selection_editor.toggle_occluded if editor.keypoint else None,
             "skip": tools.skip_keypoint if tools.tool == "keypoint" else None,
             "category": self._edit_category if self._session.categories else None,
             "remove_category": self._remove_category if self._session.categories else None,
@@ -149,17 +149,17 @@ class Annotate(QStackedWidget):
 
     def _verdicts(self) -> dict[str, Callable[[], object] | None]:
         """They are on the keypoints that are on offer, or else on the selected proposals."""
-        editor, arranger, proposer = self.editor, self.tools.arranger, self.canvas.proposer
+        editor, selection_editor, proposals = self.editor, self.tools.selection_editor, self.canvas.proposals
         every, rows = editor.index.of_kind[Proposal], editor.index.rows_of_kind(Proposal)
         chosen = list(compress(every, editor.selection[rows.start : rows.stop].tolist()))
-        accept, reject = partial(arranger.accept, chosen), partial(arranger.reject, chosen)
+        accept, reject = partial(selection_editor.accept, chosen), partial(selection_editor.reject, chosen)
         return {
-            "accept": proposer.accept_keypoints if proposer.keypoints else accept if chosen else None,
-            "reject": proposer.reject_keypoints if proposer.keypoints else reject if chosen else None,
-            "accept_all": partial(arranger.accept, every) if every else None,
-            "reject_all": partial(arranger.reject, every) if every else None,
-            "propose": proposer.propose_here if self.canvas.detections.models else None,
-            "propose_all": proposer.propose_everywhere if self.canvas.detections.models else None,
+            "accept": proposals.accept_keypoints if proposals.keypoints else accept if chosen else None,
+            "reject": proposals.reject_keypoints if proposals.keypoints else reject if chosen else None,
+            "accept_all": partial(selection_editor.accept, every) if every else None,
+            "reject_all": partial(selection_editor.reject, every) if every else None,
+            "propose": proposals.propose_here if self.canvas.detections.models else None,
+            "propose_all": proposals.propose_everywhere if self.canvas.detections.models else None,
         }
 
     def _edit_category(self) -> None:
@@ -218,7 +218,7 @@ class Annotate(QStackedWidget):
         commands["finished"].setChecked(image.finished)
         commands["held_out"].setChecked(image.split in HELD_OUT)
         self._name.setText(f" {image.name}")
-        if self.canvas.proposer.keypoints:
+        if self.canvas.proposals.keypoints:
             self._hint.setText("Y accepts the keypoints, N rejects them.")
         elif self._session.counts[Proposal].get(image.id):
             self._hint.setText("Y accepts, N rejects, Shift+Y accepts all.")

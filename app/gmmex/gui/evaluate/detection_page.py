@@ -8,23 +8,23 @@ import numpy as np
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QTabWidget
 
-from gmmex.gui import theme, widgets
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.plots import SERIES, ThemedPlot, pen_of
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.gui.evaluate.page import Page, card, legend_name
-from gmmex.gui.plots import SERIES, Plot, pen_of
-from gmmex.gui.session import Session
-from gmmex.gui.table_view import TableView
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.evaluate.table_view import TableView
 
 if TYPE_CHECKING:
-    from gmmex.workflows.scoring import DetectionResult, Mistake
+    from gmmex.workflows.evaluate.detection_scores import DetectionResult, Mistake
 
 
 class DetectionPage(Page):
-    plot: Plot
+    plot: ThemedPlot
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.plot = Plot("Recall (%)", "Precision (%)")
+        self.plot = ThemedPlot("Recall (%)", "Precision (%)")
         self.plot.legend((8, -8))
         self.false_positives, self.misses = (
             TileView(session.pictures, self._describe, QSize(124, 84)) for _ in range(2)
@@ -52,13 +52,13 @@ class DetectionPage(Page):
             gallery.opened.connect(lambda mistake: session.show_place(mistake.image.id, mistake.box))
 
     def show_results(self, results: Sequence["DetectionResult"], focus: "DetectionResult") -> None:
-        from gmmex.workflows import scoring  # loaded by now, with the results
+        from gmmex.workflows.evaluate import detection_scores  # loaded by now, with the results
 
         self.plot.clear()
         for result, colour in zip(results, cycle(SERIES), strict=False):
             pen = pen_of(colour, 3 if result is focus else 1.5)
-            self.plot.plot(*result.curve(), pen=pen, name=legend_name(result.basis))
-            at = 100 * np.array([result.judged.at(result.threshold)])
+            self.plot.plot(*result.curve(), pen=pen, name=legend_name(result.scored_on))
+            at = 100 * np.array([result.matching.at(result.threshold)])
             self.plot.plot(at[:, 1], at[:, 0], pen=None, symbolBrush=colour, symbolPen=None, symbolSize=10)
         self.plot.setRange(xRange=(0, 100), yRange=(0, 100), padding=0.04)
         for place, (title, gallery, mistakes) in enumerate(
@@ -69,11 +69,11 @@ class DetectionPage(Page):
         ):
             gallery.set_items(mistakes)
             self.tabs.setTabText(place, f"{title} ({len(mistakes):,})")
-        self.details = scoring.table_of([each for each in results if each.family == focus.family])
-        self.by_category.show_table(scoring.comparison(results))
+        self.details = detection_scores.table_of([each for each in results if each.model_name == focus.model_name])
+        self.by_category.show_table(detection_scores.comparison(results))
         self.figures.show_table(focus.table().turned("figure"))
 
-    def _describe(self, mistake: "Mistake") -> Tile:
+    def _describe(self, mistake: "Mistake") -> TileContent:
         score = f"{mistake.score:.0%}" if mistake.score >= 0 else ""
         tip = f"{mistake.image.name}\n{mistake.cause.capitalize()}. Click to see it in its image."
-        return Tile([self.session.crop(mistake.image.id, mistake.box)], mistake.cause, score, tip)
+        return TileContent([self.session.crop(mistake.image.id, mistake.box)], mistake.cause, score, tip)

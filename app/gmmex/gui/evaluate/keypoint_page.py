@@ -8,25 +8,25 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
-from gmmex.gui import widgets
+from gmmex.gui.common import widgets
+from gmmex.gui.common.plots import SERIES, ThemedPlot, pen_of
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.gui.evaluate.page import Page, card, legend_name
-from gmmex.gui.plots import SERIES, Plot, pen_of
-from gmmex.gui.session import Session
-from gmmex.gui.table_view import TableView
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.evaluate.table_view import TableView
 from gmmex.workflows.tables import Table
 from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
-    from gmmex.workflows.evaluating import KeypointResult
+    from gmmex.workflows.evaluate.model_scores import KeypointResult
 
 
 class KeypointPage(Page):
-    plot: Plot
+    plot: ThemedPlot
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.plot, self.table = Plot("Threshold, as a share of the box's longer side", "PCK (%)"), TableView()
+        self.plot, self.table = ThemedPlot("Threshold, as a share of the box's longer side", "PCK (%)"), TableView()
         self.plot.legend((-8, -8))
         self.gallery = TileView(session.pictures, self._describe, QSize(136, 120))
         self._title, self._keypoint = widgets.ElidedLabel("heading"), ""
@@ -40,18 +40,18 @@ class KeypointPage(Page):
             for index, factor in enumerate(share):
                 stretched.setStretch(index, factor)
         self.setLayout(layout)
-        self.gallery.opened.connect(lambda item: self.open_object(self._focus.basis, item[0]))
+        self.gallery.opened.connect(lambda item: self.open_object(self._focus.scored_on, item[0]))
         self.table.row_clicked.connect(self._choose_keypoint)
 
     def show_results(self, results: Sequence["KeypointResult"], focus: "KeypointResult") -> None:
         self._focus, self._keypoint = focus, ""
         self.plot.clear()
         for result, colour in zip(results, cycle(SERIES), strict=False):
-            self.plot.plot(*result.curve(), pen=pen_of(colour), name=legend_name(result.basis))
+            self.plot.plot(*result.curve(), pen=pen_of(colour), name=legend_name(result.scored_on))
         self.plot.setRange(xRange=(0, 0.25), yRange=(0, 100))
         by_name = [dict(zip(r.errors.names, r.errors.pck(axis=0).round(1).tolist(), strict=True)) for r in results]
         rows = [(name, *(each.get(name) for each in by_name)) for name in focus.errors.names]
-        self.table.show_table(Table(("keypoint", *(result.basis.info.name for result in results)), rows))
+        self.table.show_table(Table(("keypoint", *(result.scored_on.info.name for result in results)), rows))
         self.details = focus.table()
         self._rank()
 
@@ -67,14 +67,14 @@ class KeypointPage(Page):
         means = np.nanmean(chosen[shown], axis=1)
         self.gallery.set_items([(int(shown[i]), float(means[i])) for i in np.argsort(-means, kind="stable")])
         self._title.setText(
-            f"{self._focus.basis.info.name}, worst first" + f": {self._keypoint}" * bool(self._keypoint)
+            f"{self._focus.scored_on.info.name}, worst first" + f": {self._keypoint}" * bool(self._keypoint)
         )
 
-    def _describe(self, item: tuple[int, float]) -> Tile:
+    def _describe(self, item: tuple[int, float]) -> TileContent:
         (index, error), result, only, pictures = item, self._focus, self._keypoint, self.session.pictures
-        instance = result.basis.data.instances[index]
+        instance = result.scored_on.data.instances[index]
         image, region = (
-            result.basis.data.images[instance.image],
+            result.scored_on.data.images[instance.image],
             boxes.grown(instance.box, boxes.size(instance.box) / 12),
         )
 
@@ -93,7 +93,9 @@ class KeypointPage(Page):
             return picture
 
         picture = pictures.get((result, index, only), make)
-        return Tile([picture], f"error {error:.2f}", tip=f"{image.name}\nThe mean distance, as a share of the box")
+        return TileContent(
+            [picture], f"error {error:.2f}", tip=f"{image.name}\nThe mean distance, as a share of the box"
+        )
 
 
 def _draw_error(painter: QPainter, line: QLineF, colour: QColor) -> None:

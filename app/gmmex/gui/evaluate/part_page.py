@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gmmex.gui import widgets
+from gmmex.gui.common import widgets
+from gmmex.gui.common.plots import SERIES, ThemedPlot, pen_of
+from gmmex.gui.common.session import Session
 from gmmex.gui.evaluate.page import Page, card, legend_name
-from gmmex.gui.plots import SERIES, Plot, pen_of
-from gmmex.gui.session import Session
-from gmmex.gui.table_view import TableView
+from gmmex.gui.evaluate.table_view import TableView
 
 if TYPE_CHECKING:
-    from gmmex.workflows.evaluating import PartResult
+    from gmmex.workflows.evaluate.model_scores import PartResult
 
 
 class PartPage(Page):
-    plot: Plot
+    plot: ThemedPlot
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.plot, self.table = Plot("Parts, best first", "Average precision (%)"), TableView()
+        self.plot, self.table = ThemedPlot("Parts, best first", "Average precision (%)"), TableView()
         self.plot.legend((-8, 4))
         self._title = widgets.ElidedLabel("heading")
         left = card(widgets.label("Each part's AP", "heading"), self.plot)
@@ -29,7 +29,7 @@ class PartPage(Page):
         right.setFixedWidth(330)
         self.setLayout(widgets.row(left, right, grow=left))
         self.table.row_clicked.connect(
-            lambda row: session.show_part(self._focus.basis.numbers[row], self._focus.basis.info)
+            lambda row: session.show_part(self._focus.scored_on.part_numbers[row], self._focus.scored_on.info)
         )
 
     def show_results(self, results: Sequence["PartResult"], focus: "PartResult") -> None:
@@ -43,20 +43,20 @@ class PartPage(Page):
                 "symbolPen": None,
                 "symbolSize": 5 if len(order) > 40 else 10,
             }
-            curve = self.plot.plot(np.arange(1, len(order) + 1), ap[order], name=legend_name(result.basis), **style)
+            curve = self.plot.plot(np.arange(1, len(order) + 1), ap[order], name=legend_name(result.scored_on), **style)
             curve.sigPointsClicked.connect(
                 lambda _, spots, event, r=result, o=order: self.session.show_part(
-                    r.basis.numbers[o[spots[0].index()]], r.basis.info
+                    r.scored_on.part_numbers[o[spots[0].index()]], r.scored_on.info
                 )
             )
         most, best = (
-            max(len(each.basis.numbers) for each in results),
+            max(len(each.scored_on.part_numbers) for each in results),
             max(np.nanmax(each.scores.ap) for each in results),
         )
         self.plot.setRange(xRange=(0, most + 1), yRange=(0, max(1.1 * best, 1)))
         self.plot.getAxis("bottom").setTicks(
             [[(rank, str(rank)) for rank in range(1, most + 1)]] if most < 10 else None
         )
-        self._title.setText(f"The parts of {focus.basis.info.name}")
+        self._title.setText(f"The parts of {focus.scored_on.info.name}")
         self.details = focus.table()
         self.table.show_table(self.details)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QSize
 
-from gmmex.gui import widgets
+from gmmex.gui.common import widgets
+from gmmex.gui.common.pictures import tones
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.gui.evaluate.page import Page, card
-from gmmex.gui.pictures import tones
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
 
 if TYPE_CHECKING:
-    from gmmex.workflows.evaluating import ReconstructionResult
+    from gmmex.workflows.evaluate.model_scores import ReconstructionResult
 
 
 class ReconstructionPage(Page):
@@ -26,12 +26,12 @@ class ReconstructionPage(Page):
         self.order.activated.connect(self._rank)
         heading = widgets.frame(widgets.row(self._title, self.order, grow=self._title))
         self.setLayout(widgets.column(card(heading, self.gallery)))
-        self.gallery.opened.connect(lambda index: self.open_object(self._focus.basis, index))
+        self.gallery.opened.connect(lambda index: self.open_object(self._focus.scored_on, index))
 
     def show_results(self, results: Sequence["ReconstructionResult"], focus: "ReconstructionResult") -> None:
         self._focus, self.details = focus, focus.table()
-        self._results = [each for each in results if each.basis.data.instances == focus.basis.data.instances]
-        self._title.setText("The box, then " + ", ".join(each.basis.info.name for each in self._results))
+        self._results = [each for each in results if each.scored_on.data.instances == focus.scored_on.data.instances]
+        self._title.setText("The box, then " + ", ".join(each.scored_on.info.name for each in self._results))
         self.gallery.set_size(QSize(104 * (1 + len(self._results)), 102))
         self._rank()
 
@@ -39,12 +39,12 @@ class ReconstructionPage(Page):
         sign = (-1, 1, 0)[self.order.currentIndex()]
         self.gallery.set_items(np.argsort(sign * self._focus.correlations, kind="stable").tolist())
 
-    def _describe(self, index: int) -> Tile:
-        instance, get = self._focus.basis.data.instances[index], self.session.pictures.get
-        image = self._focus.basis.data.images[instance.image]
+    def _describe(self, index: int) -> TileContent:
+        instance, get = self._focus.scored_on.data.instances[index], self.session.pictures.get
+        image = self._focus.scored_on.data.images[instance.image]
         pictures, notes = [self.session.crop(image.id, instance.box)], [image.name]
         for result in self._results:
             values = result.pictures[index]
             pictures.append(get((result, index), partial(tones, values)))
             notes.append(f"{result.correlations[index]:.2f}")
-        return Tile(pictures, image.name, notes=notes)
+        return TileContent(pictures, image.name, notes=notes)

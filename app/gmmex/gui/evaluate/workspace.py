@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget, QTabBar
 
-from gmmex.gui import dialogs, theme, widgets
-from gmmex.gui.actions import Actions
+from gmmex.gui.common import dialogs, theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.session import Session
 from gmmex.gui.evaluate.detection_page import DetectionPage
 from gmmex.gui.evaluate.keypoint_page import KeypointPage
 from gmmex.gui.evaluate.page import Page
 from gmmex.gui.evaluate.part_page import PartPage
 from gmmex.gui.evaluate.reconstruction_page import ReconstructionPage
-from gmmex.gui.jobs import Job
-from gmmex.gui.session import Session
-from gmmex.gui.table_view import TableView
+from gmmex.gui.evaluate.table_view import TableView
 from gmmex.wording import MEASURES
 from gmmex.workflows.tables import Table
 
 if TYPE_CHECKING:
-    from gmmex.workflows.evaluating import Result
+    from gmmex.workflows.evaluate.model_scores import EvaluationResult
 
 _ADVICE = {
     "parts": "How well each part finds its own place in objects that it has not seen.",
@@ -36,7 +36,7 @@ class Evaluate(QStackedWidget):
     def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
         self._session = session
-        self.results: dict[str, list[Result]] = {task: [] for task in MEASURES}
+        self.results: dict[str, list[EvaluationResult]] = {task: [] for task in MEASURES}
         self._running = False
         self.models, self.split = QListWidget(), widgets.combo()
         self.models.setProperty("role", "flat")
@@ -63,8 +63,8 @@ class Evaluate(QStackedWidget):
             go = widgets.button("Evaluate", "play", self._start, "primary")
             self._starters.append(go)
             self._body.addWidget(widgets.empty_state("chart-box-outline", measure.title, _ADVICE[task], go))
-        self.summary, self.basis = TableView(), widgets.ElidedLabel("muted")
-        self._body.addWidget(widgets.frame(widgets.column(self.summary, self.basis, self._pages, grow=self._pages)))
+        self.summary, self.scored_on = TableView(), widgets.ElidedLabel("muted")
+        self._body.addWidget(widgets.frame(widgets.column(self.summary, self.scored_on, self._pages, grow=self._pages)))
         self.save_summary = widgets.button(
             "Scores…", "file-delimited-outline", lambda: self._save_table("scores", self.summary.table)
         )
@@ -92,7 +92,7 @@ class Evaluate(QStackedWidget):
         self.models.itemChanged.connect(self._enable)
         session.model_changed.connect(self._offer)
         session.contents_changed.connect(self._offer)
-        session.standing_changed.connect(self._drop_outdated)
+        session.part_status_changed.connect(self._drop_outdated)
         self._show(0)
 
     @property
@@ -114,7 +114,7 @@ class Evaluate(QStackedWidget):
         self.models.clear()
         for model in session.models:
             item = QListWidgetItem(model.name)
-            wanted = model.name in ticked or (model.name not in listed and model in session.companions)
+            wanted = model.name in ticked or (model.name not in listed and model in session.models_in_set)
             item.setCheckState(Qt.CheckState.Checked if wanted else Qt.CheckState.Unchecked)
             self.models.addItem(item)
         if session.model and session.model.detector and session.model.name not in listed:
@@ -132,7 +132,8 @@ class Evaluate(QStackedWidget):
             kept = [
                 r
                 for r in results
-                if r.basis.info in session.models and (r.basis.info != session.model or r.basis.numbers == enabled)
+                if r.scored_on.info in session.models
+                and (r.scored_on.info != session.model or r.scored_on.part_numbers == enabled)
             ]
             if kept != results:
                 self.results[task] = kept
@@ -147,7 +148,7 @@ class Evaluate(QStackedWidget):
         session, names, task, split = self._session, self._ticked(), self.task, self.split.currentData()
 
         def work(job: Job) -> str:
-            from gmmex.workflows.evaluating import evaluate_each
+            from gmmex.workflows.evaluate.model_scores import evaluate_each
 
             return " ".join(
                 evaluate_each(session.project, names, task, split, job.progress, partial(job.post, self._take, task))[1]
@@ -167,13 +168,13 @@ class Evaluate(QStackedWidget):
         )
         mark(True)
 
-    def _take(self, task: str, results: "list[Result]") -> None:
+    def _take(self, task: str, results: "list[EvaluationResult]") -> None:
         self.results[task] = results
         if task == "parts":
             for result in results:
                 scored = {number: ap for number, _, ap in result.table().rows if ap is not None}
-                self._session.part_ap[result.basis.info.id] = scored  # type: ignore[assignment]
-            self._session.standing_changed.emit()
+                self._session.part_ap[result.scored_on.info.id] = scored  # type: ignore[assignment]
+            self._session.part_status_changed.emit()
         self._show(0)
 
     def _show(self, focus: int) -> None:
@@ -183,17 +184,17 @@ class Evaluate(QStackedWidget):
             saver.setVisible(bool(results) and (saver is not self.save_plot or self.page.plot is not None))
         if not results:
             return
-        basis = results[focus].basis
+        scored_on = results[focus].scored_on
         rows = [
             (
                 b.info.name,
                 b.info.category.name,
                 b.info.detector if self.task == "detection" else b.info.settings.method,
-                len(b.numbers),
+                len(b.part_numbers),
                 len(b.data.instances),
                 round(score, measure.digits),
             )
-            for b, score in ((result.basis, result.score) for result in results)
+            for b, score in ((result.scored_on, result.score) for result in results)
         ]
         table = Table(("model", "category", "method", "parts", "objects", measure.name), rows)
         if table != self.summary.table:
@@ -202,9 +203,11 @@ class Evaluate(QStackedWidget):
         self.summary.setFixedHeight(
             (min(len(rows), 4) + 1) * self.summary.verticalHeader().defaultSectionSize() + theme.GAP
         )
-        self.basis.setText(f" Scored on {basis.describe()}")
-        self.basis.setToolTip(widgets.tooltip("\n".join([image.name for image in basis.data.images[:25]] + ["…"])))
-        self.basis.setStyleSheet(f"color: {theme.colours.warning}" if basis.seen != 0 else "")
+        self.scored_on.setText(f" Scored on {scored_on.describe()}")
+        self.scored_on.setToolTip(
+            widgets.tooltip("\n".join([image.name for image in scored_on.data.images[:25]] + ["…"]))
+        )
+        self.scored_on.setStyleSheet(f"color: {theme.colours.warning}" if scored_on.not_held_out != 0 else "")
         self._pages.setCurrentWidget(self.page)
         self.page.show_results(results, results[focus])
 

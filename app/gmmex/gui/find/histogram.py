@@ -6,10 +6,10 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QMouseEvent
 
-from gmmex.gui.plots import BLUE, GREY, ORANGE, Plot, pen_of, pg
+from gmmex.gui.common.plots import BLUE, GREY, ORANGE, ThemedPlot, pen_of, pg
 
 
-class Histogram(Plot):
+class Histogram(ThemedPlot):
     """A click or a drag anywhere sets the threshold."""
 
     moved = Signal(float)

@@ -5,21 +5,21 @@ from dataclasses import replace
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame, QSpinBox
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.find.review import Review
-from gmmex.gui.history import History
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.history import History
+from gmmex.gui.common.match_review import MatchReview
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.records import ExemplarBox
 from gmmex.store import labels
-from gmmex.workflows.edits import Edit, SetCategory
+from gmmex.workflows.dataset.edits import Edit, SetCategory
 from gmmex_core.errors import GmmexError
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.geometry import boxes
 
 
 class QueryPanel(QFrame):
-    def __init__(self, session: Session, history: History, review: Review) -> None:
+    def __init__(self, session: Session, history: History, review: MatchReview) -> None:
         super().__init__()
         self._session, self._history, self._review = session, history, review
         self.exemplars = TileView(session.pictures, self._describe, QSize(56, 44), beside=True)
@@ -41,8 +41,8 @@ class QueryPanel(QFrame):
         items = widgets.label("Exemplars", "heading"), self.exemplars, self._title, self.rotations, self.mirrored, form
         self.setLayout(widgets.column(*items, margin=theme.GAP + theme.SMALL, grow=self.exemplars))
         self.exemplars.chosen.connect(review.follow)
-        review.exemplar_changed.connect(self._show_reach)
-        session.contents_changed.connect(self._show_reach)
+        review.exemplar_changed.connect(self._show_search_range)
+        session.contents_changed.connect(self._show_search_range)
 
     def refill(self) -> None:
         """With no exemplar in hand, the newest is taken."""
@@ -51,22 +51,24 @@ class QueryPanel(QFrame):
         self.exemplars.set_items(exemplars)
         if exemplars and self._review.exemplar is None:
             self._review.follow(exemplars[-1])
-        self._show_reach()
+        self._show_search_range()
 
-    def _describe(self, each: ExemplarBox) -> Tile:
+    def _describe(self, each: ExemplarBox) -> TileContent:
         session = self._session
         category = session.categories.get(each.category_id)
         picture, name = session.crop(each.image_id, each.box), category.name if category else ""
-        return Tile([picture], f"{name}, {boxes.size(each.box):.0f} px", session.images[each.image_id].name)
+        return TileContent([picture], f"{name}, {boxes.size(each.box):.0f} px", session.images[each.image_id].name)
 
-    def _show_reach(self) -> None:
+    def _show_search_range(self) -> None:
         exemplar = self._review.exemplar
         self.exemplars.mark(exemplar)
         if category := exemplar and self._session.categories.get(exemplar.category_id):
             self._title.setText(f"Search for {category.name}")
-            self.rotations.setChecked(category.reach.rotations)
-            self.mirrored.setChecked(category.reach.mirrored)
-            for box, size in zip(self.sizes, (category.reach.min_size, category.reach.max_size), strict=True):
+            self.rotations.setChecked(category.search_range.rotations)
+            self.mirrored.setChecked(category.search_range.mirrored)
+            for box, size in zip(
+                self.sizes, (category.search_range.min_size, category.search_range.max_size), strict=True
+            ):
                 with QSignalBlocker(box):
                     box.setValue(round(size or 0))
 
@@ -75,12 +77,12 @@ class QueryPanel(QFrame):
             return
         category = self._session.categories[exemplar.category_id]
         try:
-            reach = SearchRange(
+            search_range = SearchRange(
                 self.rotations.isChecked(), self.mirrored.isChecked(), *(box.value() or None for box in self.sizes)
             )
         except GmmexError as error:
             self._session.notice.emit(str(error))
-            self._show_reach()
+            self._show_search_range()
             return
-        if reach != category.reach:
-            self._history.commit(Edit("search setting", [SetCategory(replace(category, reach=reach))]))
+        if search_range != category.search_range:
+            self._history.commit(Edit("search setting", [SetCategory(replace(category, search_range=search_range))]))

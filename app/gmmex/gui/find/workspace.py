@@ -7,17 +7,17 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QHideEvent, QImage, QShowEvent
 from PySide6.QtWidgets import QListView, QStackedWidget, QTabBar
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.actions import Actions
-from gmmex.gui.find.crops import framed
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.history import History
+from gmmex.gui.common.match_crops import match_crop
+from gmmex.gui.common.match_review import MatchReview, RankedMatch
+from gmmex.gui.common.picture_view import titled_picture
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.gui.find.histogram import Histogram
-from gmmex.gui.find.outlets import Outlets
+from gmmex.gui.find.match_actions import MatchActions
 from gmmex.gui.find.query_panel import QueryPanel
-from gmmex.gui.find.review import Candidate, Review
-from gmmex.gui.history import History
-from gmmex.gui.picture_view import titled_picture
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
 from gmmex.records import Decision
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
@@ -27,14 +27,14 @@ _HINT = "Y accepts, N rejects; with Shift, all up to the current one. Ctrl+click
 
 
 class Find(QStackedWidget):
-    def __init__(self, session: Session, history: History, review: Review, commands: Actions) -> None:
+    def __init__(self, session: Session, history: History, review: MatchReview, commands: Actions) -> None:
         super().__init__()
         self._session, self._history, self.review, self._commands = session, history, review, commands
         self.threshold: float | None = None
         self._refreshing = False
         self._accepted: dict[int, list[Box]] = {}
         self.query, self.histogram = QueryPanel(session, history, review), Histogram()
-        self.outlets = Outlets(session, history, review, lambda: self.threshold)
+        self.match_actions = MatchActions(session, history, review, lambda: self.threshold)
         self.views, self._status = QTabBar(drawBase=False, expanding=False), widgets.ElidedLabel("muted")
         self.views.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for title in _VIEWS:
@@ -54,7 +54,7 @@ class Find(QStackedWidget):
             self.histogram,
             self._cut,
             theme.SMALL,
-            self.outlets,
+            self.match_actions,
             margin=theme.GAP + theme.SMALL,
             gap=theme.SMALL,
             grow=self.histogram,
@@ -174,7 +174,7 @@ class Find(QStackedWidget):
         self._follow_selection(by_user=False)
         self._commands.bind(self._handlers())
 
-    def _current(self) -> Candidate | Decision | None:
+    def _current(self) -> RankedMatch | Decision | None:
         row = self.grid.currentIndex().row()
         return self.grid.items[row] if 0 <= row < len(self.grid.items) else None
 
@@ -185,14 +185,14 @@ class Find(QStackedWidget):
         self._place.setText(self._session.images[current.image_id].name if current else "")
         self._right.update()
 
-    def _accepted_near(self, match: Candidate | Decision) -> tuple[Box, ...]:
+    def _accepted_near(self, match: RankedMatch | Decision) -> tuple[Box, ...]:
         return tuple(
             box for box in self._accepted.get(match.image_id, ()) if box != match.box and boxes.iou(box, match.box)
         )
 
     def _context(self) -> QImage | None:
         return (
-            framed(self._session, each.image_id, each.box, self._accepted_near(each), 1.0, 472)
+            match_crop(self._session, each.image_id, each.box, self._accepted_near(each), 1.0, 472)
             if (each := self._current())
             else None
         )
@@ -201,12 +201,12 @@ class Find(QStackedWidget):
         if each := self._current():
             self._session.show_place(each.image_id, each.box)
 
-    def _describe(self, each: Candidate | Decision) -> Tile:
+    def _describe(self, each: RankedMatch | Decision) -> TileContent:
         pose = f", turned {each.angle:.0f}°" * bool(each.angle) + ", mirrored" * each.mirrored
         size, name = f"{boxes.size(each.box):.0f} px", self._session.images[each.image_id].name
-        caption = f"{each.score:.1f}" if isinstance(each, Candidate) else "✓" if each.accepted else "✗"
-        return Tile(
-            [framed(self._session, each.image_id, each.box, self._accepted_near(each))],
+        caption = f"{each.score:.1f}" if isinstance(each, RankedMatch) else "✓" if each.accepted else "✗"
+        return TileContent(
+            [match_crop(self._session, each.image_id, each.box, self._accepted_near(each))],
             caption,
             size,
             f"{name}{pose}\nDouble-click to see it in its image",

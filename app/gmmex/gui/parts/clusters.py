@@ -8,19 +8,19 @@ from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QImage, QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.actions import Actions
-from gmmex.gui.jobs import Job
-from gmmex.gui.parts.gallery import glyphs_of
-from gmmex.gui.picture_view import titled_picture
-from gmmex.gui.pictures import to_qimage
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import REMOVED_IMAGE, Tile, TileView
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.part_pictures import glyphs_of
+from gmmex.gui.common.picture_view import titled_picture
+from gmmex.gui.common.pictures import to_qimage
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import REMOVED_IMAGE, TileContent, TileView
 from gmmex.wording import counted
 from gmmex_core.scan.matches import Match
 
 if TYPE_CHECKING:
-    from gmmex.workflows.inspecting import Cluster
+    from gmmex.workflows.models.clusters_and_whitening import StoredCluster
 
 
 class Clusters(QStackedWidget):
@@ -29,14 +29,14 @@ class Clusters(QStackedWidget):
     def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
         self._session = session
-        self.current: Cluster | None = None
+        self.current: StoredCluster | None = None
         self._stale = True
         self.tiles = TileView(session.pictures, self._describe, QSize(130, 64))
         self.members = TileView(session.pictures, self._describe_member, QSize(104, 80))
         self.members.placeholder = "An imported model does not bring its members."
         self._title, self._facts = widgets.label(role="heading"), widgets.label(role="muted", wrap=True)
         side = QSize(200, 160)
-        pictures: dict[str, Callable[[Cluster], QImage | None]] = {
+        pictures: dict[str, Callable[[StoredCluster], QImage | None]] = {
             "Mean image": self._mean,
             "Positive weights": lambda cluster: glyphs_of(session, cluster, 0),
             "Negative weights": lambda cluster: glyphs_of(session, cluster, 1),
@@ -83,8 +83,8 @@ class Clusters(QStackedWidget):
             return
         self._stale = False
 
-        def work(job: Job) -> "list[Cluster]":
-            from gmmex.workflows.inspecting import clusters_of
+        def work(job: Job) -> "list[StoredCluster]":
+            from gmmex.workflows.models.clusters_and_whitening import clusters_of
 
             return clusters_of(project, model)
 
@@ -92,13 +92,13 @@ class Clusters(QStackedWidget):
             self, work, lambda found: self._take(found * (model == self._session.model)), replaces=self
         )
 
-    def _take(self, clusters: "list[Cluster]") -> None:
+    def _take(self, clusters: "list[StoredCluster]") -> None:
         self.tiles.set_items(clusters)
         self._choose(clusters[0] if clusters else None)
         self.tiles.mark(self.current)
         self.loaded.emit()
 
-    def _choose(self, cluster: "Cluster | None") -> None:
+    def _choose(self, cluster: "StoredCluster | None") -> None:
         self.current = cluster
         self.members.set_items(cluster.members if cluster else [])
         if cluster:
@@ -109,28 +109,30 @@ class Clusters(QStackedWidget):
             self._facts.setText(f"{counted(len(cluster.members), 'member')}\n" * bool(cluster.members) + shape)
         self.update()
 
-    def _picture(self, make: "Callable[[Cluster], QImage | None]") -> QImage | None:
+    def _picture(self, make: "Callable[[StoredCluster], QImage | None]") -> QImage | None:
         return make(self.current) if self.current else None
 
-    def _mean(self, cluster: "Cluster") -> QImage | None:
-        from gmmex.workflows.inspecting import mean_image  # loaded by now, with the clusters
+    def _mean(self, cluster: "StoredCluster") -> QImage | None:
+        from gmmex.workflows.models.clusters_and_whitening import mean_image  # loaded by now, with the clusters
 
         session = self._session
         if not any(member.image in session.images for member in cluster.members):
             return None
         return session.pictures.get(cluster, lambda: to_qimage(mean_image(session.project, cluster, session.images)))
 
-    def _describe(self, cluster: "Cluster") -> Tile:
+    def _describe(self, cluster: "StoredCluster") -> TileContent:
         if not cluster.members:
-            return Tile([glyphs_of(self._session, cluster, sign) for sign in range(2)], f"Cluster {cluster.number}")
+            return TileContent(
+                [glyphs_of(self._session, cluster, sign) for sign in range(2)], f"Cluster {cluster.number}"
+            )
         pictures = [self._mean(cluster), glyphs_of(self._session, cluster, 0)]
-        return Tile(
+        return TileContent(
             pictures,
             f"Cluster {cluster.number}",
             f"×{len(cluster.members)}",
             "The mean of its members, and its template",
         )
 
-    def _describe_member(self, member: Match) -> Tile:
+    def _describe_member(self, member: Match) -> TileContent:
         name = image.name if (image := self._session.images.get(member.image)) else REMOVED_IMAGE
-        return Tile([self._session.crop(member.image, member.box, member.mirrored)], name, "⇄" * member.mirrored)
+        return TileContent([self._session.crop(member.image, member.box, member.mirrored)], name, "⇄" * member.mirrored)

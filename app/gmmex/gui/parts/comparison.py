@@ -3,11 +3,11 @@
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.jobs import Job
-from gmmex.gui.parts.gallery import glyphs_of
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.part_pictures import glyphs_of
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex_core.parts.part import Part
 
 _NEIGHBOURS = 5
@@ -26,12 +26,12 @@ class Comparison(QWidget):
         self.setLayout(widgets.column(theme.GAP, widgets.row(theme.SMALL, self.others, hint, grow=hint), self.rows))
         self._shown: list[Part] = []
 
-    def _describe(self, row: tuple[str, Part]) -> Tile:
+    def _describe(self, row: tuple[str, Part]) -> TileContent:
         session, (title, part) = self._session, row
         crops = [session.crop(match.image, match.box, match.mirrored) for match in part.positives[: _NEIGHBOURS + 1]]
         pictures = [session.exemplar_of(part), session.picture_of(part), glyphs_of(session, part, 0), *crops[1:]]
         notes = [title, "picture", "weights", *(f"positive {n}" for n in range(2, len(crops) + 1))]
-        return Tile(pictures, title, tip=f"Margin {part.margin:.2f}", notes=notes, places=_NEIGHBOURS + 3)
+        return TileContent(pictures, title, tip=f"Margin {part.margin:.2f}", notes=notes, places=_NEIGHBOURS + 3)
 
     def show_parts(self, indices: list[int]) -> None:
         chosen = [self._session.parts[index] for index in indices]
@@ -47,7 +47,7 @@ class Comparison(QWidget):
         assert model is not None
 
         def work(job: Job) -> None:
-            from gmmex.workflows.comparing import under_other_methods
+            from gmmex.workflows.models.method_comparison import under_other_methods
 
             for row in under_other_methods(session.project, model, part, job.progress):
                 job.post(lambda row: self.rows.set_items([*self.rows.items, row]), row)

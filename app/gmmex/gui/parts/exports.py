@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QWidget
 
-from gmmex.gui import dialogs
-from gmmex.gui.jobs import Job
-from gmmex.gui.session import Session
+from gmmex.gui.common import dialogs
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.session import Session
 from gmmex.store.models import ModelInfo
 from gmmex.wording import counted
 
@@ -17,7 +17,7 @@ def export(parent: QWidget, session: Session, model: ModelInfo) -> None:
         return
 
     def work(job: Job) -> str:
-        from gmmex.workflows.exporting import export_model
+        from gmmex.workflows.export.model_export import export_model
 
         count = export_model(session.project, name, path, overwrite=True)
         advice = f" Apply it with: gmmex detect {path.name} IMAGE…" * (path.suffix.lower() == ".npz")
@@ -32,7 +32,7 @@ def report(parent: QWidget, session: Session, model: ModelInfo) -> None:
         return
 
     def work(job: Job) -> str:
-        from gmmex.workflows.report.page import write_report
+        from gmmex.workflows.export.report.page import write_report
 
         write_report(session.project, name, path, job.progress, overwrite=True)
         return f"Wrote {path}, which any browser opens. It shows crops of the project's images."

@@ -4,23 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QHideEvent, QImage, QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QListView
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.actions import Actions
-from gmmex.gui.pictures import to_qimage
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.part_pictures import part_tile
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.wording import counted
 from gmmex_core.parts.part import Part
 
 if TYPE_CHECKING:
-    from gmmex.workflows.inspecting import Cluster
+    pass
 
-_GLYPH_SIDE = 320
 _ORDERS: dict[str, Callable[[Part, float], float]] = {
     "In order": lambda part, ap: 0,
     "Widest margin": lambda part, ap: -part.margin,
@@ -37,27 +35,7 @@ _FILTERS: dict[str, Callable[[Part, bool], bool]] = {
 }
 
 
-def glyph_picture(weights: np.ndarray, sign: int) -> QImage:
-    """The positive weights for sign 0, and the negative for 1. For jobs to call."""
-    from gmmex_core.features.hog.glyphs import glyphs
-
-    return to_qimage((255 * glyphs(weights, _GLYPH_SIDE // max(weights.shape[:2]))[sign]).astype(np.uint8))
-
-
-def glyphs_of(session: Session, owner: "Part | Cluster", sign: int) -> QImage | None:
-    return session.pictures.get((owner, sign), lambda: glyph_picture(owner.weights, sign))
-
-
-def part_tile(session: Session, index: int, part: Part) -> Tile:
-    pictures = [session.exemplar_of(part), session.picture_of(part) if part.exemplar else glyphs_of(session, part, 0)]
-    detail = f"⚠ {part.status}" if part.failed_to_converge else f"γ {part.margin:.2f}"
-    tip = (
-        "The exemplar, and what the filter looks for" if part.exemplar else "What the filter looks for, and its weights"
-    )
-    return Tile(pictures, f"Part {index}", detail, tip)
-
-
-class Gallery(QFrame):
+class PartGallery(QFrame):
     selection_changed = Signal(list)
 
     def __init__(self, session: Session, commands: Actions) -> None:
@@ -76,7 +54,7 @@ class Gallery(QFrame):
         self.tiles.chosen.connect(session.select_part)
         self.tiles.selectionModel().selectionChanged.connect(self._follow_selection)
         session.model_changed.connect(self._offer)
-        session.standing_changed.connect(self._offer)
+        session.part_status_changed.connect(self._offer)
         session.part_changed.connect(self._mark)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -90,7 +68,7 @@ class Gallery(QFrame):
     def _ap(self) -> dict[int, float]:
         return self._session.part_ap.get(self._session.model.id if self._session.model else 0, {})
 
-    def _describe(self, index: int) -> Tile:
+    def _describe(self, index: int) -> TileContent:
         tile = part_tile(self._session, index, self._session.parts[index])
         if index in self._session.disabled:
             return replace(tile, detail="disabled", faded=True)

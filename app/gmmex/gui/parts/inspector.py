@@ -8,13 +8,13 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFormLayout, QTabWidget, QWidget
 
-from gmmex.gui import theme, widgets
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.line_search_view import LineSearchView
+from gmmex.gui.common.part_pictures import glyphs_of
+from gmmex.gui.common.picture_view import titled_picture
+from gmmex.gui.common.session import Session
 from gmmex.gui.parts.comparison import Comparison
-from gmmex.gui.parts.gallery import glyphs_of
 from gmmex.gui.parts.matches import BestMatches, match_grid
-from gmmex.gui.picture_view import titled_picture
-from gmmex.gui.session import Session
-from gmmex.gui.train.search_view import SearchView
 from gmmex_core.parts.part import Part
 
 _SIZE = QSize(160, 160)
@@ -54,7 +54,7 @@ class Inspector(QWidget):
         views.addSpacing(theme.SMALL)
         views.addLayout(widgets.column(self._title, form, widgets.STRETCH), 1)
 
-        self.matches, self.positives, self.search = BestMatches(session), match_grid(session), SearchView()
+        self.matches, self.positives, self.search = BestMatches(session), match_grid(session), LineSearchView()
         self._positives_note = widgets.label(role="muted", wrap=True)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.matches, "Best matches")

@@ -6,12 +6,12 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.jobs import Job
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import REMOVED_IMAGE, Tile, TileView
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import REMOVED_IMAGE, TileContent, TileView
 from gmmex.wording import counted
-from gmmex.workflows.selection import unseen_images
+from gmmex.workflows.dataset.selection import unseen_images
 from gmmex_core.scan.matches import Match
 
 _SHOWN = 60
@@ -20,10 +20,10 @@ _SHOWN = 60
 def match_grid(session: Session) -> TileView:
     """Mirrored matches are turned to face as the exemplar does. A click shows one in its image."""
 
-    def describe(match: Match) -> Tile:
+    def describe(match: Match) -> TileContent:
         name = image.name if (image := session.images.get(match.image)) else REMOVED_IMAGE
         tip = f"{name}\nScore {match.score:.2f} standard deviations{', mirrored' * match.mirrored}"
-        return Tile(
+        return TileContent(
             [session.crop(match.image, match.box, match.mirrored)], f"{match.score:.1f}", "⇄" * match.mirrored, tip
         )
 
@@ -70,7 +70,7 @@ class BestMatches(QWidget):
         images = unseen if self.scope.currentData() == "unseen" else everything
 
         def work(job: Job) -> list[Match]:
-            from gmmex.workflows.applying import best_matches
+            from gmmex.workflows.models.part_views import best_matches
 
             best: list[Match] = []
             due = time.monotonic() + 0.1

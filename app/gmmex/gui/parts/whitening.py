@@ -10,14 +10,14 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QImage, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.jobs import Job
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.part_pictures import glyph_picture
+from gmmex.gui.common.picture_view import titled_picture
+from gmmex.gui.common.pictures import to_qimage
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.gui.parts.clusters import Clusters
-from gmmex.gui.parts.gallery import glyph_picture
-from gmmex.gui.picture_view import titled_picture
-from gmmex.gui.pictures import to_qimage
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
 from gmmex_core.errors import GmmexError
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.matches import Match
@@ -107,8 +107,8 @@ class Whitening(QWidget):
                 self.patches.mark(items[0])
                 self._choose(items[0])
 
-    def _describe(self, item: tuple[str, Match]) -> Tile:
-        return Tile([self._session.crop(item[1].image, item[1].box)], item[0])
+    def _describe(self, item: tuple[str, Match]) -> TileContent:
+        return TileContent([self._session.crop(item[1].image, item[1].box)], item[0])
 
     def _picture(self, name: str) -> QImage | None:
         return (
@@ -123,14 +123,14 @@ class Whitening(QWidget):
             return
 
         def measure() -> "CellStatistics":
-            from gmmex.workflows.inspecting import background_of
+            from gmmex.workflows.models.clusters_and_whitening import background_of
 
             return background_of(session.project, model, Progress())
 
         statistics = self._statistics = self._statistics or cache(measure)
 
         def work(job: Job) -> dict[str, QImage]:
-            from gmmex.workflows.inspecting import views_of
+            from gmmex.workflows.models.clusters_and_whitening import whitening_views
             from gmmex_core.whitening.illustrations import neighbour_blocks
 
             job.progress.report("Measuring the background", 0.2)
@@ -139,7 +139,7 @@ class Whitening(QWidget):
             job.progress.report("Whitening the patch", 0.7)
             pictures = {name: _heat_map(each) for name, each in blocks.items()}
             try:
-                views = views_of(session.project, image, patch.box, statistics())
+                views = whitening_views(session.project, image, patch.box, statistics())
             except GmmexError as error:
                 job.post(session.notice.emit, f"This patch cannot be shown: {error}.")
                 return pictures

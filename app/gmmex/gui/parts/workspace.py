@@ -5,17 +5,17 @@ from functools import partial
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar
 
-from gmmex.gui import dialogs, theme, widgets
-from gmmex.gui.actions import Actions
-from gmmex.gui.jobs import Job
+from gmmex.gui.common import dialogs, theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.session import Session
 from gmmex.gui.parts import exports
 from gmmex.gui.parts.clusters import Clusters
-from gmmex.gui.parts.gallery import Gallery
+from gmmex.gui.parts.gallery import PartGallery
 from gmmex.gui.parts.inspector import Inspector
 from gmmex.gui.parts.whitening import Whitening
-from gmmex.gui.session import Session
 from gmmex.store import models
-from gmmex.workflows.selection import labels_have_changed
+from gmmex.workflows.dataset.selection import labels_have_changed
 
 
 class Parts(QStackedWidget):
@@ -28,7 +28,7 @@ class Parts(QStackedWidget):
         self.stale.hide()
         self.export = widgets.button("Export…", "export-variant", commands["export"].trigger, "primary")
         report = widgets.button("Report…", "file-chart-outline", commands["report"].trigger)
-        self.gallery, self.inspector = Gallery(session, commands), Inspector(session)
+        self.gallery, self.inspector = PartGallery(session, commands), Inspector(session)
         self.gallery.selection_changed.connect(self.inspector.comparison.show_parts)
         remove = widgets.tool_button(commands["delete_model"])
         self.views = QTabBar(drawBase=False, expanding=False)

@@ -5,12 +5,12 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QToolButton, QWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.editor import Editor
-from gmmex.gui.session import Session
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.session import Session
 from gmmex.records import HELD_OUT
 from gmmex.store import labels
-from gmmex.workflows.request import MAX_PARTS, TrainRequest
+from gmmex.workflows.train.request import MAX_PARTS, TrainRequest
 from gmmex_core.settings import DETECTORS, METHODS, OPTIONS, Option, Settings
 
 _SOURCES = {"drawn": ("Drawn", 0), "parts": ("Sampled from objects", 200), "at_keypoints": ("Sampled on keypoints", 12)}

@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from gmmex.gui import widgets
-from gmmex.gui.plots import BLUE, GREY, ORANGE, Plot, pen_of, pg
+from gmmex.gui.common import widgets
+from gmmex.gui.common.plots import BLUE, GREY, ORANGE, ThemedPlot, pen_of, pg
 from gmmex.wording import counted
 from gmmex_core.parts.part import Part, prediction_errors
 
@@ -17,7 +17,7 @@ class MarginView(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.plot = Plot("Optimal margin γ, by search", "Predicted margin")
+        self.plot = ThemedPlot("Optimal margin γ, by search", "Predicted margin")
         self.plot.legend((16, 4))
         self._exact = self.plot.plot(pen=pg.mkPen(GREY, style=Qt.PenStyle.DashLine), name="exact")
         self._naive = self.plot.plot(pen=pen_of(ORANGE), name="naive: the mean")

@@ -3,15 +3,15 @@
 from PySide6.QtCore import QSize, QTimer
 from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.actions import Actions
-from gmmex.gui.job_view import describe
-from gmmex.gui.jobs import Job
-from gmmex.gui.parts.gallery import part_tile
-from gmmex.gui.session import Session
-from gmmex.gui.tiles import Tile, TileView
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.job_view import describe
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.line_search_view import LineSearchView
+from gmmex.gui.common.part_pictures import part_tile
+from gmmex.gui.common.session import Session
+from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.gui.train.margin_view import MarginView
-from gmmex.gui.train.search_view import SearchView
 from gmmex.wording import counted, duration
 from gmmex_core.parts.part import Part, SearchStep
 
@@ -40,7 +40,7 @@ class TrainResults(QStackedWidget):
             "See its detections", "selection-search", session.detections_wanted.emit, "primary"
         )
         texts = widgets.column(self._title, self._detail, self._bar, gap=theme.SMALL)
-        self.search, self.margins = SearchView(), MarginView()
+        self.search, self.margins = LineSearchView(), MarginView()
         self.plots = QTabWidget()
         self.plots.addTab(widgets.frame(widgets.column(self.search, margin=theme.GAP)), "Line search")
         self.plots.addTab(widgets.frame(widgets.column(self.margins, margin=theme.GAP)), "Predicted margins")
@@ -97,7 +97,7 @@ class TrainResults(QStackedWidget):
     def _number(self, index: int) -> int:
         return index + self._first * self._live
 
-    def _tile(self, index: int) -> Tile:
+    def _tile(self, index: int) -> TileContent:
         return part_tile(
             self._session, self._number(index), (self._finished if self._live else self._session.parts)[index]
         )

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from gmmex.gui.session import Session
+from gmmex.gui.common.session import Session
 from gmmex.records import Category, ExemplarBox, ObjectBox
 from gmmex.store import labels
 from gmmex.wording import counted
-from gmmex.workflows.request import TrainRequest
-from gmmex.workflows.selection import training_images, usable_counts
+from gmmex.workflows.dataset.selection import training_images, usable_counts
+from gmmex.workflows.train.request import TrainRequest
 from gmmex_core.errors import GmmexError
 from gmmex_core.limits import FEWEST_TO_DETECT
 

@@ -6,11 +6,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from gmmex.gui import theme, widgets
-from gmmex.gui.actions import Actions
-from gmmex.gui.editor import Editor
-from gmmex.gui.jobs import Job
-from gmmex.gui.session import Session
+from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
+from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.jobs import Job
+from gmmex.gui.common.session import Session
 from gmmex.gui.train.form import TrainForm
 from gmmex.gui.train.results import TrainResults
 from gmmex.gui.train.summary import describe
@@ -20,7 +20,7 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.parts.part import Part, SearchStep
 
 if TYPE_CHECKING:
-    from gmmex.workflows.tuning import Tuned
+    from gmmex.workflows.train.tuning import TuningResult
 
 
 class Train(QWidget):
@@ -81,14 +81,14 @@ class Train(QWidget):
         finished: dict[int, Part] = {}
 
         def work(job: Job) -> tuple[str | None, list[str]]:
-            from gmmex.workflows.training import train
+            from gmmex.workflows.train.training import train
             from gmmex_core.parts.training import TrainingCallbacks
 
             trained = train(
                 session.project, request, job.progress, TrainingCallbacks(searches.__setitem__, finished.__setitem__)
             )
-            outlooks = [forecast(made.detector.calibration) for each in trained.built if (made := each.detector)]
-            told = [f"Trained '{trained.name}'."] * bool(trained.built) + outlooks * (len(outlooks) == 1)
+            outlooks = [forecast(made.detector.calibration) for each in trained.categories if (made := each.detector)]
+            told = [f"Trained '{trained.name}'."] * bool(trained.categories) + outlooks * (len(outlooks) == 1)
             return trained.model.name if trained.model else None, told + trained.notes
 
         def take(result: tuple[str | None, list[str]]) -> None:
@@ -115,15 +115,15 @@ class Train(QWidget):
             session.notice.emit(str(error))
             return
 
-        def work(job: Job) -> "Tuned":
-            from gmmex.workflows.tuning import tune
+        def work(job: Job) -> "TuningResult":
+            from gmmex.workflows.train.tuning import tune
 
             return tune(session.project, request, job.progress)
 
-        def take(tuned: "Tuned") -> None:
+        def take(tuned: "TuningResult") -> None:
             self.form.take(tuned.trials[0].settings)
             gain = f"part AP {tuned.trials[0].score:.1f} against {tuned.start.score:.1f}"
-            session.notice.emit(f"The best ν, β and λ are filled in: {gain}, from {tuned.basis}.")
+            session.notice.emit(f"The best ν, β and λ are filled in: {gain}, from {tuned.description}.")
 
         def mark(running: bool) -> None:
             self._tuning = running

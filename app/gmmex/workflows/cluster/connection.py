@@ -15,7 +15,7 @@ from distributed import Client, Future, KilledWorker
 from distributed.comm import get_address_host_port
 
 from gmmex.workflows.cluster import worker
-from gmmex.workflows.cluster.shipping import Shipping
+from gmmex.workflows.cluster.shipping import TaskShipper
 from gmmex_core.errors import GmmexError
 from gmmex_core.runtime.parallel import CLUSTER
 
@@ -27,7 +27,7 @@ _AHEAD = 3  # tasks for each thread
 
 
 class _Cluster:
-    def __init__(self, client: Client, shipping: Shipping) -> None:
+    def __init__(self, client: Client, shipping: TaskShipper) -> None:
         self._client, self._shipping = client, shipping
         self.threads = self._count_threads()
 
@@ -77,7 +77,7 @@ def connected(address: str) -> Iterator[None]:
     except (OSError, ValueError, NotImplementedError):
         raise GmmexError(f"No Dask scheduler answers at {address}. An address is like tcp://host:8786.") from None
     quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
-    with client, quiet, closing(Shipping(client)) as shipping:
+    with client, quiet, closing(TaskShipper(client)) as shipping:
         _check_versions(client)
         token = CLUSTER.set(_Cluster(client, shipping))
         try:

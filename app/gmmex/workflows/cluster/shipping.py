@@ -38,7 +38,7 @@ class _Packer(cloudpickle.Pickler):
         return super().reducer_override(thing)
 
 
-class Shipping:
+class TaskShipper:
     """Workers can ask only for the images of what has been packed, and only until this is closed."""
 
     def __init__(self, client: Client) -> None:

@@ -7,8 +7,8 @@ of them whose label files disagree with it. `apply_import` then stores what is n
 from gmmex.formats.collection import Collection
 from gmmex.formats.report import Report
 from gmmex.store.project import Project
-from gmmex.workflows.importing.applying import apply_import
 from gmmex.workflows.importing.planning import ImportOptions, ImportPlan, LabelsDisagree, Resolution, plan_import
+from gmmex.workflows.importing.storing import apply_import
 from gmmex_core.runtime.progress import Progress
 
 __all__ = [

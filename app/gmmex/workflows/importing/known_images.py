@@ -10,7 +10,7 @@ from gmmex.formats.report import Report
 from gmmex.records import HELD_OUT
 from gmmex.store import images, labels
 from gmmex.store.project import Project
-from gmmex.workflows.edits import Conflict, SetImages, Swap
+from gmmex.workflows.dataset.edits import EditConflict, ReplaceRecords, SetImages
 from gmmex.workflows.importing.earlier_imports import RecordLabels, encode_labels
 from gmmex.workflows.importing.new_images import IMAGES_IN_A_TRANSACTION, OBJECTS_IN_A_TRANSACTION
 from gmmex.workflows.importing.pictures import path_text
@@ -56,7 +56,7 @@ def update_known_images(writer: ImportWriter, plan: ImportPlan, progress: Progre
                 with writer.transaction() as transaction:
                     for update in batch:
                         _store(transaction, update)
-        except Conflict:  # a label was edited after it was compared, so the batch is compared again
+        except EditConflict:  # a label was edited after it was compared, so the batch is compared again
             continue
         for update in batch:
             _count(update, plan.collection.report)
@@ -122,7 +122,7 @@ def _store(transaction: ImportTransaction, update: _Update) -> None:
                 before.append(old)
             if change.label:
                 after.append(transaction.object_box(change.label, update.image_id, old.id if old else None))
-        transaction.apply(Swap(before, after))
+        transaction.apply(ReplaceRecords(before, after))
     if update.recorded:
         transaction.apply(RecordLabels(update.image_id, update.recorded))
     for column, value in update.columns.items():

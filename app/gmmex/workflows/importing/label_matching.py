@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from gmmex.formats.collection import Collection
 from gmmex.formats.reading import Label
 from gmmex.records import Keypoint
-from gmmex.workflows.box_matching import ROUNDING, coinciding
+from gmmex.workflows.dataset.box_matching import ROUNDING, coinciding
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 

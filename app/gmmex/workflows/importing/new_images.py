@@ -9,12 +9,12 @@ from gmmex.formats.images import ImageFileContents
 from gmmex.formats.reading import Label
 from gmmex.store import images, imports, labels, removal
 from gmmex.store.removal import RemovedImage
+from gmmex.workflows.dataset.removing import RemoveImages
 from gmmex.workflows.importing.earlier_imports import encode_labels
 from gmmex.workflows.importing.label_matching import LabelMatcher
 from gmmex.workflows.importing.pictures import Picture, PictureKey, labels_of, path_text, read_pictures
 from gmmex.workflows.importing.planning import ImportPlan
 from gmmex.workflows.importing.transactions import ImportTransaction, ImportWriter
-from gmmex.workflows.removing import RemoveImages
 from gmmex_core.errors import GmmexError
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress

@@ -23,9 +23,9 @@ from gmmex.records import ImageInfo
 from gmmex.store import images, removal
 from gmmex.store.project import Project
 from gmmex.store.removal import RemovedImage
-from gmmex.workflows.exported_images import file_names
+from gmmex.workflows.dataset.pixels import pixels
+from gmmex.workflows.export.exported_images import file_names
 from gmmex.workflows.importing.pictures import Picture, path_text, read_pictures
-from gmmex.workflows.pixels import pixels
 from gmmex_core.errors import GmmexError
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gmmex.formats.reading import Label
-from gmmex.workflows.box_matching import one_to_one, overlapping
+from gmmex.workflows.dataset.box_matching import one_to_one, overlapping
 from gmmex.workflows.importing.label_matching import LabelMatcher, by_category, with_more_keypoints
 from gmmex.workflows.importing.pictures import FileLabels
 

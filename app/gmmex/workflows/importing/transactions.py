@@ -9,9 +9,9 @@ from gmmex.formats.reading import Label
 from gmmex.records import Category, ObjectBox
 from gmmex.store.categories import declare_category, list_categories
 from gmmex.store.project import Connection, Project
-from gmmex.workflows.edits import SetCategory, Step
+from gmmex.workflows.dataset.edits import SetCategory, Step
+from gmmex.workflows.dataset.removing import RemoveCategory
 from gmmex.workflows.importing.earlier_imports import RecordCategory
-from gmmex.workflows.removing import RemoveCategory
 
 
 class ImportTransaction:

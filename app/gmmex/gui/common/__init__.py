@@ -1,0 +1,1 @@
+"""The state and widgets that two or more workspaces share."""

@@ -1,0 +1,126 @@
+"""Messages and questions. Their text is always plain."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QMessageBox, QWidget
+
+from gmmex.formats.writing import safe_name
+from gmmex.gui.common import theme, widgets
+
+
+def _message(parent: QWidget | None, heading: str, text: str) -> QMessageBox:
+    box = QMessageBox(parent, text=f"{heading}\n\n{text}", textFormat=Qt.TextFormat.PlainText)
+    box.setWindowTitle("gmmex")
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return box
+
+
+def tell(parent: QWidget | None, heading: str, text: str, details: str = "") -> None:
+    """Show a message, and return at once."""
+    box = _message(parent, heading, text)
+    box.setStandardButtons(QMessageBox.StandardButton.Ok)
+    box.setDetailedText(details)
+    box.open()
+
+
+def offer(
+    parent: QWidget,
+    heading: str,
+    text: str,
+    choices: Mapping[str, Callable[[], object]],
+    *,
+    dismiss: str,
+    details: str = "",
+) -> None:
+    """Show a message with a button for each choice, and one that only closes it. Returns at once."""
+    box = _message(parent, heading, text)
+    for title, choice in choices.items():
+        button = box.addButton(title, QMessageBox.ButtonRole.AcceptRole)
+        button.clicked.connect(lambda checked=False, choice=choice: choice())
+    closing = box.addButton(dismiss, QMessageBox.ButtonRole.RejectRole)
+    box.setDefaultButton(closing)
+    box.setEscapeButton(closing)
+    box.setDetailedText(details)
+    box.open()
+
+
+def confirm(parent: QWidget, heading: str, text: str, verb: str) -> bool:
+    box = _message(parent, heading, text)
+    box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
+    box.button(QMessageBox.StandardButton.Yes).setText(verb)
+    box.button(QMessageBox.StandardButton.No).setText("Go back")
+    box.setDefaultButton(QMessageBox.StandardButton.No)
+    return box.exec() == QMessageBox.StandardButton.Yes
+
+
+class FormDialog(QDialog):
+    """Rows of fields, a note that says what will happen, and two buttons. A subclass acts in `accept`."""
+
+    def __init__(self, parent: QWidget, title: str, verb: str = "OK") -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(400)
+        self.form, self.note = QFormLayout(), widgets.label(role="muted", wrap=True)
+        self.note.setMinimumHeight(2 * self.fontMetrics().height())
+        self.ok, cancel = widgets.button(verb, "", self.accept, "primary"), widgets.button("Cancel", "", self.reject)
+        self.setLayout(
+            widgets.column(self.form, self.note, widgets.row(widgets.STRETCH, cancel, self.ok), margin=theme.MARGIN)
+        )
+        self.ok.setDefault(True)
+        self.finished.connect(self.deleteLater)
+
+    def add_rows(self, rows: Mapping[str, QWidget]) -> None:
+        for title, field in rows.items():
+            self.form.addRow(widgets.label(title), field)
+        next(iter(rows.values())).setFocus()
+
+    def say(self, text: str, *, ready: bool = True) -> None:
+        self.note.setText(text)
+        self.ok.setEnabled(ready)
+
+
+def choose_new_folder(parent: QWidget, title: str, name: str) -> Path | None:
+    """`name` is the suggestion. The folder need not exist."""
+    dialog = QFileDialog(parent, title)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setOptions(QFileDialog.Option.ShowDirsOnly | QFileDialog.Option.DontConfirmOverwrite)
+    dialog.setLabelText(QFileDialog.DialogLabel.FileName, "New folder:")
+    return next(iter(_choose(dialog, safe_name(name))), None)
+
+
+def _choose(dialog: QFileDialog, name: str = "") -> list[Path]:
+    """Start in the folder that was used last."""
+    dialog.setDirectory(str(QSettings().value("folder", str(Path.home()))))
+    dialog.selectFile(name)
+    chosen = [Path(each) for each in dialog.selectedFiles()] if dialog.exec() else []
+    dialog.deleteLater()
+    if chosen:
+        QSettings().setValue("folder", str(chosen[0].parent))
+    return chosen
+
+
+def choose_files(parent: QWidget, title: str, kinds: str, *, several: bool = False) -> list[Path]:
+    dialog = QFileDialog(parent, title, filter=kinds)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles if several else QFileDialog.FileMode.ExistingFile)
+    return _choose(dialog)
+
+
+def choose_folder(parent: QWidget, title: str) -> list[Path]:
+    dialog = QFileDialog(parent, title)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    return _choose(dialog)
+
+
+def choose_new_file(
+    parent: QWidget, title: str, name: str, kinds: dict[str, str], *, may_replace: bool = True
+) -> Path | None:
+    """`name` is the suggestion, and may be any text. `kinds` says what each suffix on offer is."""
+    filters = {f"{kind} (*{suffix})": suffix for suffix, kind in kinds.items()}
+    dialog = QFileDialog(parent, title, filter=";;".join(filters))
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(filters[chosen]))
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(next(iter(kinds)))
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not may_replace)
+    return next(iter(_choose(dialog, safe_name(name) + next(iter(kinds)))), None)

@@ -1,0 +1,137 @@
+"""The small pieces that every workspace is built from."""
+
+import html
+from collections.abc import Callable, Iterable
+
+from PySide6.QtCore import QByteArray, QSettings, QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QSplitter,
+    QToolButton,
+    QWidget,
+)
+
+from gmmex.gui.common import theme
+
+ICON = QSize(20, 20)
+STRETCH = None
+Item = QWidget | QLayout | int | None  # a number is a gap, and STRETCH takes up what room is left
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """A label that never reads its text as HTML."""
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    made.setProperty("role", role)
+    return made
+
+
+class ElidedLabel(QLabel):
+    """One line that gives way when room is short."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), text)
+
+
+def tooltip(text: str) -> str:
+    """Plain text as a tooltip, which Qt would otherwise read as HTML if it looked like it."""
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"
+
+
+def button(text: str, icon: str, on_click: Callable[[], object], role: str = "") -> QPushButton:
+    made = QPushButton(text)
+    made.setProperty("role", role)
+    if icon:
+        theme.set_icon(made, icon)
+    made.clicked.connect(lambda: on_click())
+    return made
+
+
+def tool_button(action: QAction, style: Qt.ToolButtonStyle = Qt.ToolButtonStyle.ToolButtonIconOnly) -> QToolButton:
+    made = QToolButton(toolButtonStyle=style)
+    made.setIconSize(ICON)
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    made.setDefaultAction(action)
+    return made
+
+
+def combo(characters: int = 10) -> QComboBox:
+    """A drop-down list whose width does not depend on what users have called things."""
+    policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+    return QComboBox(sizeAdjustPolicy=policy, minimumContentsLength=characters, maxVisibleItems=20)
+
+
+def fill(box: QComboBox, items: Iterable[tuple[str, object]], current: object) -> None:
+    """Replace the (text, data) items without a signal, and choose `current` if it is among them."""
+    with QSignalBlocker(box):
+        box.clear()
+        for text, data in items:
+            box.addItem(text, data)
+        box.setCurrentIndex(max(box.findData(current), 0))
+
+
+def _box(direction: QBoxLayout.Direction, items: Iterable[Item], margin: int, gap: int, grow: Item) -> QBoxLayout:
+    layout = QBoxLayout(direction)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(gap)
+    for item in items:
+        if item is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(item, int):
+            layout.addSpacing(item)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item, item is grow)
+        else:
+            layout.addWidget(item, item is grow)
+    return layout
+
+
+def row(*items: Item, margin: int = 0, gap: int = theme.GAP, grow: Item = None) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.LeftToRight, items, margin, gap, grow)
+
+
+def column(*items: Item, margin: int = 0, gap: int = theme.GAP, grow: Item = None) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.TopToBottom, items, margin, gap, grow)
+
+
+def frame(layout: QLayout, role: str = "") -> QFrame:
+    made = QFrame()
+    made.setProperty("role", role)
+    made.setLayout(layout)
+    return made
+
+
+def splitter(panes: dict[QWidget, int], name: str) -> QSplitter:
+    """Panes side by side, with their first widths. The widest takes up any change. They are remembered by `name`."""
+    made = QSplitter(handleWidth=1, childrenCollapsible=False)
+    for index, (pane, width) in enumerate(panes.items()):
+        made.addWidget(pane)
+        made.setStretchFactor(index, width == max(panes.values()))
+    made.setSizes(list(panes.values()))
+    if isinstance(state := QSettings().value(f"panes/{name}"), QByteArray):
+        made.restoreState(state)
+    made.splitterMoved.connect(lambda: QSettings().setValue(f"panes/{name}", made.saveState()))
+    return made
+
+
+def empty_state(icon: str, heading: str, advice: str, *buttons: QWidget) -> QFrame:
+    """What a view shows when it has nothing else: what to do next."""
+    picture, title, text = label(), label(heading, "heading"), label(advice, "muted", wrap=True)
+    picture.setPixmap(theme.icon(icon, theme.EITHER_MUTED).pixmap(56))
+    for each in (picture, title, text):
+        each.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    items = STRETCH, picture, title, text, theme.GAP, row(STRETCH, *buttons, STRETCH), STRETCH
+    return frame(column(*items, margin=theme.LARGE))

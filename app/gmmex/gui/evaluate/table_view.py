@@ -1,0 +1,77 @@
+"""A sortable view of a table of results."""
+
+from PySide6.QtCore import QAbstractTableModel, Qt, Signal
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from gmmex.gui.common import theme
+from gmmex.gui.common.tiles import Index
+from gmmex.workflows.tables import Table
+
+_LEFT, _RIGHT = (
+    side | Qt.AlignmentFlag.AlignVCenter for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
+)
+
+
+class _Cells(QAbstractTableModel):
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.table, self.order = Table((), ()), list[int]()
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: Index | None = None) -> int:
+        return len(self.table.columns)
+
+    def _alignment(self, column: int) -> Qt.AlignmentFlag:
+        return _RIGHT if column and not any(isinstance(row[column], str) for row in self.table.rows[:20]) else _LEFT
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
+        if role == Qt.ItemDataRole.DisplayRole:
+            cell = self.table.rows[self.order[index.row()]][index.column()]
+            return "" if cell is None else str(cell)
+        return self._alignment(index.column()) if role == Qt.ItemDataRole.TextAlignmentRole else None
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> object:
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.table.columns):
+            return None
+        if role == Qt.ItemDataRole.DisplayRole:
+            return self.table.columns[section]
+        return self._alignment(section) if role == Qt.ItemDataRole.TextAlignmentRole else None
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if 0 <= column < len(self.table.columns):
+            cells = [row[column] for row in self.table.rows]
+            self.beginResetModel()
+            self.order.sort(key=lambda row: (cells[row] is not None, 0 if cells[row] is None else cells[row]))
+            if order == Qt.SortOrder.DescendingOrder:
+                self.order.reverse()
+            self.endResetModel()
+
+
+class TableView(QTableView):
+    row_clicked = Signal(int)  # by its place in the table, however it is sorted
+
+    def __init__(self) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self._cells = _Cells(self)
+        self.setModel(self._cells)
+        self.setProperty("role", "flat")
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setSortingEnabled(True)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + theme.GAP)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.horizontalHeader().setHighlightSections(False)
+        self.clicked.connect(lambda index: self.row_clicked.emit(self._cells.order[index.row()]))
+
+    @property
+    def table(self) -> Table:
+        return self._cells.table
+
+    def show_table(self, table: Table) -> None:
+        self._cells.beginResetModel()
+        self._cells.table, self._cells.order = table, list(range(len(table.rows)))
+        self._cells.endResetModel()
+        self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)

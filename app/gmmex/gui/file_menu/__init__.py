@@ -1,0 +1,1 @@
+"""The File menu: opening, watching, importing into and exporting from a project."""

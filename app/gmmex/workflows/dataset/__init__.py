@@ -1,0 +1,1 @@
+"""A project's images and labels: reading, choosing, editing and splitting them."""

@@ -1,0 +1,17 @@
+"""A project's images as the engine's photographs."""
+
+from collections.abc import Iterable
+
+from gmmex.records import ImageInfo
+from gmmex.store.project import Project
+from gmmex.workflows.cache import ImageCache, feature_cache
+from gmmex.workflows.dataset.pixels import source_of
+from gmmex_core.features.photo import Photo
+
+
+def photos_of(project: Project, images: Iterable[ImageInfo]) -> list[Photo]:
+    disk = feature_cache()
+    return [
+        Photo(image.width, image.height, source_of(project, image), ImageCache(disk, image.digest), image.name)
+        for image in images
+    ]

@@ -1,0 +1,1 @@
+"""Running a detector on image files or on a project's images."""

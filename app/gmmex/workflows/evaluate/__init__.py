@@ -1,0 +1,1 @@
+"""Scoring a project's models on its labelled images."""

@@ -1,0 +1,157 @@
+"""Scoring object detectors on a project's labelled images."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gmmex.records import ImageInfo
+from gmmex.workflows.evaluate.evaluation_set import EvaluationSet
+from gmmex.workflows.tables import Table
+from gmmex_core.detector.detector import Detector, usual_top
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.geometry.nms import best_ious
+from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, GroundTruth, MatchResult, Outcome, ground_truths
+from gmmex_core.runtime.parallel import distributed_map
+from gmmex_core.runtime.progress import Progress
+
+_COLUMNS = ("category", "objects", "AP", "AP all-point", "threshold", "precision", "recall", "hypotheses' recall")
+
+
+@dataclass(frozen=True)
+class Mistake:
+    image: ImageInfo
+    box: Box
+    score: float  # for a miss, that of the right detection below the threshold, or -inf
+    cause: str
+
+
+@dataclass(frozen=True, eq=False)
+class DetectionResult:
+    scored_on: EvaluationSet
+    threshold: float
+    truths: list[GroundTruth]
+    stages: dict[str, MatchResult]  # the last is the detector's answer
+    candidate_recall: float  # the share of the objects that some hypothesis overlaps enough
+
+    @property
+    def matching(self) -> MatchResult:
+        return [*self.stages.values()][-1]
+
+    @property
+    def score(self) -> float:
+        """11-point AP."""
+        return self.matching.ap11
+
+    @property
+    def model_name(self) -> str:
+        """The name of the model's set, or else its own."""
+        return self.scored_on.info.set_name or self.scored_on.info.name
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Recall and precision at each right detection, in percent."""
+        precision, recall, _ = self.matching.curve
+        steps = np.flatnonzero(np.diff(recall, prepend=0))
+        return 100 * recall[steps], 100 * precision[steps]
+
+    def false_positives(self) -> list[Mistake]:
+        """The surest first."""
+        matching, images = self.matching, self.scored_on.data.images
+        return [
+            Mistake(
+                images[matching.images[i]],
+                tuple(matching.boxes[i].tolist()),
+                matching.scores[i],
+                Outcome(matching.verdicts[i]).word,
+            )
+            for i in np.flatnonzero((matching.verdicts > Outcome.IGNORED) & (matching.scores >= self.threshold))
+        ]
+
+    def misses(self) -> list[Mistake]:
+        """The largest first, since small objects are missed for a plain reason."""
+        found = [
+            Mistake(image, tuple(box), score, "too weak" if score >= 0 else "not found")
+            for image, truth, scores in zip(
+                self.scored_on.data.images, self.truths, self.matching.found_at, strict=True
+            )
+            for box, score in zip(truth.objects.tolist(), scores.tolist(), strict=True)
+            if score < self.threshold
+        ]
+        return sorted(found, key=lambda each: -boxes.area(each.box))
+
+    def table(self) -> Table:
+        return table_of([self])
+
+    def predictions(self) -> Iterator[dict[str, Any]]:
+        matching, category = self.matching, self.scored_on.info.category.name
+        columns = (each.tolist() for each in (matching.images, matching.boxes, matching.scores, matching.verdicts))
+        for image, box, score, verdict in zip(*columns, strict=True):
+            name = self.scored_on.data.images[image].name
+            yield {
+                "image": name,
+                "category": category,
+                "box": box,
+                "score": score,
+                "verdict": Outcome(verdict).word,
+            }
+
+
+def table_of(results: Sequence[DetectionResult]) -> Table:
+    """A row for each category, with 11-point AP after each stage, and under them, the means."""
+    stages = list(dict.fromkeys(name for result in results for name in [*result.stages][:-1]))
+    rows: list[list[Any]] = []
+    for result in results:
+        matching, (precision, recall) = result.matching, result.matching.at(result.threshold)
+        earlier = [result.stages[name].ap11 if name in result.stages else result.score for name in stages]
+        figures = (
+            matching.ap11,
+            matching.ap,
+            result.threshold,
+            100 * precision,
+            100 * recall,
+            100 * result.candidate_recall,
+            *earlier,
+        )
+        rows.append([result.scored_on.info.category.name, len(result.scored_on.data.instances), *figures])
+    if len(rows) > 1:
+        means = np.mean([row[2:] for row in rows], axis=0).tolist()
+        rows.append(["mean", sum(row[1] for row in rows), *means[:2], None, *means[3:]])
+    rounded = [
+        [round(cell, 2 if i == 4 else 1) if isinstance(cell, float) else cell for i, cell in enumerate(row)]
+        for row in rows
+    ]
+    return Table((*_COLUMNS, *(f"AP {name}" for name in stages)), rounded)
+
+
+def comparison(results: Sequence[DetectionResult]) -> Table:
+    """11-point AP, with a column for each model or set, and a row for each category: the paper's Table 2."""
+    scores = {(each.scored_on.info.category.name, each.model_name): each.score for each in results}
+    categories, families = (list(dict.fromkeys(key[side] for key in scores)) for side in range(2))
+    rows: list[list[Any]] = [[name, *(scores.get((name, family)) for family in families)] for name in categories]
+    if len(rows) > 1:
+        columns = ([row[place] for row in rows] for place in range(1, len(families) + 1))
+        rows.append(["mean", *(None if None in column else float(np.mean(np.array(column))) for column in columns)])
+    return Table(
+        ("category", *families), [[round(cell, 1) if isinstance(cell, float) else cell for cell in row] for row in rows]
+    )
+
+
+def score_detector(detector: Detector, scored_on: EvaluationSet, progress: Progress) -> DetectionResult:
+    """On what `detect --min-score 0` would give."""
+    photos, truths = scored_on.data.photos, ground_truths(scored_on.data.photos, scored_on.data.instances)
+
+    def run(image: int) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
+        hypotheses, stages = detector.run(photos[image])
+        proposed = int((best_ious(truths[image].objects, hypotheses["box"])[1] >= IOU_THRESHOLD).sum())
+        top = usual_top([*stages.values()][-1].scores)
+        return proposed, {name: (stage.boxes[:top], stage.scores[:top]) for name, stage in stages.items()}
+
+    proposed, found = 0, []
+    for count, stages in distributed_map(run, range(len(photos))):
+        proposed += count
+        found.append(stages)
+        progress.report("Detecting", len(found) / len(photos))
+    matching = {name: MatchResult.of([each[name] for each in found], truths) for name in found[0]}
+    return DetectionResult(scored_on, detector.threshold, truths, matching, proposed / len(scored_on.data.instances))

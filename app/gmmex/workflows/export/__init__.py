@@ -1,0 +1,1 @@
+"""Writing a project's labels, models and reports as files."""

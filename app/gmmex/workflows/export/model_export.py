@@ -1,0 +1,72 @@
+"""Taking things out of a project."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import gmmex_core
+from gmmex.records import ImageInfo
+from gmmex.store import images, models
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Project
+from gmmex.workflows.dataset.photos import photos_of
+from gmmex.workflows.dataset.selection import training_images
+from gmmex.workflows.export.exported_images import exported_bytes
+from gmmex.workflows.models.loading import load_stored_model
+from gmmex.workflows.output_files import check_output_paths
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.model import ModelSet
+from gmmex_core.runtime.atomic_files import replacing
+from gmmex_core.runtime.parallel import thread_map
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.whitening.background import Background
+
+
+def export_model(project: Project, name: str | None, path: Path, *, overwrite: bool) -> int:
+    """A model or a set, without disabled parts, as the suffix says. Returns how many parts were written."""
+    if (suffix := path.suffix.lower()) not in (".npz", ".onnx"):
+        advice = " An HTML page is made by `gmmex report`." * (suffix == ".html")
+        raise GmmexError(f"A model is exported as an .npz or an .onnx file, and {path.name} is neither.{advice}")
+    check_output_paths([path], [project.path], overwrite)
+    with project.reading() as db:
+        every = images.list_images(db)
+        listed = models.find_models(db, name)
+        found = tuple(load_stored_model(db, info)[0] for info in listed)
+    save = gmmex_core.save_model if suffix == ".npz" else gmmex_core.save_onnx
+    if suffix == ".npz":
+        known = _fingerprints(project, every, listed)
+        found = tuple(replace(model, trained_on=own) for model, own in zip(found, known, strict=True))
+    save(found[0] if len(found) == 1 else ModelSet(found), path)
+    return sum(len(each.parts) for each in found)
+
+
+def _fingerprints(
+    project: Project, every: Sequence[ImageInfo], listed: Sequence[ModelInfo]
+) -> Iterator[tuple[str, ...] | None]:
+    """For each model, what tells another project which images reached it: as imported, and as exported."""
+
+    @cache
+    def of_image(image: ImageInfo) -> set[str]:
+        return {image.digest[:16], hashlib.sha256(exported_bytes(project, image)).hexdigest()[:16]}
+
+    for info in listed:
+        if info.origin:
+            yield None if info.origin.trained_on is None else tuple(info.origin.trained_on)
+        else:
+            ids = set(info.image_ids)
+            found = thread_map(of_image, (image for image in every if image.id in ids), uses_blas=False)
+            yield tuple(sorted({digest[:16] for digest in info.removed_digests}.union(*found)))
+
+
+def export_background(project: Project, split: str | None, path: Path, progress: Progress, *, overwrite: bool) -> int:
+    """Returns how many images the statistics come from."""
+    check_output_paths([path], [project.path], overwrite)
+    with project.reading() as db:
+        chosen = training_images(images.list_images(db), split)
+    statistics = Background.estimate(HOG, photos_of(project, chosen), 0, progress)
+    with replacing(path) as draft, draft.open("wb") as file:
+        statistics.save(file)
+    return len(chosen)

@@ -1,0 +1,114 @@
+"""The report's pictures, as data URIs."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image
+
+from gmmex.records import ImageInfo
+from gmmex.store.project import Project
+from gmmex.wording import counted
+from gmmex.workflows.dataset.pixels import crop_of, grey_levels, pixels
+from gmmex.workflows.evaluate.detection_scores import DetectionResult
+from gmmex.workflows.evaluate.model_scores import EvaluationResult, PartResult, ReconstructionResult
+from gmmex_core.features.hog.glyphs import glyphs
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.model import Model
+from gmmex_core.runtime.parallel import thread_map
+
+_MAX_PARTS, _EXAMPLES = 500, 12
+_SIDE = 128
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    detail: str
+    pictures: dict[str, str]  # by what each shows
+
+
+@dataclass(frozen=True)
+class ReportGallery:
+    title: str
+    note: str
+    cards: list[Card]
+
+
+def _uri(picture: Image.Image) -> str:
+    picture.thumbnail((_SIDE, _SIDE))
+    picture.save(file := io.BytesIO(), "JPEG", quality=80)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _drawn(values: np.ndarray) -> str:
+    return _uri(Image.fromarray(grey_levels(values)))
+
+
+def _weights(weights: np.ndarray) -> dict[str, str]:
+    both = (Image.fromarray((255 * each).astype(np.uint8)) for each in glyphs(weights, _SIDE // max(weights.shape[:2])))
+    return dict(zip(("positive weights", "negative weights"), map(_uri, both), strict=True))
+
+
+class GalleryMaker:
+    """`images` are those that may be shown, by id."""
+
+    def __init__(self, project: Project, images: dict[int, ImageInfo]) -> None:
+        self._images, self._decoded = images, lru_cache(2)(lambda image: Image.fromarray(pixels(project, image)))
+
+    def _crop(self, what: str, image: int, box: Box) -> dict[str, str]:
+        return {what: _uri(crop_of(self._decoded(self._images[image]), box))} if image in self._images else {}
+
+    def of(self, model: Model, numbers: Sequence[int], results: Sequence[EvaluationResult]) -> Iterator[ReportGallery]:
+        for result in results if self._images else ():
+            if isinstance(result, DetectionResult):
+                yield from self._mistakes(result)
+            elif isinstance(result, ReconstructionResult):
+                yield self._reconstructions(result)
+        if model.detector:
+            templates = enumerate(model.detector.proposer.templates.weights[:_MAX_PARTS])
+            cards = [Card(f"Template {number}", "", _weights(weights)) for number, weights in templates]
+            yield ReportGallery("The detector's templates", "Each one's positive and negative weights.", cards)
+        yield self._parts(model, numbers, next((each for each in results if isinstance(each, PartResult)), None))
+
+    def _mistakes(self, result: DetectionResult) -> Iterator[ReportGallery]:
+        for title, order, found in (
+            ("False positives", "surest", result.false_positives()),
+            ("Misses", "largest", result.misses()),
+        ):
+            cards = [Card(each.cause, "", self._crop(title, each.image.id, each.box)) for each in found[:_EXAMPLES]]
+            if cards:
+                yield ReportGallery(f"{title} ({len(found):,})", f"At the default threshold, the {order} first.", cards)
+
+    def _reconstructions(self, result: ReconstructionResult) -> ReportGallery:
+        order, data, cards = np.argsort(-result.correlations), result.scored_on.data, []
+        for index in order[np.unique(np.linspace(0, len(order) - 1, _EXAMPLES).astype(int))]:
+            crop = self._crop("object", data.images[data.instances[index].image].id, data.instances[index].box)
+            rebuilt = {"reconstruction": _drawn(result.pictures[index])}
+            cards.append(Card("correlation", f"{result.correlations[index]:.2f}", crop | rebuilt))
+        return ReportGallery(
+            "Reconstructions", "Objects rebuilt from the parts' pictures, from the best to the worst.", cards
+        )
+
+    def _parts(self, model: Model, numbers: Sequence[int], scored: PartResult | None) -> ReportGallery:
+        ap = scored.scores.ap if scored else np.full(len(numbers), np.nan)
+
+        def card(index: int) -> Card:
+            part = model.parts[index]
+            exemplar = self._crop("exemplar", part.exemplar.image, part.exemplar.box) if part.exemplar else {}
+            facts = (
+                part.anchor and part.anchor.keypoint,
+                f"γ {part.margin:.2f}",
+                not np.isnan(ap[index]) and f"AP {ap[index]:.1f}",
+                part.failed_to_converge and part.status,
+            )
+            pictures = exemplar | {"filter's picture": _drawn(part.picture)} | _weights(part.weights)
+            return Card(f"Part {numbers[index]}", " · ".join(each for each in facts if isinstance(each, str)), pictures)
+
+        cards = list(thread_map(card, np.argsort(-ap, kind="stable")[:_MAX_PARTS].tolist()))
+        note = f"Each part's {', '.join(cards[0].pictures)}." + " The best come first." * bool(scored)
+        note += f" Left out: {counted(len(numbers) - len(cards), 'part')}." * (len(cards) < len(numbers))
+        return ReportGallery("Parts", note, cards)

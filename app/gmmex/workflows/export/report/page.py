@@ -1,0 +1,85 @@
+"""Scoring a model on every task that it can do, and writing the page."""
+
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import jinja2
+
+import gmmex_resources
+from gmmex.store import images, models
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Project
+from gmmex.wording import MEASURES
+from gmmex.workflows.dataset import selection
+from gmmex.workflows.evaluate.model_scores import EvaluationResult, evaluate
+from gmmex.workflows.export.report.galleries import GalleryMaker, ReportGallery
+from gmmex.workflows.export.report.plots import SvgPlot, plots_of
+from gmmex.workflows.models.loading import load_stored_model
+from gmmex.workflows.output_files import check_output_paths
+from gmmex_core.errors import GmmexError
+from gmmex_core.runtime.atomic_files import replacing
+from gmmex_core.runtime.progress import Progress
+
+
+@dataclass(frozen=True)
+class Section:
+    info: ModelInfo
+    results: dict[str, EvaluationResult]  # by task
+    notes: list[str]
+    plots: list[SvgPlot]
+    galleries: list[ReportGallery]
+
+
+def write_report(
+    project: Project,
+    name: str | None,
+    path: Path,
+    progress: Progress,
+    *,
+    split: str | None = None,
+    photographs: bool = True,
+    overwrite: bool = False,
+) -> list[Section]:
+    """A section for the model, or for each of a set. With no split, they are scored on the held-out images."""
+    check_output_paths([path], [project.path], overwrite)
+    with project.reading() as db:
+        chosen, every = models.find_models(db, name), images.list_images(db)
+    if split:
+        selection.in_split(every, split)
+    galleries = GalleryMaker(project, {image.id: image for image in every if photographs})
+    sections = [
+        _section(project, info, split, galleries, progress.span(done / len(chosen), (done + 1) / len(chosen)))
+        for done, info in enumerate(chosen)
+    ]
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    page = environment.from_string(gmmex_resources.REPORT.read_text("utf-8")).render(
+        name=chosen[0].set_name if len(chosen) > 1 else chosen[0].name,
+        sections=sections,
+        measures=MEASURES,
+        version=metadata.version("gmmex"),
+    )
+    progress.check()
+    with replacing(path) as draft:
+        draft.write_text(page, "utf-8")
+    return sections
+
+
+def _section(
+    project: Project, info: ModelInfo, split: str | None, galleries: GalleryMaker, progress: Progress
+) -> Section:
+    with project.reading() as db:
+        model, numbers = load_stored_model(db, info)
+        notes = ["The labels have changed since this was trained."] * selection.labels_have_changed(db, info)
+    tasks = ["detection"] * bool(model.detector) + ["keypoints"] * bool(model.locator) + ["parts", "reconstruction"]
+    results, faults = {}, dict[str, list[str]]()
+    for done, task in enumerate(tasks):
+        step = progress.span(0, 0.9).span(done / len(tasks), (done + 1) / len(tasks))
+        try:
+            results[task] = evaluate(project, info.name, task, split, step)
+        except GmmexError as error:
+            faults.setdefault(str(error), []).append(MEASURES[task].title.lower())
+    notes += [f"Not scored: {', '.join(titles)}. {fault}" for fault, titles in faults.items()]
+    progress.report("Drawing the report", 0.9)
+    scored = list(results.values())
+    return Section(info, results, notes, plots_of(model.parts, scored), list(galleries.of(model, numbers, scored)))

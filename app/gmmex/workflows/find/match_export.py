@@ -1,0 +1,114 @@
+"""A search's matches as tables and crops."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from PIL import Image
+
+from gmmex.records import Decision, ExemplarBox, ImageInfo
+from gmmex.store.project import Project
+from gmmex.workflows.dataset.pixels import crop_of, pixels
+from gmmex.workflows.export.exported_images import file_names
+from gmmex.workflows.find.searching import (
+    drop_labelled,
+    examples_of,
+    other_category_boxes,
+    reviewed_boxes,
+    same_category_boxes,
+)
+from gmmex.workflows.output_files import folder_writer
+from gmmex.workflows.tables import Table
+from gmmex_core.finding.examples import FOUND, Example
+from gmmex_core.finding.search import MAX_MATCHES, ExemplarSearch, SearchRequest
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.runtime.progress import Progress
+
+_SAME_THING_IOU = 0.3  # of an accepted match with the label that was made from it, and perhaps adjusted
+
+
+@dataclass(frozen=True)
+class ExportedMatch:
+    """A match, for a table."""
+
+    image: ImageInfo
+    box: Box
+    score: float | None  # None for one that a user accepted
+    mirrored: bool
+    angle: float
+
+    @classmethod
+    def of(cls, image: ImageInfo, example: Example, score: float | None) -> "ExportedMatch":
+        x0, y0, x1, y1 = (
+            round(value, 2) for value in boxes.intersection(example.box, (0, 0, image.width, image.height))
+        )
+        return cls(image, (x0, y0, x1, y1), score, example.mirrored, example.angle)
+
+
+def matches_to_export(
+    project: Project,
+    search: ExemplarSearch,
+    exemplar: ExemplarBox,
+    decisions: Sequence[Decision],
+    images: Mapping[int, ImageInfo],
+    threshold: float | None,
+    progress: Progress,
+) -> list[ExportedMatch]:
+    """What the user has labelled or accepted; then, with a threshold, every match still to review that reaches it."""
+    accepted, rejected = examples_of(decisions, True), examples_of(decisions, False)
+    labelled, others = same_category_boxes(project, exemplar), other_category_boxes(project, exemplar.category_id)
+    sure = [Example(image, box) for image, found in labelled.items() for box in found]
+    decided = np.array(
+        [(one.image, one.box, 0, one.mirrored, one.angle) for one in (search.exemplar, *accepted)], FOUND
+    )
+    own = {image: np.array(found) for image, found in labelled.items()}
+    sure += map(Example.of, drop_labelled(drop_labelled(decided, others), own, _SAME_THING_IOU))
+    kept = [ExportedMatch.of(images[example.image], example, None) for example in sure]
+    if threshold is None:
+        return kept
+    request = SearchRequest(accepted, rejected, reviewed_boxes(project, exemplar, decisions), MAX_MATCHES, threshold)
+    found = drop_labelled(search.best(list(images), request, progress), others)
+    return kept + [
+        ExportedMatch.of(images[match["image"]], Example.of(match), float(match["score"])) for match in found
+    ]
+
+
+def match_table(matches: Sequence[ExportedMatch]) -> Table:
+    rows = [
+        (
+            each.image.name,
+            *each.box,
+            each.score and round(each.score, 3),
+            "accepted" if each.score is None else "found",
+            int(each.mirrored),
+            each.angle,
+        )
+        for each in matches
+    ]
+    return Table(("image", "x0", "y0", "x1", "y1", "score", "status", "mirrored", "angle"), rows)
+
+
+def count_table(image_ids: Iterable[int], searched: Sequence[ImageInfo]) -> Table:
+    """How many matches each searched image has, given the image of each match."""
+    counts = Counter(image_ids)
+    return Table(("image", "matches"), [(image.name, counts[image.id]) for image in searched])
+
+
+def save_crops(
+    project: Project, matches: Sequence[ExportedMatch], folder: Path, progress: Progress, *, overwrite: bool
+) -> None:
+    """PNG files at full resolution, numbered by rank."""
+    sources = list(dict.fromkeys(each.image for each in matches))
+    stems = {image: PurePosixPath(name).stem for image, name in zip(sources, file_names(project, sources), strict=True)}
+    named = {f"{rank:0{len(str(len(matches)))}} {stems[each.image]}.png": each for rank, each in enumerate(matches, 1)}
+    decoded = lru_cache(1)(lambda image: Image.fromarray(pixels(project, image)))
+    with folder_writer(folder, named, overwrite) as write:
+        for done, (name, each) in enumerate(sorted(named.items(), key=lambda pair: pair[1].image.id)):
+            progress.report("Writing the crops", done / len(named))
+            crop_of(decoded(each.image), each.box).save(file := io.BytesIO(), "PNG")
+            write(name, file.getvalue())

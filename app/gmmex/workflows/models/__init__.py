@@ -1,0 +1,1 @@
+"""The models that a project holds: loading, managing and looking inside them."""

@@ -1,0 +1,72 @@
+"""What a model's clusters and background look like."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from gmmex.records import ImageInfo
+from gmmex.store import images, parts
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Project
+from gmmex.workflows.dataset.photos import photos_of
+from gmmex.workflows.dataset.pixels import pixels
+from gmmex_core.arrays import under
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.template import Template
+from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
+from gmmex_core.runtime.progress import Progress
+from gmmex_core.scan.filter_bank import FilterBank
+from gmmex_core.scan.matches import Matches
+from gmmex_core.whitening.background import Background
+from gmmex_core.whitening.illustrations import patch_views
+from gmmex_core.whitening.stationary_statistics import CellStatistics
+
+_MAX_AVERAGED = 80  # members
+_MEAN_SIDE = 192
+_PATCH_CELLS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class StoredCluster:
+    number: int
+    weights: np.ndarray
+    extent: tuple[float, float]
+    members: Matches  # the most typical first; they name images by id
+
+
+def clusters_of(project: Project, model: ModelInfo) -> list[StoredCluster]:
+    """One for each of the detector's templates."""
+    with project.reading() as db:
+        arrays, members = parts.get_arrays(db, model.id, "detector_template_"), parts.list_members(db, model.id)
+    if not arrays:
+        return []
+    bank = FilterBank.read(under("detector_template_", arrays))
+    members = members or [Matches()] * len(bank)  # an imported model has none
+    return [StoredCluster(i, bank.weights[i], tuple(bank.extents[i].tolist()), each) for i, each in enumerate(members)]
+
+
+def mean_image(project: Project, cluster: StoredCluster, known: dict[int, ImageInfo]) -> np.ndarray:
+    """The average of a cluster's members, turned to face alike, with its contrast stretched."""
+    width, height = (max(1, round(_MEAN_SIDE * side / max(cluster.extent))) for side in cluster.extent)
+    remaining = [member for member in cluster.members if member.image in known]  # the others' images were removed
+    total, members = np.zeros((height, width, 3)), sorted(remaining[:_MAX_AVERAGED], key=lambda member: member.image)
+    for index, member in enumerate(members):
+        if index == 0 or member.image != members[index - 1].image:
+            picture = Image.fromarray(pixels(project, known[member.image])).convert("RGB")
+        total += np.asarray(picture.resize((width, height), box=member.box))[:, :: -1 if member.mirrored else 1]
+    return np.interp(total, np.quantile(total, [0.005, 0.995]), [0, 255]).astype(np.uint8)
+
+
+def background_of(project: Project, model: ModelInfo, progress: Progress) -> CellStatistics:
+    """The statistics of the model's training images, for templates of any shape."""
+    with project.reading() as db:
+        seen = set(model.image_ids)
+        photos = photos_of(project, [image for image in images.list_images(db) if image.id in seen])
+    return Background.generic(HOG).adapted_cells(photos, model.settings.seed, progress)
+
+
+def whitening_views(project: Project, image: ImageInfo, box: Box, statistics: CellStatistics) -> dict[str, np.ndarray]:
+    features, _ = Template.of(boxes.checked(box), _PATCH_CELLS).describe(HOG.sampler(photos_of(project, [image])[0]))
+    return patch_views(features, statistics)

@@ -1,0 +1,22 @@
+"""Loading a model that a project holds, as the engine's `Model`."""
+
+from gmmex.store import parts
+from gmmex.store.models import ModelInfo
+from gmmex.store.project import Connection
+from gmmex_core.detector.detector import Detector
+from gmmex_core.keypoints.locator import KeypointLocator
+from gmmex_core.model import Model
+
+
+def load_stored_model(db: Connection, info: ModelInfo) -> tuple[Model, list[int]]:
+    """The model without its disabled parts, and the number that each remaining part has in the project."""
+    arrays = parts.get_arrays(db, info.id)
+    whole = Model(
+        tuple(parts.list_parts(db, info.id)),
+        info.category.name,
+        info.settings,
+        KeypointLocator.of(arrays),
+        Detector.of(arrays),
+    )
+    kept = sorted(set(range(len(whole.parts))) - parts.disabled_parts(db, info.id))
+    return whole.keeping(kept), kept

@@ -1,0 +1,1 @@
+"""The sample project, and the pictures that are generated for it."""

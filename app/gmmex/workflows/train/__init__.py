@@ -1,0 +1,1 @@
+"""Training parts, keypoints and detectors from a project's labels."""

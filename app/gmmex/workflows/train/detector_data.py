@@ -1,0 +1,45 @@
+"""Gathering what a project knows that a detector can learn from, besides the category's boxes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from gmmex.records import Category, Decision
+from gmmex.store import labels
+from gmmex.store.project import Project
+from gmmex.workflows.dataset.category_dataset import CategoryDataset
+from gmmex.workflows.dataset.near_copies import scenes_of
+from gmmex_core.detector.training.training_set import TrainingSet, usable_objects
+from gmmex_core.geometry.nms import best_ious
+from gmmex_core.labels import Instance, indices_by_image
+
+_SAME_BOX_IOU = 0.9
+
+
+def detector_data(project: Project, data: CategoryDataset, category: Category) -> TrainingSet:
+    """The usable objects, with their images' near-copies, the rejected matches, and which boxes a search found."""
+    positions = data.positions
+    with project.reading() as db:
+        exemplars = labels.list_exemplars(db, category_id=category.id)
+        decisions = [decision for box in exemplars for decision in labels.list_decisions(db, exemplar_id=box.id or 0)]
+
+    def windows(chosen: Iterable[Decision]) -> list[Instance]:
+        return [Instance(positions[match.image_id], match.box) for match in chosen if match.image_id in positions]
+
+    accepted = windows(decision for decision in decisions if decision.accepted)
+    instances, by_image = list(data.instances), indices_by_image(data.instances)
+    for image, rows in indices_by_image(accepted).items():
+        indices = by_image.get(image, [])
+        boxes = np.array([instances[index].box for index in indices]).reshape(-1, 4)
+        _, ious = best_ious(boxes, np.array([accepted[row].box for row in rows]))
+        for index in np.array(indices, int)[ious >= _SAME_BOX_IOU].tolist():
+            instances[index] = replace(instances[index], from_search=True)
+
+    scenes = scenes_of(
+        project, [image for place, image in enumerate(data.images) if image.finished or place in by_image]
+    )
+    photos = [
+        replace(photo, scene=scenes.get(image.id, "")) for image, photo in zip(data.images, data.photos, strict=True)
+    ]
+    return usable_objects(photos, instances, category.name, windows(match for match in decisions if not match.accepted))

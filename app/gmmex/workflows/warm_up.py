@@ -1,0 +1,44 @@
+"""Loading or compiling every kernel ahead of need."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+import gmmex.workflows.detect.explaining
+import gmmex.workflows.find.searching
+import gmmex.workflows.train.training  # noqa: F401
+from gmmex_core import Part, Settings, find, train
+from gmmex_core.detector.part_pooling import Pooler
+from gmmex_core.detector.second_stage_features import PooledParts
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.photo import Photo
+from gmmex_core.geometry.nms import box_voting, nms
+from gmmex_core.parts.part_search import bank_of
+
+
+def warm_up(pause: Callable[[], None]) -> None:
+    """`pause` is called between kernels, and may wait."""
+    image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    objects = [(0, (x, 0, x + 48, 64), {"point": (32, 32)}) for x in range(0, 16, 4)]
+    find([image], (0, (8, 8, 56, 56)), reject=[(0, (0, 0, 32, 32))])
+    pause()
+    settings = Settings(cells=16, n_positives=4)
+    model = train([image], [(0, (16, 16, 48, 48))], objects, settings, progress=lambda *_: pause())
+    pause()
+    model.matches(image)
+    pause()
+    model.reconstruct(image, objects[0][1])
+    pause()
+    _warm_detection(model.parts, image)
+
+
+def _warm_detection(parts: Sequence[Part], image: np.ndarray) -> None:
+    """Training a detector, however small, would take too long for this."""
+    photo = Photo.of(image)
+    pooler, boxes, scores = (
+        Pooler(bank_of(parts), np.full(len(parts), 0.1)),
+        np.array([photo.box]),
+        np.zeros(1),
+    )
+    PooledParts(pooler, np.arange(len(parts))).sideways(pooler.pool(next(photo.pyramids(HOG, [(photo.box, 0)])), boxes))
+    box_voting(boxes, scores, nms(boxes, scores, 1, 0.5))
