@@ -1,4 +1,4 @@
-"""Where errors that nothing expected are kept."""
+"""The log of errors that nothing expected."""
 
 import traceback
 from datetime import datetime
@@ -7,7 +7,7 @@ import platformdirs
 
 
 def log_error(error: BaseException) -> str:
-    """Returns a sentence that says where the details are."""
+    """Append an error's traceback to the log, and return a sentence that says where it is."""
     try:
         log = platformdirs.user_log_path("gmmex", ensure_exists=True) / "errors.log"
         with log.open("a", encoding="utf-8", errors="backslashreplace") as file:

@@ -7,8 +7,10 @@ from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import get_args
 
+from gmmex.wording import counted
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.geometry.boxes import Box
+from gmmex_core.settings import Settings
 
 HELD_OUT = ("val", "test")  # splits that training leaves alone unless it is asked for them
 DEFAULT_CATEGORY = "object"
@@ -16,6 +18,8 @@ DEFAULT_CATEGORY = "object"
 
 @dataclass(frozen=True, slots=True)
 class ImageInfo:
+    """An image of a project, without its pixels. `digest` is the SHA-256 of its file."""
+
     id: int
     name: str
     digest: str
@@ -28,6 +32,8 @@ class ImageInfo:
 
 @dataclass(frozen=True, slots=True)
 class Category:
+    """A kind of object, with the names of its keypoints and the range that Find searches for it."""
+
     id: int
     name: str
     keypoints: tuple[str, ...] = ()
@@ -52,6 +58,8 @@ class Keypoint:
 
 @dataclass(frozen=True, slots=True)
 class ObjectBox:
+    """A labelled object: its box and keypoints. Training leaves out those that are `difficult` or a `crowd`."""
+
     id: int | None  # None until it is stored
     image_id: int
     category_id: int
@@ -64,6 +72,8 @@ class ObjectBox:
 
 @dataclass(frozen=True, slots=True)
 class ExemplarBox:
+    """A box that Find searches from, or that is trained as a part."""
+
     id: int | None
     image_id: int
     category_id: int
@@ -72,7 +82,7 @@ class ExemplarBox:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """A model's box. It is no label: nothing is trained on it, scored against it or exported from it."""
+    """A box that a model suggests. It is no label: nothing is trained on it, scored against it or exported."""
 
     id: int | None
     image_id: int
@@ -84,7 +94,7 @@ class Proposal:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """A user's verdict on one of an exemplar's matches."""
+    """A user's acceptance or rejection of one of an exemplar's matches."""
 
     id: int | None
     image_id: int
@@ -95,8 +105,46 @@ class Decision:
     angle: float = 0.0
 
 
-AnyShape = ObjectBox | ExemplarBox | Proposal
-Record = AnyShape | Decision
+@dataclass(frozen=True)
+class Origin:
+    """The file that a model was imported from."""
+
+    name: str
+    digest: str
+    trained_on: Sequence[str] | None  # as the engine's models have it
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A model of a project, without its weights: what it was trained on, how, and when."""
+
+    name: str
+    category: Category
+    settings: Settings
+    split: str | None  # as it was asked for
+    image_ids: tuple[int, ...] = ()  # every image that reached the model
+    objects_digest: str = ""
+    exemplars_digest: str = ""  # empty unless it was trained on the drawn exemplars
+    created: str = ""  # ISO 8601, in UTC
+    solve_seconds: float = 0.0
+    total_seconds: float = 0.0
+    detector: str | None = None  # its method, if it has one
+    set_name: str | None = None  # shared by models that were trained together, one for each category
+    origin: Origin | None = None
+    part_count: int = 0
+    id: int = 0  # until it is stored
+    removed_digests: frozenset[str] = frozenset()  # of the training images that were removed, and of their exports
+
+    def describe(self) -> str:
+        """Say in one line what the model has, and where it came from."""
+        trained = f"trained by {self.settings.method} on {counted(len(self.image_ids), 'image')}"
+        made = f"imported from {self.origin.name}" if self.origin else trained
+        detector = f", with a '{self.detector}' detector" if self.detector else ""
+        return f"{counted(self.part_count, 'part')} of {self.category.name}, {made}{detector}"
+
+
+AnyShape = ObjectBox | ExemplarBox | Proposal  # a box that is drawn on an image
+Record = AnyShape | Decision  # a row that an edit can add or remove
 
 
 def with_box(shape: AnyShape, box: Box) -> AnyShape:
@@ -121,18 +169,20 @@ _ALL_BUT_THE_BOX = {
 
 
 def differ_only_in_box(first: Record, second: Record) -> bool:
+    """Return whether two records are the same apart from their boxes."""
     values_of = _ALL_BUT_THE_BOX[type(first)]
     return type(first) is type(second) and values_of(first) == values_of(second)
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
-    """Each POSIX path's file name, or as much more of the path as tells it from the others.
+    """Return each POSIX path's file name, or as much more of the path as tells it from the others.
 
     >>> short_names(["/p/a/1.jpg", "/p/b/1.jpg", "/p/b/2.jpg", "/p/b/2.jpg"])
     ['a/1.jpg', 'b/1.jpg', '2.jpg', '2.jpg (2)']
     """
     names: dict[str, str] = {}
-    pending, depth = {path: PurePosixPath(path).parts for path in paths}, 1
+    pending = {path: PurePosixPath(path).parts for path in paths}
+    depth = 1
     while pending:
         tails = Counter(parts[-depth:] for parts in pending.values())
         for path, parts in list(pending.items()):

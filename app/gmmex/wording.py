@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 
 class Measure(NamedTuple):
+    """The score of an evaluation task: what it is called, and how many decimals it is shown with."""
+
     title: str  # of the task
     name: str
     digits: int
@@ -34,7 +36,8 @@ LABEL_FORMATS = {
 
 
 def counted(count: int, noun: str) -> str:
-    """
+    """Return a number with its noun, in the singular or the plural.
+
     >>> counted(1, "image"), counted(1200, "box")
     ('1 image', '1,200 boxes')
     """
@@ -42,7 +45,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """
+    """Return a length of time in the unit that suits it.
+
     >>> duration(0.042), duration(3.21), duration(42.4), duration(200)
     ('42 ms', '3.2 s', '42 s', '3 min 20 s')
     """
@@ -54,7 +58,7 @@ def duration(seconds: float) -> str:
 
 
 def forecast(calibration: "Calibration", threshold: float | None = None) -> str:
-    """What precision and recall a detector should have at a threshold or its own, or what to do to find out."""
+    """Say what precision and recall a detector should have at a threshold, or what to do to find out."""
     if not calibration.measured:
         return NO_FORECAST
     threshold = calibration.threshold if threshold is None else threshold

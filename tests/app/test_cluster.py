@@ -80,14 +80,14 @@ def test_workers_are_free_again_soon_after_a_command_is_killed(cluster, sample):
 
 
 def test_a_cluster_that_is_not_there_has_no_workers_or_goes_away(gmmex, sample, tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "CONNECTING", 1)
+    monkeypatch.setattr(connection, "SCHEDULER_TIMEOUT", 1)
     train = "train", sample, "--model", "m", "--scheduler"
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         assert "No Dask scheduler" in gmmex(*train, f"127.0.0.1:{unused.getsockname()[1]}", fails=True)
     with closing(LoopbackCluster(tmp_path, 0)) as empty, ThreadPoolExecutor(1) as pool:
         with monkeypatch.context() as patch:
-            patch.setattr(connection, "DESERTED", 0)
+            patch.setattr(connection, "NO_WORKER_TIMEOUT", 0)
             assert "no worker" in gmmex(*train, empty.address, fails=True)
         empty.add_workers(1)
         pool.submit(lambda: (empty.kill_a_busy_worker(), empty.scheduler.kill()))

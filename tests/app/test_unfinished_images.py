@@ -47,7 +47,7 @@ def test_the_best_matches_of_a_search_and_some_rejections_teach_a_detector_that_
         decisions = [Decision(None, match.image + 1, exemplar.id, match.box, True) for match in matches[:25]]
         decisions += [Decision(None, match.image + 1, exemplar.id, match.box, False) for match in matches[180:]]
         labels.add_shapes(db, decisions)
-        as_objects(db, exemplar, decisions, {image.id: image for image in images.list_images(db)}).apply(db)
+        as_objects(project, exemplar, decisions, {image.id: image for image in images.list_images(db)}).apply(db)
     gmmex("train", path, "--model", "m", "--detector", "--parts", 20)
     gmmex("export", path, tmp_path / "m.npz")
     assert len(gm.load_model(tmp_path / "m.npz").detect(field(45, 28, 99)[0])) == pytest.approx(45, abs=4)

@@ -114,14 +114,14 @@ def test_find_forgets_the_matches_in_a_removed_image(opened):
     opened.keys("F")
     opened.settle()
     review = opened.window.findChild(MatchReview)
-    removed = next(match.image_id for match in review.candidates if match.image_id != review.exemplar.image_id)
+    removed = next(match.image_id for match in review.ranking.matches if match.image_id != review.exemplar.image_id)
     opened.keys("Ctrl+2")
     opened.session.select_image(removed)
     opened.keys("Ctrl+Del")
-    assert review.candidates and removed not in {match.image_id for match in review.candidates}
+    assert review.ranking.matches and removed not in {match.image_id for match in review.ranking.matches}
     opened.keys("F")
     opened.settle()
-    assert review.complete and removed not in {match.image_id for match in review.candidates}
+    assert review.complete and removed not in {match.image_id for match in review.ranking.matches}
 
 
 @pytest.mark.parametrize("by_command", [False, True])

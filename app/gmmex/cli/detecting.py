@@ -47,7 +47,8 @@ def detect(
 
     if coco_ids and not coco:
         raise GmmexError("--coco-ids gives the ids for --coco FILE, which is missing.")
-    loaded, files = load_model(model), image_files_in(images)
+    loaded = load_model(model)
+    files = image_files_in(images)
     if counts and loaded.models[0].detector is None and limits["min_score"] is None:
         raise GmmexError(
             "This model has no detector, so it has no threshold to count at. "
@@ -59,7 +60,7 @@ def detect(
     with progress_bar() as progress:
         detect_in_files(partial(loaded.detect_and_count, **limits), files, results, progress)
     skipped = [{"file": name, "reason": reason} for name, reason in results.skipped.items()]
-    problems = ["Skipped {file}: {reason}.".format_map(each) for each in skipped]
+    problems = ["Skipped {file}: {reason}.".format_map(entry) for entry in skipped]
     failure = None if results.counts else problems.pop()
     for problem in problems:
         click.echo(printable(problem), err=True)
@@ -81,14 +82,12 @@ def detect(
     if csv or counts or coco:
         found = f"{counted(results.total, 'detection')} in {counted(len(results.counts), 'image')}"
         return CommandResult(data, [f"{found}. Wrote {', '.join(str(path) for path in (csv, counts, coco) if path)}."])
-    part = "\tpart" * results.of_parts
-    row = (
-        "{image}\t{category}\t{box[0]:.0f}\t{box[1]:.0f}\t{box[2]:.0f}\t{box[3]:.0f}\t{score:.2f}"
-        + "\t{part}" * bool(part)
-    )
-    return CommandResult(
-        data, chain([f"image\tcategory\tx0\ty0\tx1\ty1\tscore{part}"], map(row.format_map, results.records()))
-    )
+    header = "image\tcategory\tx0\ty0\tx1\ty1\tscore"
+    row = "{image}\t{category}\t{box[0]:.0f}\t{box[1]:.0f}\t{box[2]:.0f}\t{box[3]:.0f}\t{score:.2f}"
+    if results.of_parts:
+        header += "\tpart"
+        row += "\t{part}"
+    return CommandResult(data, chain([header], map(row.format_map, results.records())))
 
 
 COMMANDS = (detect,)

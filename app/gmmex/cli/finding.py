@@ -90,23 +90,24 @@ def find(
                 for windows in ([(image, *box)], accept, reject)
             )
             own = selection.find_category(categories.list_categories(db), category) if category else None
-        searched, by_id = selection.in_split(every, split) if split else every, {each.id: each for each in every}
+        searched = selection.in_split(every, split) if split else every
+        by_id = {info.id: info for info in every}
         started = time.perf_counter()
         chosen = replace(
             own.search_range if own else SearchRange(),
             **{key: value for key, value in range_options.items() if value is not None},
         )
         search = searching.create_search(opened, every, exemplar, chosen)
-        accepted, rejected = (search.facing(each, progress) for each in (accepted, rejected))
+        accepted, rejected = (search.facing(examples, progress) for examples in (accepted, rejected))
         top = top or (100 if min_score is None else MAX_MATCHES)
         request = SearchRequest(accepted, rejected, {}, (MAX_MATCHES if counts else top) + 1, min_score, refine)
-        found = search.best([each.id for each in searched], request, progress)
+        found = search.best([info.id for info in searched], request, progress)
         seconds = time.perf_counter() - started
         if counts and len(found) > MAX_MATCHES:
             raise GmmexError(f"More than {MAX_MATCHES:,} windows reach that score, so it counts nothing.")
         matches = [
-            match_export.ExportedMatch.of(by_id[each["image"]], Example.of(each), float(each["score"]))
-            for each in found[:top]
+            match_export.ExportedMatch.of(by_id[window["image"]], Example.of(window), float(window["score"]))
+            for window in found[:top]
         ]
         if crops:
             match_export.save_crops(opened, matches, crops, progress, overwrite=overwrite)
@@ -133,8 +134,8 @@ def find(
     if written := [str(path) for path in (csv, counts, crops) if path]:
         return CommandResult(data, [f"{counted(len(matches), 'match')}. Wrote {', '.join(written)}."])
     rows = (
-        "{}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.2f}".format(each.image.name, *each.box, each.score or 0)
-        for each in matches
+        "{}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.2f}".format(match.image.name, *match.box, match.score or 0)
+        for match in matches
     )
     return CommandResult(data, ["image\tx0\ty0\tx1\ty1\tscore", *rows])
 
@@ -156,7 +157,7 @@ def propose(project: Path, model: str | None, split: str | None, min_score: floa
 
     with Project(project) as opened, progress_bar() as progress:
         with opened.reading() as db:
-            loaded = {each.category.id: load_stored_model(db, each)[0] for each in models.find_models(db, model)}
+            loaded = {info.category.id: load_stored_model(db, info)[0] for info in models.find_models(db, model)}
             every = images.list_images(db)
         chosen = [image for image in (selection.in_split(every, split) if split else every) if not image.finished]
         if not chosen:
@@ -167,7 +168,7 @@ def propose(project: Path, model: str | None, split: str | None, min_score: floa
             opened, loaded, chosen, {} if min_score is None else dict.fromkeys(loaded, min_score), progress
         )
         with opened.writing() as db:
-            (step := proposing.replacing_proposals(db, found, loaded)).apply(db)
+            (step := proposing.replacing_proposals(opened, found, loaded)).apply(db)
     told = f"Proposed {counted(len(step.after), 'box')} in {counted(len(chosen), 'image')}."
     return CommandResult({"proposals": len(step.after), "images": len(chosen)}, [told])
 

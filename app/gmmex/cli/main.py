@@ -4,7 +4,6 @@ import gc
 import io
 import json
 import logging
-import shlex
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -12,13 +11,13 @@ from typing import NoReturn
 import click
 
 from gmmex.cli import detecting, finding, models, projects, rescuing, scoring, training
+from gmmex.cli.advice import message_with_advice
 from gmmex.cli.output import printable
-from gmmex.store.errors import ProjectDamaged
 from gmmex_core.errors import GmmexError
 
 
 class _Commands(click.Group):
-    """Anything that is not a subcommand is a project to open."""
+    """The group of subcommands, which takes any other first argument for a project to open."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
@@ -53,6 +52,7 @@ for module in (projects, finding, training, scoring, detecting, models, rescuing
 
 
 def main(args: list[str] | None = None) -> None:
+    """Run a command, and turn any error into one line of text and an exit status."""
     args = sys.argv[1:] if args is None else args
 
     def fail(message: str, status: int) -> NoReturn:
@@ -70,10 +70,8 @@ def main(args: list[str] | None = None) -> None:
         fail(" ".join(error.format_message().split()), 2)
     except click.Abort:
         fail("Cancelled.", 130)
-    except ProjectDamaged as error:
-        fail(f"{error} To save the rest, run: gmmex rescue {shlex.quote(str(error.path))} rescued.gmmex", 1)
     except GmmexError as error:
-        fail(str(error), 1)
+        fail(message_with_advice(error), 1)
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
     except MemoryError:
@@ -85,7 +83,10 @@ def main(args: list[str] | None = None) -> None:
 
 
 def run() -> None:
-    """As a process. Looking for garbage among the libraries' objects, as they load and at the end, is slow."""
+    """Run the command as a process of its own.
+
+    Garbage is collected seldom, since searching the libraries' objects for it, as they load and at exit, is slow.
+    """
     gc.set_threshold(50_000)
     main()
     gc.freeze()

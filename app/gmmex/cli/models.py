@@ -42,9 +42,11 @@ def report(project: Path, file: Path, model: str | None, **options: Any) -> Comm
 
     with Project(project) as opened, progress_bar() as progress:
         sections = write_report(opened, model, file, progress, **options)
-    scores = {each.info.name: {task: result.score for task, result in each.results.items()} for each in sections}
-    notes = [f"{each.info.name}: {note}" for each in sections for note in each.notes]
-    wrote = f"Wrote {file}" + ", which may show crops of the project's images" * options["photographs"]
+    scores = {
+        section.info.name: {task: result.score for task, result in section.results.items()} for section in sections
+    }
+    notes = [f"{section.info.name}: {note}" for section in sections for note in section.notes]
+    wrote = f"Wrote {file}" + (", which may show crops of the project's images" if options["photographs"] else "")
     return CommandResult({"file": str(file), "scores": scores, "notes": notes}, [*notes, f"{wrote}."])
 
 

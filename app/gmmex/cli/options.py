@@ -39,9 +39,11 @@ def on_cluster(command: Callable[..., CommandResult]) -> Callable[..., CommandRe
 
 
 class _Setting(click.ParamType):
+    """The type of an option that sets one of the engine's settings, and is checked by the engine's own rules."""
+
     def __init__(self, option: Option) -> None:
         self._option = option
-        self.name = "|".join([*option.choices, *["NUMBER"] * bool(option.number)])
+        self.name = "|".join([*option.choices, "NUMBER"] if option.number else option.choices)
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
         return self.name
@@ -51,7 +53,10 @@ class _Setting(click.ParamType):
 
 
 def training_options(command: _Callback) -> _Callback:
-    """What to train on, and an option for each of the engine's settings. Those not given are None."""
+    """Give a command the options that say what to train on, and one for each of the engine's settings.
+
+    Those that the user does not give are None.
+    """
     count = click.IntRange(1, MAX_PARTS)
     options = [
         click.option("--category", metavar="NAME", help="Default: the one that the exemplars belong to."),
@@ -69,6 +74,7 @@ def training_options(command: _Callback) -> _Callback:
 
 
 def request_of(name: str, options: dict[str, Any], **more: Any) -> TrainRequest:
+    """Make a training request from the values of `training_options`."""
     given = {key: value for key, value in options.items() if value is not None}
     settings = Settings(**{key: given.pop(key) for key in OPTIONS if key in given})
     return TrainRequest(name, settings, **given, **more)

@@ -18,23 +18,30 @@ MAX_LISTED = 20  # parts or rows; more are left to --json and --csv
 
 @dataclass(frozen=True)
 class CommandResult:
+    """What a command prints: `data` with --json, and otherwise `lines`."""
+
     data: dict[str, Any]
     lines: Iterable[str]
     failure: str | None = None  # if set, the command fails after giving the result
 
 
 def printable(text: str) -> str:
-    """Users' text with what a terminal would act on, or could not encode, spelled out."""
+    """Return text with the characters spelled out that a terminal would act on, or could not encode."""
     if text.replace("\t", "").isprintable():
         return text
-    return "".join(c if c.isprintable() or c == "\t" else c.encode("unicode_escape").decode() for c in text)
+    return "".join(
+        character if character.isprintable() or character == "\t" else character.encode("unicode_escape").decode()
+        for character in text
+    )
 
 
 def _json(data: dict[str, Any]) -> Iterator[str]:
-    """An iterator is written as a list, a piece at a time."""
+    """Yield a JSON object in pieces. A value that is an iterator is written as a list, without being held in memory."""
     yield "{"
     for place, (key, value) in enumerate(data.items()):
-        yield f"{', ' * bool(place)}{json.dumps(key)}: "
+        if place > 0:
+            yield ", "
+        yield f"{json.dumps(key)}: "
         yield from pieces_of(value) if isinstance(value, Iterator) else [json.dumps(value)]
     yield "}\n"
 
@@ -57,13 +64,15 @@ def reports(command: Callable[..., CommandResult]) -> Callable[..., None]:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal, and silence elsewhere."""
+    """Give a `Progress` that draws a bar on a terminal, and is silent elsewhere."""
     if not sys.stderr.isatty():
         yield Progress()
         return
     from rich import console, progress
 
     class Stage(progress.ProgressColumn):
+        """The column that names the current stage of the work."""
+
         def render(self, task: progress.Task) -> str:
             return COMPILING_STAGE if COMPILING.is_set() else task.description
 

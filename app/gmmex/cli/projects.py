@@ -85,6 +85,7 @@ def import_(
 
 
 def _refusal(error: "LabelsDisagree") -> CommandResult:
+    """Explain an import that was refused because the files disagree with the project, and name the flags that help."""
     message = (
         f"{error} Nothing was changed. Add --replace to take the files' labels, "
         "or --merge to keep the project's and add the files' new boxes."
@@ -180,13 +181,16 @@ def info(project: Path) -> CommandResult:
 
 
 def _describe(path: Path) -> CommandResult:
+    """Count a project's images, labels, splits and categories, and list its models."""
     from gmmex.records import ObjectBox
     from gmmex.store import images, labels, models
     from gmmex.store.categories import list_categories
     from gmmex.store.project import Project
 
     with Project(path) as project, project.reading() as db:
-        totals, trained, splits = labels.totals(db), models.list_models(db), images.split_counts(db)
+        totals = labels.totals(db)
+        trained = models.list_models(db)
+        splits = images.split_counts(db)
         objects = labels.count_of(db, ObjectBox, "category_id", crowd=False)
         categories = {category.name: objects.get(category.id, 0) for category in list_categories(db)}
         finished = sum(image.finished for image in images.list_images(db))

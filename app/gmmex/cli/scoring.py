@@ -39,21 +39,17 @@ def evaluate(
         check_output_paths([predictions, csv], [opened.path], overwrite)
         with opened.reading() as db:
             chosen = models.find_models(db, model) if task == "detection" else [models.find_model(db, model)]
-        results, notes = model_scores.evaluate_each(opened, [each.name for each in chosen], task, split, progress)
-    detected = [each for each in results if isinstance(each, detection_scores.DetectionResult)]
-    scored_on, table, measure = (
-        results[0].scored_on,
-        detection_scores.table_of(detected) if detected else results[0].table(),
-        MEASURES[task],
-    )
+        results, notes = model_scores.evaluate_each(opened, [info.name for info in chosen], task, split, progress)
+    detected = [result for result in results if isinstance(result, detection_scores.DetectionResult)]
+    scored_on = results[0].scored_on
+    table = detection_scores.table_of(detected) if detected else results[0].table()
+    measure = MEASURES[task]
     if csv:
         table.save(csv)
     if predictions:
-        save_list(predictions, (each for result in results for each in result.predictions()))
-    score, objects = (
-        sum(each.score for each in results) / len(results),
-        sum(len(each.scored_on.data.instances) for each in results),
-    )
+        save_list(predictions, (prediction for result in results for prediction in result.predictions()))
+    score = sum(result.score for result in results) / len(results)
+    objects = sum(len(result.scored_on.data.instances) for result in results)
     data = {
         "score": score,
         "images": [image.name for image in scored_on.data.images],

@@ -76,7 +76,7 @@ def train(
         for part in trained.parts
     ]
     seconds = {"solve": trained.solve_seconds, "total": time.perf_counter() - started}
-    categories = ", ".join(each.model.category.name for each in trained.categories)
+    categories = ", ".join(result.model.category.name for result in trained.categories)
     lines = [
         f"Trained {counted(len(parts), 'part')} of {categories} for '{trained.name}' "
         f"in {duration(seconds['total'])}, of which solving took {duration(seconds['solve'])}.",
@@ -84,24 +84,26 @@ def train(
     ]
     detectors = [
         {
-            "model": each.model.name,
-            "category": each.model.category.name,
+            "model": result.model.name,
+            "category": result.model.category.name,
             "method": made.detector.method,
             "templates": list(map(len, made.members)),
             "threshold": made.detector.threshold,
             "cross_validated": made.held_out or None,
             "unfinished_images": made.unfinished_images,
         }
-        for each in trained.categories
-        if (made := each.detector)
+        for result in trained.categories
+        if (made := result.detector)
     ]
     lines += [
-        f"Detector of {each.model.category.name}: {forecast(made.detector.calibration)}"
-        for each in trained.categories
-        if (made := each.detector)
+        f"Detector of {result.model.category.name}: {forecast(made.detector.calibration)}"
+        for result in trained.categories
+        if (made := result.detector)
     ]
     for number, part in (
-        pair for each in trained.categories for pair in enumerate(each.parts, each.model.part_count - len(each.parts))
+        pair
+        for result in trained.categories
+        for pair in enumerate(result.parts, result.model.part_count - len(result.parts))
     ):
         if len(parts) <= MAX_LISTED or part.failed_to_converge:
             facts = (
@@ -124,7 +126,8 @@ def tune(project: Path, **options: Any) -> CommandResult:
 
     with Project(project) as opened, progress_bar() as progress:
         tuned = tuning.tune(opened, request_of("tuning", options), progress)
-    best, score = tuned.trials[0].settings, tuned.trials[0].score
+    best = tuned.trials[0].settings
+    score = tuned.trials[0].score
     lines = [
         f"{tuned.description}.",
         *tuned.table.lines(),

@@ -72,7 +72,8 @@ def _read_categories(document: JsonObject) -> dict[str, Category]:
     """Read the categories, by id and in the file's order."""
     categories: dict[str, Category] = {}
     for entry in entries(document, "categories"):
-        key, listed = _key(entry.get("id")), entry.get("keypoints") or []
+        key = _key(entry.get("id"))
+        listed = entry.get("keypoints") or []
         if key in categories:
             raise GmmexError(f"two categories have the id {key}")
         if not isinstance(listed, list):
@@ -116,7 +117,8 @@ def _read_images(path: Path, document: JsonObject, report: Report) -> dict[str, 
     has_annotations = document.get("annotations") is not None
     annotation_sets: dict[str, ImageAnnotations] = {}
     for entry in entries(document, "images"):
-        key, file_name = _key(entry.get("id")), entry.get("file_name")
+        key = _key(entry.get("id"))
+        file_name = entry.get("file_name")
         if not isinstance(file_name, str):
             report.skip(path, f"image {key} has no file_name")
             continue

@@ -22,7 +22,8 @@ def write(dataset: ExportDataset) -> Files:
     # pycocotools takes a match with the annotation 0 for no match, so that id is not kept.
     annotation_ids = iter(unique_ids([label.coco_id or None for image in dataset.images for label in image.labels]))
     has_keypoints = any(category.keypoints for category in categories.values())
-    images, annotations = [], []
+    images = []
+    annotations = []
     for image, image_id in zip(dataset.images, image_ids, strict=True):
         yield f"images/{image.name}", image
         images.append(_image(image, image_id))

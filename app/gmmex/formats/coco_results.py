@@ -60,7 +60,9 @@ def write(path: Path, detections: Iterable[Mapping[str, Any]], ids: CocoIds) -> 
     """`detections` are as `gmmex detect` gives them. The names are written beside the ids."""
 
     def result_of(detection: Mapping[str, Any]) -> dict[str, Any]:
-        (x0, y0, x1, y1), image, category = detection["box"], detection["image"], detection["category"]
+        x0, y0, x1, y1 = detection["box"]
+        image = detection["image"]
+        category = detection["category"]
         result = {
             "image_id": ids.images[image],
             "category_id": ids.categories[category],

@@ -96,7 +96,8 @@ class _Gatherer:
     def __init__(self, image_folder: Path | None, progress: Progress) -> None:
         self._collection = Collection()
         self._report = self._collection.report
-        self._progress, self._image_folder = progress, image_folder
+        self._progress = progress
+        self._image_folder = image_folder
         self._folders = folders = Folders()
         self._matcher = ImageMatcher(folders, image_folder)
         self._descriptions = yolo_sets.Descriptions(folders, self._matcher, self._report)
@@ -200,7 +201,8 @@ class _Gatherer:
         except GmmexError as error:
             if annotations.embedded:
                 entry = self._collection.entry(annotations.source.with_suffix(_image_suffix(annotations)))
-                entry.embedded, entry.folder_split = annotations.embedded, _split_inside(imported, annotations.source)
+                entry.embedded = annotations.embedded
+                entry.folder_split = _split_inside(imported, annotations.source)
                 entry.annotation_sets.append(annotations)
             elif annotations.optional:
                 self._unused_files.append(annotations.source)

@@ -36,7 +36,8 @@ def read(path: Path, root: Element, report: Report) -> ParsedLabels:
         if not (name := image.get("name")):
             report.skip(path, f"image {image.get('id')} has no name")
             continue
-        size, subset = recorded_size(image.get("width"), image.get("height")), image.get("subset", task_subset).strip()
+        size = recorded_size(image.get("width"), image.get("height"))
+        subset = image.get("subset", task_subset).strip()
         annotations = ImageAnnotations(path, [name], size=size, split=split_mentioned(subset), subset=subset)
         shapes = ShapeGroups()
         # Skeletons come last: one needs a box of its own only if its group has none.
@@ -98,7 +99,8 @@ def _keypoints(element: Element) -> list[Keypoint]:
     """Read a `<points>` shape. If it has several points, their names are numbered."""
     if is_set(element.get("outside")):
         return []
-    name, values = clean_name(element.get("label", "point")), _coordinates(element)
+    name = clean_name(element.get("label", "point"))
+    values = _coordinates(element)
     visible = not is_set(element.get("occluded"))
     points = list(zip(values[::2], values[1::2], strict=True))
     if len(points) == 1:
@@ -116,7 +118,8 @@ def _box(element: Element) -> Box:
         return left, top, left + width, top + height
     if element.tag == "ellipse":
         x, y, rx, ry = _numbers(element, "cx", "cy", "rx", "ry")
-        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        cos = math.cos(math.radians(degrees))
+        sin = math.sin(math.radians(degrees))
         return boxes.around(x, y, 2 * math.hypot(rx * cos, ry * sin), 2 * math.hypot(rx * sin, ry * cos))
     return upright_box(boxes.holding(_numbers(element, "xtl", "ytl", "xbr", "ybr")), degrees)
 

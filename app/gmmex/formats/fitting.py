@@ -25,7 +25,8 @@ def fitted(annotations: ImageAnnotations, contents: ImageFileContents, report: R
 
     A box that misses the image stands for an object that is somewhere else, so it makes the annotations partial.
     """
-    size, orientation = contents.size, _orientation_of_labels(annotations, contents)
+    size = contents.size
+    orientation = _orientation_of_labels(annotations, contents)
     if orientation != _UPRIGHT:
         report.repaired["images had their labels turned upright"] += 1
 
@@ -42,7 +43,8 @@ def fitted(annotations: ImageAnnotations, contents: ImageFileContents, report: R
             continue
         fault = "has no area"
         if boxes.area(box):
-            fault, annotations.partial = "lies outside the image", True
+            fault = "lies outside the image"
+            annotations.partial = True
         report.skip(annotations.source, f"the {label.category} box {[round(value) for value in box]} {fault}")
 
 

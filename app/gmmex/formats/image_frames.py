@@ -67,7 +67,9 @@ class _Frames(Sequence[bytes]):
     """Frames that are decoded one at a time, as a long stack would not fit in memory. Threads may share it."""
 
     def __init__(self, data: bytes, count: int, read: Callable[[int], Image.Image]) -> None:
-        self._data, self._count, self._read = data, count, read
+        self._data = data
+        self._count = count
+        self._read = read
         self._file_lock = Lock()
 
     def __len__(self) -> int:

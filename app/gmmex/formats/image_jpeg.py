@@ -6,8 +6,10 @@ from collections.abc import Iterator
 SIGNATURE = b"\xff\xd8\xff"
 
 _END_MARKER = b"\xff\xd9"
-_END_OF_IMAGE, _START_OF_SCAN = 0xD9, 0xDA
-_SEQUENTIAL_FRAMES, _PROGRESSIVE_FRAME = (0xC0, 0xC1), 0xC2  # the Huffman codings, which every decoder reads
+_END_OF_IMAGE = 0xD9
+_START_OF_SCAN = 0xDA
+_SEQUENTIAL_FRAMES = (0xC0, 0xC1)
+_PROGRESSIVE_FRAME = 0xC2  # the Huffman codings, which every decoder reads
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")  # not the stuffed bytes and restart markers inside a scan
 
 
@@ -41,7 +43,8 @@ def _segments(data: bytes) -> Iterator[tuple[int, bytes]]:
     """Each marker of the main picture with its parameters, as far as the file holds them whole."""
     position = 2
     while found := _MARKER.search(data, position):
-        marker, start = found[0][1], found.end()
+        marker = found[0][1]
+        start = found.end()
         if marker == _END_OF_IMAGE:
             yield marker, b""
             return

@@ -44,7 +44,8 @@ class TiffPicture:
 
     def read_channel(self, index: int) -> np.ndarray:
         """The samples of a page of the series, as (height, width, bands)."""
-        file, tags = self.series.parent, self.tags
+        file = self.series.parent
+        tags = self.tags
         if self.series.is_truncated:
             start = self.series.dataoffset + index * tags.nbytes
             samples = file.filehandle.read_array(file.byteorder + tags.dtype.char, tags.size, start)
@@ -135,7 +136,8 @@ def _channel_indices(series: TiffPageSeries) -> Iterator[tuple[int, ...]]:
         axis = series.axes.index("C")
         samples_per_step = math.prod(series.shape[axis + 1 :])
         if samples_per_step >= series.keyframe.size:  # otherwise the channels are bands of one page
-            channel_count, stride = series.shape[axis], samples_per_step // series.keyframe.size
+            channel_count = series.shape[axis]
+            stride = samples_per_step // series.keyframe.size
     for first in range(page_count):
         if first // stride % channel_count == 0:
             yield tuple(range(first, first + channel_count * stride, stride))
@@ -146,7 +148,8 @@ def _lacks_pages(file: TiffFile) -> bool:
     if len(file.pages) == 1:
         # ImageJ describes one page, and the rest follow it. A page that another program has taken out of a stack
         # may still have the stack's description, but nothing follows it.
-        first, declared_pages = file.pages.first, (file.imagej_metadata or {}).get("images", 1)
+        first = file.pages.first
+        declared_pages = (file.imagej_metadata or {}).get("images", 1)
         if declared_pages == 1 or not first.is_contiguous:
             return False
         return bool(2 <= (file.filehandle.size - first.dataoffsets[0]) / first.nbytes < declared_pages)

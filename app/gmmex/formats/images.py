@@ -69,7 +69,8 @@ def inspect(data: bytes) -> ImageFileContents:
     """Check that the bytes decode to their end, and make a thumbnail."""
     with reporting_damage(data):
         image = first_image(data)
-        size, orientation = image.size, image.getexif().get(ExifTags.Base.Orientation, 1)
+        size = image.size
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if image.format != "TIFF" and orientation in (5, 6, 7, 8):  # Pillow gives a TIFF's size upright
             size = size[1], size[0]
         image.draft("RGB", (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
@@ -89,5 +90,6 @@ def turn_upright(x: float, y: float, orientation: int, size: tuple[int, int]) ->
     """Where a point of the stored pixels lies in the upright image, whose size is given."""
     if orientation >= 5:
         x, y = y, x
-    across, down = orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
+    across = orientation in (2, 3, 6, 7)
+    down = orientation in (3, 4, 7, 8)
     return size[0] - x if across else x, size[1] - y if down else y

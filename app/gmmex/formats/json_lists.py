@@ -13,7 +13,8 @@ def pieces_of(items: Iterable[object]) -> Iterator[str]:
     >>> json.loads("".join(pieces_of(range(999)))) == list(range(999)), "".join(pieces_of([]))
     (True, '[]')
     """
-    items, comma = iter(items), ""
+    items = iter(items)
+    comma = ""
     yield "["
     while some := list(islice(items, 100)):
         yield comma + json.dumps(some)[1:-1]

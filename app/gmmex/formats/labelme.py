@@ -65,7 +65,8 @@ def _flag(entry: dict[str, Any], name: str) -> bool:
 
 
 def _add_shape(entry: dict[str, Any], shapes: ShapeGroups) -> None:
-    kind, points = clean_name(entry.get("shape_type") or "polygon"), entry.get("points")
+    kind = clean_name(entry.get("shape_type") or "polygon")
+    points = entry.get("points")
     if not (name := clean_name("" if entry.get("label") is None else entry["label"])):
         raise GmmexError("it has no label")
     if not (isinstance(points, list) and points and all(isinstance(pair, list) and len(pair) == 2 for pair in points)):

@@ -106,7 +106,8 @@ class _ImageIndex:
         self._by_ancestor: dict[tuple[str, Path], set[Path]] = {}
         for root in roots:
             for image in files_under(root, images.SUFFIXES):
-                stem, folders = folded(image.stem), _telling_folders(image.parent)
+                stem = folded(image.stem)
+                folders = _telling_folders(image.parent)
                 for depth in range(len(folders) + 1):
                     self._by_ending.setdefault((stem, *folders[:depth]), set()).add(image)
                 for ancestor in image.parents:
@@ -136,7 +137,8 @@ class ImageMatcher:
 
     def __init__(self, folders: Folders, image_folder: Path | None) -> None:
         """`image_folder` is where the user said that the images are, if they did."""
-        self._folders, self._image_folder = folders, image_folder
+        self._folders = folders
+        self._image_folder = image_folder
         self._index = cache(_ImageIndex)
         self._expected = cache(self._expected_folders)
 

@@ -37,5 +37,6 @@ def flip_indices(category: Category) -> list[int] | None:
     for first, second in pairs:
         if first not in positions or second not in positions:
             return None
-        indices[positions[first]], indices[positions[second]] = positions[second], positions[first]
+        indices[positions[first]] = positions[second]
+        indices[positions[second]] = positions[first]
     return indices

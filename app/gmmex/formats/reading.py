@@ -135,7 +135,8 @@ def upright_box(box: Box, degrees: float) -> Box:
     """
     if not degrees:
         return box
-    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    cos = abs(math.cos(math.radians(degrees)))
+    sin = abs(math.sin(math.radians(degrees)))
     width, height = boxes.extent(box)
     x0, y0, x1, y1 = boxes.around(*boxes.centre(box), width * cos + height * sin, width * sin + height * cos)
     return round(x0, 3), round(y0, 3), round(x1, 3), round(y1, 3)
@@ -148,5 +149,8 @@ def numbered_keypoints(count: int) -> tuple[str, ...]:
 
 def clean_name(value: object) -> str:
     """Return a category's or keypoint's name in one Unicode form, without stray spaces or what XML cannot hold."""
-    text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") or c in "\ufffe\uffff" else c for c in str(value))
+    text = "".join(
+        " " if unicodedata.category(character) in ("Cc", "Cs") or character in "\ufffe\uffff" else character
+        for character in str(value)
+    )
     return unicodedata.normalize("NFC", " ".join(text.split()))

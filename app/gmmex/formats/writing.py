@@ -56,7 +56,9 @@ def safe_name(text: str) -> str:
     >>> safe_name("../x"), safe_name("é #1 100%"), safe_name("con")
     ('__x', 'é #1 100%', '_con')
     """
-    name = "".join(c if c.isprintable() and c not in '/\\:*?"<>|' else "_" for c in text).strip(" ")
+    name = "".join(
+        character if character.isprintable() and character not in '/\\:*?"<>|' else "_" for character in text
+    ).strip(" ")
     if name.startswith("."):
         name = "_" + name.lstrip(".")
     name = name.encode()[:200].decode(errors="ignore").rstrip(". ")

@@ -66,7 +66,8 @@ class Description:
         """Return a category for every class number, unused ones too, so that an export keeps the numbers."""
         categories = []
         for index in range(max(self.class_names, default=-1) + 1):
-            name, keypoints = self.class_names.get(index, numbered_class(index)), self.keypoint_names_of(index)
+            name = self.class_names.get(index, numbered_class(index))
+            keypoints = self.keypoint_names_of(index)
             pairs = pairs_from_flip_indices(self.flip_indices, keypoints)
             categories.append(Category(0, name, keypoints, mirror_pairs=pairs))
         return categories

@@ -97,7 +97,8 @@ class _RowWriter:
     """Turns labels into rows, and counts what the rows cannot hold."""
 
     def __init__(self, dataset: ExportDataset, keypoint_count: int) -> None:
-        self._categories, self._keypoint_count = dataset.categories, keypoint_count
+        self._categories = dataset.categories
+        self._keypoint_count = keypoint_count
         self._class_indices = {name: index for index, name in enumerate(dataset.categories)}
         self._lost: Counter[str] = dataset.lost
 
@@ -116,11 +117,13 @@ class _RowWriter:
         return lines(rows)
 
     def _box_values(self, label: Label, size: tuple[int, int]) -> list[float]:
-        box, whole_image = label.box, (0, 0, *size)
+        box = label.box
+        whole_image = (0, 0, *size)
         if not (boxes.contains(whole_image, *boxes.centre(box)) and boxes.contains(whole_image, *boxes.extent(box))):
             box = boxes.intersection(box, whole_image)  # Ultralytics drops an image with any number beyond 0 to 1
             self._lost["parts of boxes outside their images"] += 1
-        (x, y), (width, height) = boxes.centre(box), boxes.extent(box)
+        x, y = boxes.centre(box)
+        width, height = boxes.extent(box)
         return [x / size[0], y / size[1], width / size[0], height / size[1]]
 
     def _keypoint_values(self, label: Label, size: tuple[int, int]) -> list[float]:

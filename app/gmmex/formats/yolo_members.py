@@ -80,9 +80,11 @@ def _add_listed(
 
     for line in filter(None, map(str.strip, named_text(place.path).splitlines())):
         written = PurePosixPath(line.replace("\\", "/"))
-        image, label_file = None, None
+        image = None
+        label_file = None
         for folder in possible_folders(written.parent):
-            image, label_file = folders.listing(folder).file(written.name), _label_file(folder, written.stem, folders)
+            image = folders.listing(folder).file(written.name)
+            label_file = _label_file(folder, written.stem, folders)
             if image or label_file:
                 break
         else:

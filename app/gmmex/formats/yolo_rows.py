@@ -79,7 +79,8 @@ def _pose(values: list[float], shape: KeypointShape) -> Row:
     end = 4 + shape.keypoints * shape.values_each
     if len(values) not in (end, end + 1):
         raise GmmexError(f"it has {len(values) + 1} numbers, and a box has 5, or {end + 1} with keypoints")
-    xs, ys = values[4 : end : shape.values_each], values[5 : end : shape.values_each]
+    xs = values[4 : end : shape.values_each]
+    ys = values[5 : end : shape.values_each]
     states = values[6:end:3] if shape.values_each == 3 else [2.0] * shape.keypoints
     has_confidences = not all(state.is_integer() for state in states)
     keypoints: list[RowKeypoint | None] = []
@@ -98,7 +99,8 @@ def _guess_keypoint_shape(values: list[float]) -> KeypointShape | None:
     count, left_over = divmod(len(values) - 4, 3)
     if count < 1 or left_over > 1:
         return None
-    shape, states = KeypointShape(count, 3), set(values[6 : 4 + 3 * count : 3])
+    shape = KeypointShape(count, 3)
+    states = set(values[6 : 4 + 3 * count : 3])
     if states <= {0, 1, 2} and (2 in states or (count % 2 == 1 and not left_over)):
         return shape
     return shape if 2 <= count <= _MAX_GUESSED_KEYPOINTS and _is_predicted_pose(values, shape) else None

@@ -35,7 +35,9 @@ class Descriptions:
     """The YOLO descriptions that one import meets."""
 
     def __init__(self, folders: Folders, matcher: ImageMatcher, report: Report) -> None:
-        self._folders, self._matcher, self._report = folders, matcher, report
+        self._folders = folders
+        self._matcher = matcher
+        self._report = report
         self._in_folder = cache(self._read_folder)
         self._nearest = cache(self._find_nearest)
         self._combined = cache(_with_names_of)
@@ -92,9 +94,11 @@ class Descriptions:
         if isinstance(nearest, GmmexError):
             raise nearest
         if naming is None:
-            description, split = _agreed(nearest), None
+            description = _agreed(nearest)
+            split = None
         else:
-            description, split = naming, self.members(naming).label_files[file]
+            description = naming
+            split = self.members(naming).label_files[file]
             self._use(naming)
             if nearest and self._overrides_names(nearest[0], naming):
                 description = self._combined(naming, _agreed(nearest))
@@ -111,7 +115,8 @@ class Descriptions:
 
     def new_categories(self) -> list[Category]:
         """Return the categories of the descriptions that have come into use since the last call."""
-        categories, self._new_categories = self._new_categories, []
+        categories = self._new_categories
+        self._new_categories = []
         return categories
 
     def used_files(self) -> set[Path]:

@@ -20,26 +20,29 @@ from gmmex.store.errors import ProjectUnusable
 
 
 class GarbageCollector(QObject):
-    """Collects garbage on this thread alone: on a worker's, it would destroy Qt objects there."""
+    """Collects garbage on the window's thread alone. On a worker's thread, it would destroy Qt objects there."""
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._window, self._ticks = window, 0
+        self._window = window
+        self._ticks = 0
         gc.disable()
         timer = QTimer(self, interval=250)
         timer.timeout.connect(self._collect)
         timer.start()
 
     def _collect(self) -> None:
+        """Collect young objects, and about once a minute all of them."""
         self._ticks += 1
         # A full collection takes tens of milliseconds, so it waits for a quiet moment.
         full = self._ticks >= 240 and not self._window.jobs.busy and not QApplication.mouseButtons()
-        self._ticks *= not full
+        if full:
+            self._ticks = 0
         gc.collect(2 if full else 1)
 
 
 def report_error(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    """An error that nothing expected: log it, say so, and carry on."""
+    """Log an error that nothing expected, tell the user, and carry on."""
     if isinstance(error, ProjectUnusable):
         return  # the window is about to close the project, and say why
     details = "".join(traceback.format_exception(kind, error, trace))
@@ -51,6 +54,7 @@ def report_error(kind: type[BaseException], error: BaseException, trace: Traceba
 
 
 def start(app: QApplication, project: Path | None = None, sample: bool = False) -> MainWindow:
+    """Set up the application, and show the main window with a project or the sample in it."""
     app.setOrganizationName("gmmex")
     app.setApplicationName("gmmex")
     app.setWindowIcon(QIcon(str(gmmex_resources.ICON)))
@@ -67,6 +71,7 @@ def start(app: QApplication, project: Path | None = None, sample: bool = False) 
 
 
 def run(project: Path | None, sample: bool) -> int:
+    """Run the window until it is closed, and return the exit status."""
     app = QApplication(sys.argv[:1])
     sys.excepthook = report_error
     signal.signal(signal.SIGTERM, lambda *_: QTimer.singleShot(0, lambda: app.exit(128 + signal.SIGTERM)))

@@ -19,15 +19,18 @@ _IRREGULAR = {
 
 
 def debian_package(library: str) -> str:
-    """
+    """Return the name of the Debian package that has a shared library.
+
     >>> debian_package("libxcb-cursor.so.0"), debian_package("libdbus-1.so.3"), debian_package("libEGL.so.1")
     ('libxcb-cursor0', 'libdbus-1-3', 'libegl1')
     """
     name, _, version = library.lower().partition(".so.")
-    return _IRREGULAR.get(library, f"{name}{'-' * name[-1].isdigit()}{version}")
+    separator = "-" if name[-1].isdigit() else ""
+    return _IRREGULAR.get(library, f"{name}{separator}{version}")
 
 
 def missing_libraries(binaries: list[Path]) -> list[str]:
+    """Return the shared libraries that some binaries need and `ldd` cannot find."""
     if not shutil.which("ldd"):
         return []
     listing = subprocess.run(["ldd", *binaries], capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"})

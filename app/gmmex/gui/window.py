@@ -29,6 +29,8 @@ _WORKSPACES = ("welcome", "annotate", "find", "training", "parts", "evaluate")
 
 
 class MainWindow(QMainWindow):
+    """The window, which holds the workspaces of the open project and shows one at a time."""
+
     def __init__(self) -> None:
         super().__init__()
         self.jobs = Jobs(self)
@@ -48,7 +50,8 @@ class MainWindow(QMainWindow):
         )
         self.setCentralWidget(widgets.frame(widgets.row(rail, self._stack, gap=0, grow=self._stack)))
 
-        self.notice, self.job_view = widgets.ElidedLabel(), JobView(self.jobs)
+        self.notice = widgets.ElidedLabel()
+        self.job_view = JobView(self.jobs)
         status = widgets.row(theme.SMALL, self.notice, self.job_view, theme.SMALL, grow=self.notice)
         self.statusBar().addPermanentWidget(widgets.frame(status), 1)
         self.statusBar().setSizeGripEnabled(False)
@@ -73,7 +76,7 @@ class MainWindow(QMainWindow):
             from gmmex.workflows.warm_up import warm_up
 
             def pause() -> None:
-                """Compiling beside work that fills every core would make the window stutter."""
+                """Wait while other work fills every core, since compiling beside it would make the window stutter."""
                 while any(other.cancellable for other in self.jobs.shown) and not job.progress.cancel.wait(0.2):
                     pass
                 job.progress.check()
@@ -92,13 +95,14 @@ class MainWindow(QMainWindow):
         self._notice_timer.start()
 
     def _follow_session(self) -> None:
-        """A project's workspaces live as long as it is open, so nothing of it is left to go stale."""
+        """Rebuild the workspaces and commands when a project is opened or closed, so that nothing goes stale."""
         self.show_workspace("welcome")
         for name in _WORKSPACES[1:]:
             if old := self.workspaces.pop(name, None):
                 self._stack.removeWidget(old)
                 old.deleteLater()
-        files, session = self.files, self.files.session
+        files = self.files
+        session = self.files.session
         self.notice.clear()
         self.commands.unbind_all()
         self.commands.bind(
@@ -123,6 +127,7 @@ class MainWindow(QMainWindow):
         self.commands.bind({name: partial(self.show_workspace, name) for name in self.workspaces})
 
     def _add_workspaces(self, session: Session) -> None:
+        """Create the workspaces of an open project, and start reading it."""
         editor = Editor(session)
         review = MatchReview(session, editor.history)
         made = {
@@ -145,11 +150,13 @@ class MainWindow(QMainWindow):
         self.show_workspace("annotate")
 
     def _return_to(self, edit: Edit) -> None:
+        """Show the workspace in which an undone or redone edit can be seen."""
         self.notice.clear()  # it may describe what has just been undone
         if edit.image_id or edit.exemplar_id:
             self.show_workspace("annotate" if edit.image_id else "find")
 
     def changeEvent(self, event: QEvent) -> None:
+        """Catch up with other programs' changes when the window becomes active."""
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.files.session:
             self.files.session.catch_up()
         super().changeEvent(event)
@@ -162,6 +169,7 @@ class MainWindow(QMainWindow):
         QTimer.singleShot(0, partial(self.files.bring_in, paths))  # a dialog here would hold up the drag's source
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        """Close the project, unless the user would rather let a job finish."""
         event.setAccepted(self.files.may_close())
         if event.isAccepted():
             QSettings().setValue("geometry", self.saveGeometry())

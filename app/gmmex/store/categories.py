@@ -23,6 +23,7 @@ CategoryRows = Mapping[str, Sequence[int]]  # ids, by table
 
 
 def _category(row: Row) -> Category:
+    """Make a category from its row."""
     return Category(
         row.id,
         row.name,
@@ -37,17 +38,19 @@ def _category(row: Row) -> Category:
 
 
 def list_categories(db: Connection) -> list[Category]:
+    """Return all categories, the oldest first."""
     return list(map(_category, db.execute(select(categories).order_by(categories.c.id))))
 
 
 def put_category(db: Connection, category: Category) -> None:
+    """Store a category under its id, in place of any that has it."""
     row = asdict(category)
     row["reach"] = row.pop("search_range")  # the column's name in every project file
     db.execute(upsert(categories).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
 
 
 def ensure_category(db: Connection, name: str, keypoint_names: Iterable[str] = ()) -> Category:
-    """The category of this name, made if need be, with these keypoint names added to its own."""
+    """Return the category of this name, first creating it or adding keypoint names to it if need be."""
     named = select(categories).where(categories.c.name == name)
     if db.execute(named).first() is None:
         db.execute(insert(categories), {"name": name, "keypoints": []})
@@ -73,14 +76,14 @@ def declare_category(db: Connection, declared: Category) -> Category:
 
 
 def placed_names(db: Connection, category_id: int) -> set[str]:
-    """The names of keypoints that some object has."""
+    """Return the names of keypoints that some object has."""
     return set(
         db.scalars(select(keypoints.c.name).join(objects).where(objects.c.category_id == category_id).distinct())
     )
 
 
 def members_of(db: Connection, category_id: int) -> CategoryRows:
-    """The rows that go to another category when this one is merged into it."""
+    """Return the rows that go to another category when this one is merged into it."""
     return {
         table.name: db.scalars(select(table.c.id).where(table.c.category_id == category_id)).all()
         for table in (objects, exemplars, proposals, models, imported_categories)
@@ -88,19 +91,19 @@ def members_of(db: Connection, category_id: int) -> CategoryRows:
 
 
 def is_used(db: Connection, category_id: int) -> bool:
-    """Whether a category has any box or model."""
+    """Return whether a category has any box or model."""
     return any(ids for table, ids in members_of(db, category_id).items() if table != imported_categories.name)
 
 
 def move_members(db: Connection, members: CategoryRows, source: int, target: int) -> None:
-    """Those that are still in the source category."""
+    """Move rows to the category `target`, except those that are no longer in `source`."""
     for name, ids in members.items():
         table = metadata.tables[name]
         if ids:
             chosen = update(table).where(table.c.id == bindparam("member"), table.c.category_id == source)
-            db.execute(chosen.values(category_id=target), [{"member": each} for each in ids])
+            db.execute(chosen.values(category_id=target), [{"member": row_id} for row_id in ids])
 
 
 def delete_category(db: Connection, category_id: int) -> None:
-    """With all that belongs to it."""
+    """Delete a category with its boxes and models."""
     db.execute(delete(categories).where(categories.c.id == category_id))

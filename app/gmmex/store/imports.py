@@ -8,13 +8,13 @@ from gmmex.store.schema import imported_categories, imported_labels
 
 
 def imported_labels_of(db: Connection, image_id: int) -> dict[str, str]:
-    """What each label file said about an image when it was last imported, as JSON, by the file's path."""
+    """Return what each label file said about an image when it was last imported, as JSON, by the file's path."""
     query = select(imported_labels.c.source, imported_labels.c.labels).where(imported_labels.c.image_id == image_id)
     return dict(db.execute(query).all())
 
 
 def set_imported_labels(db: Connection, image_id: int, by_source: Mapping[str, str]) -> None:
-    """Replace all that is recorded for an image."""
+    """Replace the record of what label files have said about an image."""
     db.execute(delete(imported_labels).where(imported_labels.c.image_id == image_id))
     if by_source:
         rows = [{"image_id": image_id, "source": source, "labels": labels} for source, labels in by_source.items()]
@@ -22,7 +22,7 @@ def set_imported_labels(db: Connection, image_id: int, by_source: Mapping[str, s
 
 
 def imported_category_ids(db: Connection) -> dict[str, int]:
-    """The category that each name in a label file became. It may have been renamed or removed since."""
+    """Return the category that each name in a label file became. It may have been renamed or removed since."""
     return dict(db.execute(select(imported_categories.c.name, imported_categories.c.category_id)).all())
 
 

@@ -14,16 +14,17 @@ from gmmex.store.locking import ProjectBusy
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
 _HEADER_BYTES = 100
 _USER_VERSION = slice(60, 64)
-_FORMAT_VERSIONS, _WAL_FORMAT = slice(18, 20), b"\x02\x02"
+_FORMAT_VERSIONS = slice(18, 20)
+_WAL_FORMAT = b"\x02\x02"
 
 
 def journal_of(path: Path) -> Path:
-    """Where a project's rollback journal is. It exists during a write, and after a crash in one."""
+    """Return the path of a project's rollback journal, which exists during a write and after a crash in one."""
     return path.with_name(f"{path.name}-journal")
 
 
 def wal_of(path: Path) -> Path:
-    """Where gmmex 0.3.0 and earlier kept a project's latest edits."""
+    """Return the path of the write-ahead log, in which gmmex 0.3.0 and earlier kept the latest edits."""
     return path.with_name(f"{path.name}-wal")
 
 
@@ -40,7 +41,7 @@ def _header(path: Path) -> bytes:
 
 
 def journal_is_foreign(path: Path) -> bool:
-    """Whether the rollback journal was written for another state of the project than the file holds.
+    """Return whether the rollback journal was written for another state of the project than the file holds.
 
     Every write starts by adding one to the edit counter in the first page, so its journal starts with that page.
     """
@@ -49,7 +50,8 @@ def journal_is_foreign(path: Path) -> bool:
         with journal_of(path).open("rb") as journal:
             journal_header = journal.read(28)
             journal.seek(int.from_bytes(journal_header[20:24]))  # the header fills a sector
-            page_number, old_header = int.from_bytes(journal.read(4)), journal.read(_HEADER_BYTES)
+            page_number = int.from_bytes(journal.read(4))
+            old_header = journal.read(_HEADER_BYTES)
     except FileNotFoundError:
         return False
     if not journal_header.startswith(_JOURNAL_MAGIC) or page_number != 1 or _header(path) != header:
@@ -68,12 +70,12 @@ def roll_back(db: sqlite3.Connection, path: Path) -> None:
 
 
 def is_in_wal_mode(path: Path) -> bool:
-    """Whether the project was last written by gmmex 0.3.0 or earlier, which used a write-ahead log."""
+    """Return whether the project was last written by gmmex 0.3.0 or earlier, which used a write-ahead log."""
     return _header(path)[_FORMAT_VERSIONS] == _WAL_FORMAT
 
 
 def wal_is_foreign(path: Path) -> bool:
-    """Whether the write-ahead log beside a project would damage it.
+    """Return whether the write-ahead log beside a project would damage it.
 
     Nothing in a log names its database. So it is foreign if the project is sound alone, and not with the log.
     """

@@ -29,7 +29,7 @@ def _matching(table: Table, filters: dict[str, int]) -> list[ColumnElement[bool]
 
 
 def list_objects(db: Connection, **filters: int) -> list[ObjectBox]:
-    """All objects, or those with this `image_id` or `category_id`."""
+    """Return all objects, or those with a given `image_id` or `category_id`."""
     points = _keypoints_by_object(db, *_matching(objects, filters))
     rows = db.execute(select(objects).where(*_matching(objects, filters)).order_by(objects.c.id)).all()
     return [
@@ -39,6 +39,7 @@ def list_objects(db: Connection, **filters: int) -> list[ObjectBox]:
 
 
 def _keypoints_by_object(db: Connection, *conditions: ColumnElement[bool]) -> dict[int, tuple[Keypoint, ...]]:
+    """Return the keypoints of the objects that meet some conditions, by object id."""
     points: dict[int, list[Keypoint]] = defaultdict(list)
     query = select(keypoints).join(objects).where(*conditions).order_by(*keypoints.primary_key)
     for object_id, _, name, x, y, visible in db.execute(query).all():
@@ -47,17 +48,18 @@ def _keypoints_by_object(db: Connection, *conditions: ColumnElement[bool]) -> di
 
 
 def list_exemplars(db: Connection, **filters: int) -> list[ExemplarBox]:
-    """In the order that they were drawn."""
+    """Return the exemplars whose columns have the given values, in the order in which they were drawn."""
     rows = db.execute(select(exemplars).where(*_matching(exemplars, filters)).order_by(exemplars.c.id))
     return [ExemplarBox(row.id, row.image_id, row.category_id, (row.x0, row.y0, row.x1, row.y1)) for row in rows]
 
 
 def shapes_on(db: Connection, image_id: int) -> list[AnyShape]:
-    """An image's labels."""
+    """Return an image's objects and exemplars."""
     return [*list_objects(db, image_id=image_id), *list_exemplars(db, image_id=image_id)]
 
 
 def list_proposals(db: Connection, **filters: int) -> list[Proposal]:
+    """Return the proposals whose columns have the given values."""
     rows = db.execute(select(proposals).where(*_matching(proposals, filters)).order_by(proposals.c.id))
     return [
         Proposal(id_, image, category, (x0, y0, x1, y1), score, tuple(Keypoint(**point) for point in points))
@@ -66,7 +68,7 @@ def list_proposals(db: Connection, **filters: int) -> list[Proposal]:
 
 
 def list_decisions(db: Connection, **filters: int) -> list[Decision]:
-    """In the order that they were made."""
+    """Return the decisions whose columns have the given values, in the order in which they were made."""
     rows = db.execute(select(decisions).where(*_matching(decisions, filters)).order_by(decisions.c.id))
     return [
         Decision(id_, image, exemplar, (x0, y0, x1, y1), *rest) for id_, image, x0, y0, x1, y1, exemplar, *rest in rows
@@ -74,7 +76,10 @@ def list_decisions(db: Connection, **filters: int) -> list[Decision]:
 
 
 def boxes_by_image(db: Connection, category_id: int, *, others: bool = False) -> dict[int, list[Box]]:
-    """A category's object boxes, or those of all the others. No category has the id 0."""
+    """Return a category's object boxes by image id, or with `others` those of all other categories.
+
+    No category has the id 0, so that id with `others` gives every box.
+    """
     found: dict[int, list[Box]] = {}
     query = select(objects.c.image_id, *(objects.c[corner] for corner in CORNERS))
     for image, x0, y0, x1, y1 in db.execute(query.where((objects.c.category_id == category_id) != others)):
@@ -91,7 +96,7 @@ def _columns(kind: type) -> list[str]:
 
 
 def _row(record: Record) -> tuple[Any, ...]:
-    """A record's values, in the order of `_columns`."""
+    """Return a record's values, in the order of `_columns`."""
     x0, y0, x1, y1 = record.box
     common = record.id, record.image_id, float(x0), float(y0), float(x1), float(y1)
     if isinstance(record, ObjectBox):
@@ -104,6 +109,7 @@ def _row(record: Record) -> tuple[Any, ...]:
 
 
 def _by_kind(records: Iterable[S]) -> dict[type, list[S]]:
+    """Group records by their class."""
     groups = defaultdict(list)
     for record in records:
         groups[type(record)].append(record)
@@ -111,7 +117,7 @@ def _by_kind(records: Iterable[S]) -> dict[type, list[S]]:
 
 
 def are_stored(db: Connection, records: Sequence[Record]) -> bool:
-    """Whether the project has every one of these records, just as it is."""
+    """Return whether the project has every one of these records, just as it is."""
     groups: dict[tuple[type, int], list[Any]] = defaultdict(list)
     for record in records:
         groups[type(record), record.image_id].append(record)
@@ -132,6 +138,7 @@ def are_stored(db: Connection, records: Sequence[Record]) -> bool:
 
 
 def remove_shapes(db: Connection, shapes: Iterable[Record]) -> None:
+    """Delete records by their ids."""
     for kind, group in _by_kind(shapes).items():
         db.exec_driver_sql(f"DELETE FROM {_TABLES[kind].name} WHERE id = ?", [(shape.id,) for shape in group])
 
@@ -160,18 +167,22 @@ def add_shapes(db: Connection, shapes: Sequence[S]) -> list[S]:
 
 
 def _last_id(db: Connection, kind: type) -> int:
-    """The highest id that a kind of record has ever had."""
+    """Return the highest id that a kind of record has ever had."""
     return db.exec_driver_sql("SELECT seq FROM sqlite_sequence WHERE name = ?", (_TABLES[kind].name,)).scalar() or 0
 
 
 def _insert(db: Connection, table: Table, columns: Sequence[str], rows: list[tuple[Any, ...]]) -> None:
+    """Insert many rows with one statement."""
     if rows:
         places = ", ".join("?" for _ in columns)
         db.exec_driver_sql(f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({places})", rows)
 
 
 def totals(db: Connection) -> dict[str, int]:
-    """How many images, objects, crowds, keypoints and exemplars there are. A crowd does not count as an object."""
+    """Return how many images, objects, crowds, keypoints and exemplars there are.
+
+    A crowd does not count as an object.
+    """
     counted = {
         "images": select(func.count()).select_from(images),
         "objects": select(func.count()).where(~objects.c.crowd),
@@ -183,25 +194,28 @@ def totals(db: Connection) -> dict[str, int]:
 
 
 def counts_by(db: Connection, column: str, **filters: int) -> tuple[dict[int, int], dict[int, int]]:
-    """How many objects, and how many exemplars, each `image_id` or `category_id` has."""
+    """Return how many objects, and how many exemplars, each `image_id` or `category_id` has."""
 
     return count_of(db, ObjectBox, column, **filters), count_of(db, ExemplarBox, column, **filters)
 
 
 def count_of(db: Connection, kind: type, column: str, **filters: int) -> dict[int, int]:
+    """Count the records of one kind by the value of a column, such as `image_id`."""
     table = _TABLES[kind]
     query = select(table.c[column], func.count()).where(*_matching(table, filters)).group_by(table.c[column])
     return dict(db.execute(query).all())
 
 
 def plain_counts(db: Connection) -> list[tuple[int, int, int]]:
-    """(image id, category id, count) of the objects that are neither difficult nor crowds."""
+    """Count the objects that are neither difficult nor crowds, as (image id, category id, count)."""
     c = objects.c
     query = select(c.image_id, c.category_id, func.count()).where(~c.difficult, ~c.crowd)
-    return [(image, category, n) for image, category, n in db.execute(query.group_by(c.image_id, c.category_id))]
+    return [
+        (image, category, number) for image, category, number in db.execute(query.group_by(c.image_id, c.category_id))
+    ]
 
 
 def categories_by_image(db: Connection) -> list[tuple[int, int]]:
-    """Each (image id, category id) for which there is an object."""
+    """Return each (image id, category id) for which there is an object."""
     query = select(objects.c.image_id, objects.c.category_id).distinct()
     return [(image, category) for image, category in db.execute(query)]

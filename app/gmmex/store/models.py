@@ -1,53 +1,17 @@
-"""A project's models: what made each, and how many parts it has. `parts` reads and writes those."""
+"""A project's models: what each was trained on, and how. Their weights are in `parts`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from gmmex.records import Category
+from gmmex.errors import AmbiguousModel
+from gmmex.records import ModelInfo, Origin
 from gmmex.store.categories import list_categories
 from gmmex.store.removal import list_removed_images
 from gmmex.store.schema import models, parts
-from gmmex.wording import counted
 from gmmex_core.errors import GmmexError
 from gmmex_core.settings import Settings
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The file that a model was imported from."""
-
-    name: str
-    digest: str
-    trained_on: Sequence[str] | None  # as the engine's models have it
-
-
-@dataclass(frozen=True)
-class ModelInfo:
-    name: str
-    category: Category
-    settings: Settings
-    split: str | None  # as it was asked for
-    image_ids: tuple[int, ...] = ()  # every image that reached the model
-    objects_digest: str = ""
-    exemplars_digest: str = ""  # empty unless it was trained on the drawn exemplars
-    created: str = ""  # ISO 8601, in UTC
-    solve_seconds: float = 0.0
-    total_seconds: float = 0.0
-    detector: str | None = None  # its method, if it has one
-    set_name: str | None = None  # shared by models that were trained together, one for each category
-    origin: Origin | None = None
-    part_count: int = 0
-    id: int = 0  # until it is stored
-    removed_digests: frozenset[str] = frozenset()  # of the training images that were removed, and of their exports
-
-    def describe(self) -> str:
-        trained = f"trained by {self.settings.method} on {counted(len(self.image_ids), 'image')}"
-        made = f"imported from {self.origin.name}" if self.origin else trained
-        detector = f", with a '{self.detector}' detector" * bool(self.detector)
-        return f"{counted(self.part_count, 'part')} of {self.category.name}, {made}{detector}"
-
 
 _PLAIN = (
     "name",
@@ -63,9 +27,10 @@ _PLAIN = (
 
 
 def list_models(db: Connection) -> list[ModelInfo]:
-    """Oldest first."""
+    """Return all models, the oldest first."""
     count = select(func.count()).where(parts.c.model_id == models.c.id).scalar_subquery()
-    query, known = select(models, count.label("parts")), {each.id: each for each in list_categories(db)}
+    query = select(models, count.label("parts"))
+    known = {category.id: category for category in list_categories(db)}
     removed = {image.id: (image.digest, *(image.exported_digests or ())) for image in list_removed_images(db)}
     return [
         ModelInfo(
@@ -83,7 +48,7 @@ def list_models(db: Connection) -> list[ModelInfo]:
 
 
 def find_models(db: Connection, name: str | None) -> list[ModelInfo]:
-    """The model of this name, or those of the set. With no name, the project's only model or set."""
+    """Return the model of this name, or the models of the set. With no name, the project's only model or set."""
     listed = list_models(db)
     names = names_of(listed)
     name = names[0] if name is None and len(names) == 1 else name
@@ -91,20 +56,22 @@ def find_models(db: Connection, name: str | None) -> list[ModelInfo]:
         return found
     if not names:
         raise GmmexError("The project has no models yet.")
-    problem = "Name one with --model" if name is None else f"There is no model '{name}'"
-    raise GmmexError(f"{problem}. The project has: {', '.join(names)}.")
+    if name is None:
+        raise AmbiguousModel(names)
+    raise GmmexError(f"There is no model '{name}'. The project has: {', '.join(names)}.")
 
 
 def names_of(listed: Sequence[ModelInfo]) -> list[str]:
-    """A set counts once."""
+    """Return the names of some models, with a set's name once in place of its members'."""
     return list(dict.fromkeys(model.set_name or model.name for model in listed))
 
 
 def find_model(db: Connection, name: str | None) -> ModelInfo:
+    """Return the one model that a name means. Raises `GmmexError` if it means a set, or nothing."""
     first, *others = found = find_models(db, name)
     if others:
         raise GmmexError(
-            f"'{first.set_name}' has a model for each category. Name one: {', '.join(each.name for each in found)}."
+            f"'{first.set_name}' has a model for each category. Name one: {', '.join(model.name for model in found)}."
         )
     return first
 
@@ -126,6 +93,7 @@ def put_model(db: Connection, model: ModelInfo) -> int:
 
 
 def place_in_sets(db: Connection, sets: Mapping[int, str | None]) -> None:
+    """Set the name of the set that each model belongs to, by model id. None takes it out of its set."""
     for model_id, name in sets.items():
         db.execute(update(models).where(models.c.id == model_id), {"set_name": name})
 

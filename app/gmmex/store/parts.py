@@ -17,7 +17,7 @@ _FLOAT = np.dtype("<f4")
 
 
 def add_parts(db: Connection, model_id: int, new: Sequence[Part]) -> None:
-    """After any that the model has."""
+    """Store parts after any that the model has."""
     first = db.execute(select(func.count()).where(parts.c.model_id == model_id)).scalar_one()
     rows = [
         {name: getattr(part, name) for name in _NUMBERS}
@@ -44,11 +44,12 @@ def add_parts(db: Connection, model_id: int, new: Sequence[Part]) -> None:
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    """Turn the lists that JSON gives back into tuples."""
     return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 
 
 def list_parts(db: Connection, model_id: int) -> list[Part]:
-    """All of them, disabled or not."""
+    """Return all of a model's parts, disabled or not."""
     return [
         Part(
             weights=np.frombuffer(row.weights, _FLOAT).reshape(row.rows, row.columns, -1),
@@ -67,16 +68,18 @@ def list_parts(db: Connection, model_id: int) -> list[Part]:
 
 
 def disabled_parts(db: Connection, model_id: int) -> set[int]:
+    """Return the numbers of a model's disabled parts."""
     return set(db.scalars(select(parts.c.position).where(parts.c.model_id == model_id, ~parts.c.enabled)))
 
 
 def set_enabled(db: Connection, model_id: int, positions: Iterable[int], enabled: bool) -> None:
+    """Enable or disable the parts of a model that have these numbers."""
     chosen = parts.c.model_id == model_id, parts.c.position.in_(list(positions))
     db.execute(update(parts).where(*chosen), {"enabled": enabled})
 
 
 def set_arrays(db: Connection, model_id: int, arrays: Mapping[str, np.ndarray]) -> None:
-    """In place of all that the model had."""
+    """Store a model's named arrays, in place of all that it had."""
     db.execute(delete(model_arrays).where(model_arrays.c.model_id == model_id))
     for name, array in arrays.items():
         np.save(file := io.BytesIO(), array, allow_pickle=False)
@@ -84,24 +87,25 @@ def set_arrays(db: Connection, model_id: int, arrays: Mapping[str, np.ndarray]) 
 
 
 def get_arrays(db: Connection, model_id: int, prefix: str = "") -> dict[str, np.ndarray]:
-    """Those whose names start so."""
+    """Return a model's arrays whose names start with `prefix`."""
     named = model_arrays.c.name.startswith(prefix, autoescape=True)
     rows = db.execute(select(model_arrays).where(model_arrays.c.model_id == model_id, named))
     return {row.name: np.load(io.BytesIO(row.data), allow_pickle=False) for row in rows}
 
 
 def member_arrays(members: Sequence[Matches]) -> dict[str, np.ndarray]:
-    """The objects that each of a detector's templates was made from, for `set_arrays`."""
+    """Pack the objects that each of a detector's templates was made from, for `set_arrays`."""
     return {
-        "members": np.concatenate([each.array for each in members]),
+        "members": np.concatenate([group.array for group in members]),
         "members_each": np.array(list(map(len, members))),
     }
 
 
 def list_members(db: Connection, model_id: int) -> list[Matches]:
+    """Return the objects that each of a detector's templates was made from. An imported model has none."""
     arrays = get_arrays(db, model_id, "members")
     return (
-        [Matches(each) for each in np.split(arrays["members"], np.cumsum(arrays["members_each"])[:-1])]
+        [Matches(rows) for rows in np.split(arrays["members"], np.cumsum(arrays["members_each"])[:-1])]
         if arrays
         else []
     )

@@ -80,7 +80,7 @@ class Project:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A consistent view of the project. Inside another transaction of this thread, it is that one."""
+        """Open a transaction that sees one state of the project. Inside another of this thread, it is that one."""
         if outer := getattr(self._thread, "connection", None):
             yield outer
         else:
@@ -89,7 +89,7 @@ class Project:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """One edit: it is kept whole, or not at all."""
+        """Open a transaction for one edit, which is kept whole or not at all."""
         assert getattr(self._thread, "connection", None) is None, "a write would wait for the transaction round it"
         with self._transaction(write=True) as db:
             # This comes first, since `journals.journal_is_foreign` looks for it at the start of the journal.
@@ -97,7 +97,8 @@ class Project:
             db.exec_driver_sql(f"PRAGMA user_version = {edit_count}")
             yield db
             db.commit()
-            self._edit_count, self._has_written = edit_count, True
+            self._edit_count = edit_count
+            self._has_written = True
             with suppress(FileNotFoundError):  # it has been renamed meanwhile
                 self._seen = FileState.of(self.path)
 
@@ -116,6 +117,7 @@ class Project:
         self.close()
 
     def _connect(self, *, sqlite_locks: bool = not GMMEX_LOCKS_THE_FILE) -> sqlite3.Connection:
+        """Open an SQLite connection to the file, which must exist."""
         uri = f"{self.path.as_uri()}?mode=rw&nolock={int(not sqlite_locks)}"
         # A Windows share's URI has a host, which SQLite accepts only as the start of the path.
         uri = uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
@@ -125,6 +127,7 @@ class Project:
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Connection]:
+        """Lock the file, check that it is still the project that was opened, and begin a transaction."""
         if self._closed:
             raise GmmexError(f"{self.path} has been closed.")
         with self._explaining_errors():
@@ -144,7 +147,7 @@ class Project:
 
     @contextmanager
     def _fresh_connection(self) -> Iterator[Connection]:
-        """A connection that has read nothing from the file as it was before another program changed it."""
+        """Give a connection that has cached nothing from before another program changed the file."""
         if (state := FileState.of(self.path)) != self._seen:
             self._engine.dispose()
             self._seen = state
@@ -180,6 +183,7 @@ class Project:
         raise ProjectMissing(self.path)
 
     def _check_edit_count(self, edit_count: int) -> None:
+        """Raise `ProjectReplaced` if the file's edit counter cannot have followed from the last one seen."""
         if self._edit_count and not 0 <= edit_count - self._edit_count <= _MAX_EDITS_BY_OTHERS:
             raise ProjectReplaced(self.path)
         self._edit_count = edit_count
@@ -201,6 +205,7 @@ class Project:
             raise explained from error
 
     def _explained(self, error: BaseException | None) -> GmmexError:
+        """Return the error for the user that an error of SQLite's stands for."""
         name = getattr(error, "sqlite_errorname", "")
         if not self.path.exists():
             return ProjectMissing(self.path)
@@ -232,12 +237,14 @@ class Project:
             raise GmmexError(f"{self.path} is not a gmmex project.")
 
     def _check_is_known(self, revision: str) -> None:
+        """Refuse a schema revision that comes from a newer gmmex."""
         from gmmex.store.upgrading import known_revisions  # Alembic is slow to import
 
         if revision not in known_revisions():
             raise GmmexError(f"{self.path} comes from a newer gmmex. Upgrade gmmex to open it.")
 
     def _bring_up_to_date(self, create: bool) -> None:
+        """Check that the file is a project, and run any migrations that it lacks."""
         with self.reading() as db:
             if not (create and self.path.stat().st_size == 0):
                 self._check_is_project(db.exec_driver_sql("PRAGMA application_id").scalar_one())
@@ -264,7 +271,7 @@ class Project:
 
 
 def looks_like_a_project(path: Path) -> bool:
-    """Whether a file that SQLite cannot read shows signs of having been a project."""
+    """Return whether a file that SQLite cannot read shows signs of having been a project."""
     with path.open("rb") as file:
         start = file.read(1 << 20)
     return start[68:72] == APPLICATION_ID.to_bytes(4) or b"CREATE TABLE exemplars" in start
@@ -272,7 +279,7 @@ def looks_like_a_project(path: Path) -> bool:
 
 @contextmanager
 def project_draft(path: Path) -> Iterator[Path]:
-    """An empty file in which to build a project, which then appears at `path`. It never takes the place of a file."""
+    """Give an empty file in which to build a project, which then appears at `path`. It never replaces a file."""
     _check_access(path, create=True)
     if not path.exists():  # SQLite would play a deleted project's journals into the new one
         journals.set_aside(journals.journal_of(path))
@@ -295,12 +302,13 @@ def project_draft(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_project(path: Path) -> Iterator[Project]:
-    """A project to fill, which appears at `path` once it is whole."""
+    """Give a project to fill, which appears at `path` once it is complete."""
     with project_draft(path) as draft, Project(draft, create=True) as project:
         yield project
 
 
 def _check_access(path: Path, create: bool) -> None:
+    """Raise `GmmexError` unless a project at `path` can be written, or with `create` be made."""
     if path.is_dir():
         raise GmmexError(f"{path} is a folder, not a project file.")
     if not path.exists() and not create:

@@ -40,7 +40,7 @@ def delete_rows(db: Connection, table_name: str, ids: Sequence[int]) -> DeletedR
 
 
 def _cascade(table: Table, condition: ColumnElement[bool]) -> Iterator[tuple[Table, ColumnElement[bool]]]:
-    """Each table that loses rows when those that meet a condition are deleted, with the condition for its own."""
+    """Yield each table that loses rows when those that meet a condition are deleted, with its own condition."""
     yield table, condition
     for other in metadata.sorted_tables:
         for key in other.foreign_keys:
@@ -78,17 +78,18 @@ def remove_images(db: Connection, ids: Sequence[int], *, unwanted: bool) -> Dele
 
 
 def forget_removed_images(db: Connection, ids: Sequence[int]) -> None:
-    """Call this when removed images are in the project again."""
+    """Drop the record that some images were removed, once they are in the project again."""
     delete_rows(db, removed_images.name, ids)
 
 
 def set_exported_digests(db: Connection, by_image: Mapping[int, Sequence[str]]) -> None:
+    """Record the digests of the files that exports make of removed images, by image id."""
     change = update(removed_images).where(removed_images.c.id == bindparam("image"))
     db.execute(change, [{"image": image, "exported_digests": digests} for image, digests in by_image.items()])
 
 
 def unused_files(db: Connection) -> set[str]:
-    """The digests of the stored files that no image uses."""
+    """Return the digests of the stored files that no image uses."""
     return set(db.scalars(select(files.c.digest).where(files.c.digest.not_in(select(images.c.digest)))))
 
 

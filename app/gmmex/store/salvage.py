@@ -99,14 +99,16 @@ def _build_matching_schema(db: Connection, columns: dict[str, list[str]], damage
 
 def _readable_rows(source: sqlite3.Connection, table: str, salvage: Salvage) -> Iterator[tuple[Any, ...]]:
     """Read a table in order. Where that fails, ask for one row at a time until the damage is passed."""
-    next_id, failures = 1, 0
+    next_id = 1
+    failures = 0
     while failures < _MAX_UNREADABLE_RUN:
         with suppress(sqlite3.DatabaseError):
             for row_id, *values in source.execute(f"SELECT rowid, * FROM {table} WHERE rowid >= ?", (next_id,)):
                 if row_id < next_id:
                     break  # a damaged page points back at rows that have been read
                 yield tuple(values)
-                next_id, failures = row_id + 1, 0
+                next_id = row_id + 1
+                failures = 0
             else:
                 return
         salvage.tables_with_gaps.add(table)
@@ -117,7 +119,10 @@ def _readable_rows(source: sqlite3.Connection, table: str, salvage: Salvage) -> 
 
 
 def _images_missing_boxes(source: sqlite3.Connection, db: Connection, salvage: Salvage) -> set[int] | None:
-    """The index of objects by image is stored apart from the objects, so it often tells which are lost."""
+    """Return the ids of the images that have lost boxes, or None if that cannot be told.
+
+    The index of objects by image is stored apart from the objects, so it often survives them.
+    """
     if "objects" not in salvage.tables_with_gaps:
         return set()
     query = "SELECT image_id, count(*) FROM objects INDEXED BY ix_objects_image_id GROUP BY image_id"
@@ -129,12 +134,12 @@ def _images_missing_boxes(source: sqlite3.Connection, db: Connection, salvage: S
 
 
 def image_sources(db: Connection) -> list[tuple[str, str]]:
-    """Each image's digest, and the path that it was imported from."""
+    """Return each image's digest, and the path that it was imported from."""
     return [(digest, path) for digest, path in db.exec_driver_sql("SELECT digest, path FROM images")]
 
 
 def stored_bytes(db: Connection, digest: str) -> bytes | None:
-    """An image file's bytes, or None if its row is lost."""
+    """Return an image file's bytes, or None if its row is lost."""
     return db.exec_driver_sql("SELECT CAST(data AS BLOB) FROM files WHERE digest = ?", (digest,)).scalar()
 
 
@@ -156,7 +161,7 @@ def _name_lost_categories(db: Connection) -> None:
 
 
 def boxes_without_pictures(db: Connection) -> list[tuple[Any, ...]]:
-    """The image's path, the category and the corners of each object box whose picture is lost."""
+    """Return the image's path, the category and the corners of each object box whose picture is lost."""
     query = (
         f"SELECT coalesce(path, 'image ' || image_id), categories.name, {', '.join(CORNERS)} FROM objects "
         "JOIN categories ON categories.id = category_id LEFT JOIN images ON images.id = image_id "
@@ -173,7 +178,7 @@ def _delete_orphans(db: Connection) -> None:
 
 
 def has_missing_parts(db: Connection, model_id: int) -> bool:
-    """Whether a model's parts are no longer numbered from zero without a gap."""
+    """Return whether a model's parts are no longer numbered from zero without a gap."""
     return bool(
         db.exec_driver_sql("SELECT max(position) + 1 != count(*) FROM parts WHERE model_id = ?", (model_id,)).scalar()
     )

@@ -12,7 +12,7 @@ metadata = MetaData()
 
 
 def _table(name: str, *columns: Column[Any]) -> Table:
-    """Ids are never reused, so an undone deletion can have its own back."""
+    """Define a table whose ids are never reused, so that an undone deletion can have its own back."""
     return Table(name, metadata, Column("id", Integer, primary_key=True), *columns, sqlite_autoincrement=True)
 
 
@@ -21,6 +21,7 @@ def _required(kind: Any, *names: str) -> list[Column[Any]]:
 
 
 def _owner(name: str, table: str, *, key: bool = False) -> Column[int]:
+    """Define a column that names the row of another table with which this row is deleted."""
     owner = ForeignKey(f"{table}.id", ondelete="CASCADE")
     return Column(name, Integer, owner, nullable=False, primary_key=key, index=not key)
 

@@ -15,7 +15,7 @@ def _alembic_config(db: Connection | None = None) -> config.Config:
 
 
 def known_revisions() -> list[str]:
-    """The schema revisions that this gmmex can open, the newest first."""
+    """Return the schema revisions that this gmmex can open, the newest first."""
     return [step.revision for step in script.ScriptDirectory.from_config(_alembic_config()).walk_revisions()]
 
 

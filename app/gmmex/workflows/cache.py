@@ -30,7 +30,8 @@ from gmmex_core.runtime.cache_folder import cache_folder
 
 _VERSION = 2  # of the features, their layout, and the pixels that image files decode to
 _DEFAULT_MEGABYTES = 4096
-_SUFFIX, _MISS_SUFFIX = ".hog", ".miss"
+_SUFFIX = ".hog"
+_MISS_SUFFIX = ".miss"
 _SECOND = 1_000_000_000  # times are in nanoseconds
 _DAY = 24 * 3600 * _SECOND
 
@@ -43,18 +44,20 @@ class DiskCache:
     """
 
     def __init__(self, folder: Path, cap: int) -> None:
-        self._folder, self._cap = folder, cap
+        self._folder = folder
+        self._cap = cap
         self._lock = threading.Lock()
         self._inventory: _Inventory | None = None
         # Several models may ask for one entry in a row. That should be one miss, and be computed once.
         self._last_refused = _LastRefused()
 
     def read(self, name: str, count: int) -> np.ndarray | None:
-        """The first `count` bytes of an entry, or None unless that many are kept."""
+        """Return the first `count` bytes of an entry, or None unless that many are kept."""
         refused = self._last_refused
         if refused.name == name and len(refused.data) >= count:
             return refused.data[:count]
-        path, data = f"{self._folder}{os.sep}{name}{_SUFFIX}", np.empty(count, np.uint8)
+        path = f"{self._folder}{os.sep}{name}{_SUFFIX}"
+        data = np.empty(count, np.uint8)
         with suppress(OSError), open(path, "rb") as file:  # noqa: PTH123 (a Path would double the time)
             if file.readinto(data.data) == count:
                 _mark_used(path)
@@ -73,7 +76,8 @@ class DiskCache:
                     draft.write_bytes(data.data)
                 _mark_used(str(path))
             else:
-                self._last_refused.name, self._last_refused.data = name, data
+                self._last_refused.name = name
+                self._last_refused.data = data
 
     def _reserve(self, path: Path, size: int) -> bool:
         """Set room aside for an entry, or else record that it was missed."""
@@ -111,11 +115,13 @@ class _Inventory:
                 with suppress(OSError):  # another process has deleted it
                     self._add_listed(file, started)
         heapq.heapify(self._by_last_use)
-        self._used, self._written = sum(self._sizes.values()), 0
+        self._used = sum(self._sizes.values())
+        self._written = 0
         # Listing a large folder is slow, and should take no more than a fiftieth of the time.
         self._expiry = started + max(_SECOND, 50 * (time.time_ns() - started))
 
     def _add_listed(self, file: os.DirEntry[str], now: int) -> None:
+        """Count a file that was found in the folder, or delete it if it records a miss of over a day ago."""
         if file.name.endswith((_SUFFIX, ".partial")):
             status = file.stat()
             self._sizes[file.path] = status.st_size
@@ -124,7 +130,10 @@ class _Inventory:
             Path(file.path).unlink()
 
     def is_out_of_date(self) -> bool:
-        """Whether to list the folder again. Other processes write to it too, so this bounds the excess over the cap."""
+        """Return whether to list the folder again.
+
+        Other processes write to it too, so this bounds the excess over the cap.
+        """
         return self._written > self._cap / 16 or time.time_ns() > self._expiry
 
     def make_room(self, path: str, size: int, unused_since: int) -> bool:
@@ -159,7 +168,7 @@ def _mark_used(path: str) -> None:
 
 
 def _last_two_misses(miss_file: Path) -> tuple[int, int]:
-    """When an entry was missed, the earlier time first. A miss that has not happened is at time 0."""
+    """Return the last two times at which an entry was missed, the earlier first. One that never happened is 0."""
     try:
         status = miss_file.stat()
     except FileNotFoundError:
@@ -189,7 +198,7 @@ _shared = cache(DiskCache)
 
 
 def feature_cache() -> DiskCache:
-    """The cache that GMMEX_CACHE_DIR and GMMEX_CACHE_MB describe."""
+    """Return the cache that GMMEX_CACHE_DIR and GMMEX_CACHE_MB describe."""
     megabytes = os.environ.get("GMMEX_CACHE_MB") or str(_DEFAULT_MEGABYTES)
     if not megabytes.isdecimal():
         raise GmmexError(f"GMMEX_CACHE_MB must be a whole number of megabytes, not '{megabytes}'.")

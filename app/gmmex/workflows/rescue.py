@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gmmex.formats import images as image_files
+from gmmex.records import ModelInfo
 from gmmex.store import categories, images, labels, models, salvage
 from gmmex.store.project import Connection, Project, project_draft
 from gmmex.wording import counted
@@ -59,7 +60,8 @@ def rescue(damaged: Path, path: Path, progress: Progress) -> RescueSummary:
 
 def _check_pictures(db: Connection, progress: Progress) -> int:
     """Check each picture against its hash, and read a damaged one again from its source. Returns how many are lost."""
-    sources, lost = salvage.image_sources(db), 0
+    sources = salvage.image_sources(db)
+    lost = 0
     for done, (digest, source) in enumerate(sources):
         progress.report("Checking the pictures", done / len(sources))
         data = salvage.stored_bytes(db, digest)
@@ -89,12 +91,14 @@ def _unfinish_images(db: Connection, found: salvage.Salvage) -> list[str]:
 
 
 def _delete_broken_models(db: Connection) -> list[str]:
+    """Delete the models that have lost rows, and return a sentence that names them if there are any."""
     broken = [info.name for info in models.list_models(db) if not _is_whole(db, info)]
     models.delete_models(db, broken)
     return [f"These models must be trained again: {', '.join(broken)}."] if broken else []
 
 
-def _is_whole(db: Connection, info: models.ModelInfo) -> bool:
+def _is_whole(db: Connection, info: ModelInfo) -> bool:
+    """Return whether a model loads, with all its parts and its detector."""
     try:
         model, _ = load_stored_model(db, info)
     except (GmmexError, ValueError, KeyError, IndexError, TypeError, EOFError):

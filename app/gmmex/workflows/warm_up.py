@@ -17,7 +17,7 @@ from gmmex_core.parts.part_search import bank_of
 
 
 def warm_up(pause: Callable[[], None]) -> None:
-    """`pause` is called between kernels, and may wait."""
+    """Run each of the engine's kernels on a tiny image. `pause` is called between them, and may wait."""
     image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     objects = [(0, (x, 0, x + 48, 64), {"point": (32, 32)}) for x in range(0, 16, 4)]
     find([image], (0, (8, 8, 56, 56)), reject=[(0, (0, 0, 32, 32))])
@@ -33,12 +33,10 @@ def warm_up(pause: Callable[[], None]) -> None:
 
 
 def _warm_detection(parts: Sequence[Part], image: np.ndarray) -> None:
-    """Training a detector, however small, would take too long for this."""
+    """Run a detector's kernels directly, since training even a small detector would take too long."""
     photo = Photo.of(image)
-    pooler, boxes, scores = (
-        Pooler(bank_of(parts), np.full(len(parts), 0.1)),
-        np.array([photo.box]),
-        np.zeros(1),
-    )
+    pooler = Pooler(bank_of(parts), np.full(len(parts), 0.1))
+    boxes = np.array([photo.box])
+    scores = np.zeros(1)
     PooledParts(pooler, np.arange(len(parts))).sideways(pooler.pool(next(photo.pyramids(HOG, [(photo.box, 0)])), boxes))
     box_voting(boxes, scores, nms(boxes, scores, 1, 0.5))

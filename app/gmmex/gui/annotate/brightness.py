@@ -9,6 +9,8 @@ from gmmex.gui.common import theme, widgets
 
 
 class BrightnessButton(QToolButton):
+    """A button whose menu sets the brightness and contrast of the canvas."""
+
     changed = Signal()
 
     def __init__(self) -> None:
@@ -18,7 +20,8 @@ class BrightnessButton(QToolButton):
         self.setCheckable(True)
         self.setIconSize(widgets.ICON)
         theme.set_icon(self, "brightness-6")
-        self.sliders, form = {}, QFormLayout()
+        self.sliders = {}
+        form = QFormLayout()
         for name in ("brightness", "contrast"):
             slider = self.sliders[name] = QSlider(Qt.Orientation.Horizontal)
             slider.setRange(-100, 100)
@@ -38,6 +41,7 @@ class BrightnessButton(QToolButton):
             slider.setValue(0)
 
     def _follow(self) -> None:
+        """Remember the sliders' values, and make the lookup table of grey levels that they mean."""
         values = {name: slider.value() for name, slider in self.sliders.items()}
         for name, value in values.items():
             QSettings().setValue(name, value)
@@ -49,7 +53,7 @@ class BrightnessButton(QToolButton):
         self.changed.emit()
 
     def adjust(self, picture: QImage) -> None:
-        """In place. The picture is RGB32."""
+        """Apply the brightness and contrast to an RGB32 picture, in place."""
         pixels = np.frombuffer(picture.bits(), np.uint8)
         alpha = pixels[3::4].copy()
         np.take(self._table, pixels, out=pixels, mode="clip")

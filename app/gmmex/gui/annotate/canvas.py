@@ -32,11 +32,14 @@ _CURSORS: dict[tuple[int, ...], Qt.CursorShape] = {
 
 
 class Canvas(Viewer):
+    """The image with its labels, on which the user draws, selects and drags."""
+
     step_wanted = Signal(int)  # through the images
 
     def __init__(self, session: Session, editor: Editor, tools: Tools) -> None:
         super().__init__(session)
-        self._editor, self._tools = editor, tools
+        self._editor = editor
+        self._tools = tools
         self.overlay = ReconstructionOverlay(session, editor)
         self.overlay.changed.connect(self.update)
         self.detections = DetectionOverlay(session)
@@ -49,7 +52,8 @@ class Canvas(Viewer):
         self._pointer: QPointF | None = None
         self._grip: Grip | None = None  # under the pointer, or held
         self._gesture = ""  # pan, drag, draw, point or gather, while a button is down
-        self._start, self._moved = (0.0, 0.0), False
+        self._start = (0.0, 0.0)
+        self._moved = False
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         editor.selection_changed.connect(self.update)
@@ -70,14 +74,18 @@ class Canvas(Viewer):
         self._place = None
 
     def _abandon(self) -> None:
+        """End any gesture without acting on it."""
         self._gesture = ""
         self._hover()
 
     def _hover(self) -> None:
         """Find what a press would take hold of. While drawing, that is only what was just drawn, or a keypoint."""
-        tool, selected, grip = self._tools.tool, self._editor.selected, None
+        tool = self._tools.tool
+        selected = self._editor.selected
+        grip = None
         if self._pointer is not None and not self._hidden:
-            (x, y), radius = self.to_image(self._pointer), _GRAB_RADIUS / self.view.m11()
+            x, y = self.to_image(self._pointer)
+            radius = _GRAB_RADIUS / self.view.m11()
             index = self._editor.index
             grip = geometry.grip_at(index.at(index.near(boxes.grown((x, y, x, y), radius))), selected, x, y, radius)
         if grip and tool != "select":
@@ -89,9 +97,12 @@ class Canvas(Viewer):
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Start the gesture that the button, the tool and the place call for."""
         if self._gesture or self.session.image is None:
             return
-        self._pointer, self._start, self._moved = event.position(), self.to_image(event.position()), False
+        self._pointer = event.position()
+        self._start = self.to_image(event.position())
+        self._moved = False
         self._hover()
         tool = self._tools.tool
         if event.button() != Qt.MouseButton.LeftButton:
@@ -105,6 +116,7 @@ class Canvas(Viewer):
             self._gesture = "point" if tool == "keypoint" else "draw"
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        """Continue the gesture, or else find what is under the pointer."""
         if self._gesture == "pan" and self._pointer is not None:
             self.pan_by(event.position() - self._pointer)
         self._pointer = event.position()
@@ -115,8 +127,10 @@ class Canvas(Viewer):
             self._hover()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        """Finish the gesture: select, move, draw, or place a keypoint."""
         self.mouseMoveEvent(event)
-        (x, y), (width, height) = self._start, self.image_size
+        x, y = self._start
+        width, height = self.image_size
         if self._gesture == "gather":
             if box := self._drawn():
                 self._tools.selection_editor.select_within(box)
@@ -136,6 +150,7 @@ class Canvas(Viewer):
         self._abandon()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        """Open the part that explains this place in the reconstruction, if there is one."""
         if self._tools.tool == "select" and (found := self.overlay.explain(*self.to_image(event.position()))):
             self.session.show_part(found[0])
         else:
@@ -147,7 +162,9 @@ class Canvas(Viewer):
             self._hover()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        categories, digit = list(self.session.categories), event.key() - Qt.Key.Key_1
+        """Nudge or change image with the arrows, and choose a category with a digit."""
+        categories = list(self.session.categories)
+        digit = event.key() - Qt.Key.Key_1
         step = _ARROWS.get(Qt.Key(event.key()))
         if step and not self._editor.selected_count:
             self.step_wanted.emit(sum(step))
@@ -160,22 +177,27 @@ class Canvas(Viewer):
             super().keyPressEvent(event)
 
     def _drag(self) -> Drag | None:
-        """What the drag in progress would do to the selected shapes."""
+        """Return what the drag in progress would do to the selected shapes."""
         if not (self._gesture == "drag" and self._moved and self._grip and self._pointer is not None):
             return None
-        (x, y), editor = self.to_image(self._pointer), self._editor
+        x, y = self.to_image(self._pointer)
+        editor = self._editor
         dx, dy = x - self._start[0], y - self._start[1]
         if editor.selected_count > 1:
             return Drag(shift=geometry.common_shift(editor.index.corners[editor.selection], dx, dy, self.image_size))
         return Drag(reshaped=geometry.dragged(self._grip, dx, dy, self.image_size))
 
     def _drawn(self) -> Box | None:
+        """Return the box that is being dragged out, if one is."""
         if not (self._gesture in ("draw", "gather") and self._moved and self._pointer is not None):
             return None
         return geometry.drawn(*self._start, *self.to_image(self._pointer), self.image_size)
 
     def paint_over(self, painter: QPainter) -> None:
-        editor, grip, tool = self._editor, self._grip, self._tools.tool
+        """Paint the reconstruction, the labels, the detections and the gesture in progress."""
+        editor = self._editor
+        grip = self._grip
+        tool = self._tools.tool
         self.overlay.paint(painter, self.view)
         if not self._hidden:
             hover = None if self.overlay.layers else grip

@@ -15,15 +15,21 @@ from gmmex.workflows.dataset.edits import Edit, MergeCategories, SetCategory
 
 
 class CategoryDialog(FormDialog):
+    """The dialog that edits one category, or merges it into another."""
+
     def __init__(self, parent: QWidget, session: Session, history: History, category: Category) -> None:
         super().__init__(parent, "Category")
-        self._session, self._history, self._category = session, history, category
-        self.name, self.keypoints = QLineEdit(category.name), QPlainTextEdit("\n".join(category.keypoints))
+        self._session = session
+        self._history = history
+        self._category = category
+        self.name = QLineEdit(category.name)
+        self.keypoints = QPlainTextEdit("\n".join(category.keypoints))
         self.keypoints.setPlaceholderText("One name a line, in the order of placing")
         self.keypoints.setTabChangesFocus(True)
-        self.colour, self.merge = widgets.combo(), widgets.combo(20)
+        self.colour = widgets.combo()
+        self.merge = widgets.combo(20)
         self._offer_colours(theme.category_colour(category))
-        others = [(f"Into {each.name}", each.id) for each in session.categories.values() if each != category]
+        others = [(f"Into {other.name}", other.id) for other in session.categories.values() if other != category]
         widgets.fill(self.merge, [("No", None), *others], None)
         self.add_rows({"Name": self.name, "Colour": self.colour, "Keypoints": self.keypoints, "Merge": self.merge})
         self.colour.activated.connect(self._choose_colour)
@@ -32,6 +38,7 @@ class CategoryDialog(FormDialog):
         self._check()
 
     def _offer_colours(self, current: QColor) -> None:
+        """List the palette's colours, with the current one chosen."""
         colours = {code: name for name, code in theme.CATEGORY_COLOURS.items()}
         colours.setdefault(current.name(), current.name())
         widgets.fill(self.colour, [*((name, code) for code, name in colours.items()), ("Other…", None)], current.name())
@@ -39,18 +46,21 @@ class CategoryDialog(FormDialog):
             self.colour.setItemIcon(index, theme.icon("square-rounded", code))
 
     def _choose_colour(self) -> None:
+        """Open the colour picker if "Other…" was chosen."""
         if self.colour.currentData() is None:
             chosen = QColorDialog.getColor(old := theme.category_colour(self._category), self)
             self._offer_colours(chosen if chosen.isValid() else old)
 
     def _check(self) -> None:
-        name, merging = clean_name(self.name.text()), self.merge.currentData() is not None
+        """Say what the dialog would do, or why it cannot."""
+        name = clean_name(self.name.text())
+        merging = self.merge.currentData() is not None
         for field in (self.name, self.colour, self.keypoints):
             field.setEnabled(not merging)
         if merging:
             self.say(f"Its boxes and models move there, and '{self._category.name}' is removed. This can be undone.")
         elif not name or any(
-            each.name == name and each != self._category for each in self._session.categories.values()
+            other.name == name and other != self._category for other in self._session.categories.values()
         ):
             self.say(
                 "Another category has that name. Merge into it, or choose another." if name else "It needs a name.",
@@ -60,6 +70,7 @@ class CategoryDialog(FormDialog):
             self.say("A keypoint that some object has stays, even if its line is removed.")
 
     def accept(self) -> None:
+        """Store the merge or the changes, as one edit."""
         category = self._category
         names = tuple(dict.fromkeys(filter(None, map(clean_name, self.keypoints.toPlainText().splitlines()))))
         changed = replace(category, name=clean_name(self.name.text()), keypoints=names)

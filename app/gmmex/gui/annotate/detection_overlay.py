@@ -9,7 +9,7 @@ from gmmex.gui.annotate import painting
 from gmmex.gui.common.jobs import Job
 from gmmex.gui.common.pictures import on_screen
 from gmmex.gui.common.session import Session
-from gmmex.store.models import ModelInfo
+from gmmex.records import ModelInfo
 from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
@@ -22,14 +22,15 @@ _COLOUR = "#ff5fd2"  # unlike any label's
 
 
 class DetectionOverlay(QObject):
-    """If the model is one of a set, all of them are applied."""
+    """The detections that are drawn on the canvas. If the model is one of a set, all of them are applied."""
 
     changed = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self.shown, self.status = False, ""
+        self.shown = False
+        self.status = ""
         self.models: dict[str, ModelInfo] = {}  # by category, as are the next two
         self.calibrations: dict[str, Calibration] = {}
         self.thresholds: dict[str, float] = {}
@@ -42,13 +43,14 @@ class DetectionOverlay(QObject):
 
     @property
     def passing(self) -> "list[Detection]":
-        return [each for each in self._every if each.score >= self.threshold(each.category)]
+        """The detections that reach their category's threshold."""
+        return [detection for detection in self._every if detection.score >= self.threshold(detection.category)]
 
     def threshold(self, category: str) -> float:
         return self.thresholds.get(category, self.calibrations[category].threshold)
 
     def set_thresholds(self, thresholds: dict[str, float]) -> None:
-        """A category that is left out has its detector's own."""
+        """Set thresholds by category name. A category that is left out has its detector's own."""
         self.thresholds = thresholds
         if self.selected and self.selected.score < self.threshold(self.selected.category):
             self.select(None)
@@ -59,40 +61,51 @@ class DetectionOverlay(QObject):
         self._refresh()
 
     def _follow_model(self) -> None:
-        models = {each.category.name: each for each in self._session.models_in_set if each.detector}
+        """Start again if the current detectors have changed."""
+        models = {model.category.name: model for model in self._session.models_in_set if model.detector}
         if models != self.models:
-            self.models, self.calibrations, self.thresholds = models, {}, {}
+            self.models = models
+            self.calibrations = {}
+            self.thresholds = {}
             self._refresh()
 
     def _refresh(self) -> None:
-        session, image = self._session, self._session.image
+        """Forget the detections, and if they are shown, detect in the current image."""
+        session = self._session
+        image = self._session.image
         while self._jobs:
             self._jobs.pop().drop()
-        self._every, self.selected, self.explanation = [], None, None
+        self._every = []
+        self.selected = None
+        self.explanation = None
         self.status = "Detecting…" if self.models else "This model has no object detector. Train one, in Train."
         self.changed.emit()
         if not (self.shown and self.models and image):
             return
-        loaders = [session.applied_model(each) for each in self.models.values()]
+        loaders = [session.applied_model(model) for model in self.models.values()]
 
         def work(job: Job) -> tuple:
             from gmmex.workflows.detect.explaining import detect_objects
 
             models = [load()[0] for load in loaders]
-            calibrations = {each.category: each.detector.calibration for each in models if each.detector}
+            calibrations = {model.category: model.detector.calibration for model in models if model.detector}
             return detect_objects(session.project, models, image, job.progress), calibrations
 
         def take(result: tuple) -> None:
-            (self._every, self.calibrations), self.status = result, ""
+            self._every, self.calibrations = result
+            self.status = ""
             self.changed.emit()
 
         self._jobs.append(session.jobs.start(self, work, take))
 
     def select(self, detection: "Detection | None") -> None:
-        session, image = self._session, self._session.image
+        """Select a detection, and work out its explanation in the background."""
+        session = self._session
+        image = self._session.image
         if detection is self.selected:
             return
-        self.selected, self.explanation = detection, None
+        self.selected = detection
+        self.explanation = None
         self.changed.emit()
         if not (detection and image):
             return
@@ -111,18 +124,22 @@ class DetectionOverlay(QObject):
         self._jobs.append(session.jobs.start(self, work, take, replaces=self))
 
     def select_at(self, x: float, y: float) -> None:
-        holding = [each for each in self.passing if boxes.contains(each.box, x, y)]
-        self.select(min(holding, key=lambda each: boxes.area(each.box), default=None))
+        """Select the smallest detection that holds a point, or none."""
+        holding = [detection for detection in self.passing if boxes.contains(detection.box, x, y)]
+        self.select(min(holding, key=lambda detection: boxes.area(detection.box), default=None))
 
     def paint(self, painter: QPainter, view: QTransform) -> None:
-        passing, colour, white = self.passing, QColor(_COLOUR), QColor("white")
-        for each in sorted(passing, key=lambda each: (each is self.selected, each.score)):
-            rect = on_screen(view, each.box)
-            painter.setOpacity(0.45 if self.selected and each is not self.selected else 1)
-            painting.outline(painter, rect, colour, dashed=each is not self.selected)
-            if len(passing) <= _TAGGED or each is self.selected:
-                name = f"{each.category} " * (len(self.models) > 1)
-                painting.tag(painter, rect.bottomLeft(), f"{name}{each.score:.0%}", colour)
+        """Paint the detections, and the selected one's parts and keypoints."""
+        passing = self.passing
+        colour = QColor(_COLOUR)
+        white = QColor("white")
+        for detection in sorted(passing, key=lambda detection: (detection is self.selected, detection.score)):
+            rect = on_screen(view, detection.box)
+            painter.setOpacity(0.45 if self.selected and detection is not self.selected else 1)
+            painting.outline(painter, rect, colour, dashed=detection is not self.selected)
+            if len(passing) <= _TAGGED or detection is self.selected:
+                name = f"{detection.category} " * (len(self.models) > 1)
+                painting.tag(painter, rect.bottomLeft(), f"{name}{detection.score:.0%}", colour)
         painter.setOpacity(1)
         if self.explanation:
             for rank, part in reversed(list(enumerate(self.explanation.parts, 1))):

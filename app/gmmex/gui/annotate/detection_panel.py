@@ -17,21 +17,28 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
+    from gmmex.workflows.detect.explaining import PartContribution
     from gmmex_core.model import Detection
 
 _PRECISIONS = (0.8, 0.9, 0.95)
-_OWN, _BY_HAND = 0.0, -1.0
+_OWN = 0.0
+_BY_HAND = -1.0
 
 
 class DetectionPanel(QWidget):
+    """The panel that sets the threshold, lists the detections and explains the selected one."""
+
     def __init__(self, session: Session, detections: DetectionOverlay) -> None:
         super().__init__()
-        self._session, self._detections = session, detections
-        self.aim, self._value = widgets.combo(), widgets.label()
+        self._session = session
+        self._detections = detections
+        self.aim = widgets.combo()
+        self._value = widgets.label()
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(1, 99)
         self._value.setFixedWidth(self.fontMetrics().horizontalAdvance("100%"))
-        self.outlook, self.count = widgets.label(role="muted", wrap=True), widgets.label(role="heading", wrap=True)
+        self.outlook = widgets.label(role="muted", wrap=True)
+        self.count = widgets.label(role="heading", wrap=True)
         self.found = TileView(session.pictures, self._describe, QSize(44, 36), beside=True)
         self.reasons = TileView(session.pictures, self._describe_reason, QSize(96, 47))
         self.reasons.setFixedHeight(2 * (47 + self.fontMetrics().height() + theme.MARGIN) + theme.SMALL)
@@ -43,8 +50,8 @@ class DetectionPanel(QWidget):
         self._why = widgets.frame(
             widgets.column(pair, widgets.label("Parts that gave most", "heading"), self.reasons, gap=theme.SMALL)
         )
-        for each in (self.aim, self.slider, self.found, self.reasons):
-            each.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the canvas keeps the keys
+        for control in (self.aim, self.slider, self.found, self.reasons):
+            control.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the canvas keeps the keys
         rows = (
             self.aim,
             widgets.row(self.slider, self._value),
@@ -65,14 +72,21 @@ class DetectionPanel(QWidget):
         self._models = detections.models
 
     def _offer(self, current: float) -> None:
-        aims = [("Default threshold", _OWN), *((f"For {each:.0%} precision", each) for each in _PRECISIONS)]
-        widgets.fill(self.aim, aims + [("Threshold set by hand", _BY_HAND)] * (current == _BY_HAND), current)
+        """List the ways to choose a threshold, with `current` chosen."""
+        aims = [
+            ("Default threshold", _OWN),
+            *((f"For {precision:.0%} precision", precision) for precision in _PRECISIONS),
+        ]
+        if current == _BY_HAND:
+            aims.append(("Threshold set by hand", _BY_HAND))
+        widgets.fill(self.aim, aims, current)
 
     def _slide(self, percent: int) -> None:
         self._offer(_BY_HAND)
         self._detections.set_thresholds(dict.fromkeys(self._detections.models, percent / 100))
 
     def _take_aim(self) -> None:
+        """Set each category's threshold for the chosen precision, or back to its default."""
         if (aim := self.aim.currentData()) == _BY_HAND:
             return
         thresholds = {}
@@ -85,15 +99,18 @@ class DetectionPanel(QWidget):
         self._detections.set_thresholds(thresholds)
 
     def _refresh(self) -> None:
-        detections, model = self._detections, self._session.model
+        """Show the threshold with its forecast, the detections, and the explanation."""
+        detections = self._detections
+        model = self._session.model
         if self._models is not detections.models:
             self._models = detections.models
             self._offer(_OWN)
-        passing, chosen = detections.passing, detections.selected
+        passing = detections.passing
+        chosen = detections.selected
         category = chosen.category if chosen else model.category.name if model else ""
         calibration = detections.calibrations.get(category)
-        for each in (self.aim, self.slider):
-            each.setEnabled(calibration is not None)
+        for control in (self.aim, self.slider):
+            control.setEnabled(calibration is not None)
         self.outlook.clear()
         if calibration:
             threshold = detections.threshold(category)
@@ -129,6 +146,7 @@ class DetectionPanel(QWidget):
         )
 
     def _describe_reason(self, item: "tuple[int, PartContribution]") -> TileContent:
+        """Describe the tile of a part that added to the selected detection's score."""
         rank, reason = item
         picture = self._session.picture_of(reason.part)
         tip = f"Part {reason.number} adds {reason.share:.2f} to the log-odds."

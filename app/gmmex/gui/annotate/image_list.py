@@ -10,8 +10,8 @@ from gmmex.gui.common.actions import Actions
 from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.records import ExemplarBox, ImageInfo, ObjectBox, Proposal
-from gmmex.store import labels
 from gmmex.wording import counted
+from gmmex.workflows.dataset.contents import count_by_image
 
 _STATES: dict[str, Callable[[Session, ImageInfo], object]] = {
     "All images": lambda session, image: True,
@@ -23,11 +23,13 @@ _STATES: dict[str, Callable[[Session, ImageInfo], object]] = {
     "Not finished": lambda session, image: not image.finished,
 }
 _KINDS = {"With proposals": Proposal, "With exemplars": ExemplarBox}  # that a chosen category is asked of
-_ANY, _NONE = 0, 1  # in place of a split's name
+# These stand in place of a split's name.
+_ANY = 0
+_NONE = 1
 
 
 class ImageList(QFrame):
-    """It is filtered when a filter changes, and not at each edit, so that the image in hand stays in it."""
+    """The list of images. It is filtered when a filter changes, not at each edit, so the current image stays in it."""
 
     def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
@@ -71,7 +73,9 @@ class ImageList(QFrame):
         return self.state, self.category, self.split
 
     def _describe(self, image_id: int) -> TileContent:
-        session, image = self._session, self._session.images[image_id]
+        """Describe an image's tile: its thumbnail, split, counts and finished mark."""
+        session = self._session
+        image = self._session.images[image_id]
         objects, exemplars, proposals = (
             session.counts[kind].get(image_id) for kind in (ObjectBox, ExemplarBox, Proposal)
         )
@@ -90,21 +94,23 @@ class ImageList(QFrame):
         return TileContent([session.pictures.thumbnail(image)], image.name, detail, tip)
 
     def _refill(self) -> None:
-        categories = [(each.name, each.id) for each in self._session.categories.values()]
+        """Offer the project's categories and splits as filters."""
+        categories = [(category.name, category.id) for category in self._session.categories.values()]
         splits = [(split, split) for split in self._session.splits]
         widgets.fill(self.category, [("Any category", None), *categories], self.category.currentData())
         widgets.fill(self.split, [("Any split", _ANY), *splits, ("No split", _NONE)], self.split.currentData())
         self._filter()
 
     def _filter(self) -> None:
-        session, text = self._session, self.search.text().strip().casefold()
+        """List the images that pass every filter."""
+        session = self._session
+        text = self.search.text().strip().casefold()
         shown = [image for image in session.images.values() if text in image.name.casefold()]
         if (split := self.split.currentData()) != _ANY:
             shown = [image for image in shown if (image.split or _NONE) == split]
         state = self.state.currentData()
         if category := self.category.currentData():
-            with session.project.reading() as db:
-                having = labels.count_of(db, _KINDS.get(state, ObjectBox), "image_id", category_id=category)
+            having = count_by_image(session.project, _KINDS.get(state, ObjectBox), category)
             shown = [image for image in shown if (image.id in having) != (state == "Without boxes")]
         wanted = _STATES["All images" if category and state == "Without boxes" else state]
         ids = [image.id for image in shown if wanted(session, image)]
@@ -118,6 +124,7 @@ class ImageList(QFrame):
         self.tiles.mark(self._session.image_id)
 
     def step(self, by: int) -> None:
+        """Move forwards or backwards through the listed images."""
         if shown := self.tiles.items:
             current = self._session.image_id
             position = shown.index(current) + by if current in shown else 0

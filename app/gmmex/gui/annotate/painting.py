@@ -14,6 +14,7 @@ SHADOW = QColor(0, 0, 0, 130)
 
 
 def colour_of(shape: AnyShape, categories: Mapping[int, Category]) -> QColor:
+    """Return the colour that a shape is drawn in: its category's, or that of exemplars."""
     return (
         QColor(theme.EXEMPLAR)
         if isinstance(shape, ExemplarBox)
@@ -22,7 +23,7 @@ def colour_of(shape: AnyShape, categories: Mapping[int, Category]) -> QColor:
 
 
 def outline(painter: QPainter, rect: QRectF, colour: QColor, *, dashed: bool = False, filled: bool = False) -> None:
-    """A dark edge keeps the line visible on any picture."""
+    """Draw a rectangle with a dark edge, which keeps the line visible on any picture."""
     painter.setBrush(QColor(colour.red(), colour.green(), colour.blue(), 36) if filled else Qt.BrushStyle.NoBrush)
     painter.setPen(QPen(SHADOW, 4, j=Qt.PenJoinStyle.MiterJoin))
     painter.drawRect(rect)
@@ -32,7 +33,7 @@ def outline(painter: QPainter, rect: QRectF, colour: QColor, *, dashed: bool = F
 
 
 def tag(painter: QPainter, corner: QPointF, text: str, colour: QColor) -> None:
-    """A caption whose lower left corner is given."""
+    """Draw a caption on a coloured ground, given its lower left corner."""
     metrics = painter.fontMetrics()
     text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, 200)
     height = metrics.height() + 2
@@ -52,8 +53,10 @@ def paint_shape(
     named: bool,
 ) -> None:
     """Paint one shape. `marks` lists its keypoints that are selected or pointed at, with None for the box itself."""
-    rect, colour = on_screen(view, shape.box), colour_of(shape, categories)
-    name, filled = categories[shape.category_id].name, None in marks
+    rect = on_screen(view, shape.box)
+    colour = colour_of(shape, categories)
+    name = categories[shape.category_id].name
+    filled = None in marks
     if isinstance(shape, Proposal):
         outline(painter, rect, colour, filled=filled)
         painter.setPen(QPen(QColor("white"), 3, Qt.PenStyle.DotLine))
@@ -68,7 +71,8 @@ def paint_shape(
         if named:
             tag(painter, rect.topLeft(), name, colour)
     for point in sorted(keypoints_of(shape), key=lambda point: point.name in marks):
-        centre, radius = view.map(QPointF(point.x, point.y)), 5.5 if point.name in marks else 3.5
+        centre = view.map(QPointF(point.x, point.y))
+        radius = 5.5 if point.name in marks else 3.5
         painter.setPen(QPen(SHADOW.darker() if point.visible else colour, 1.5))
         painter.setBrush(colour if point.visible else SHADOW)
         painter.drawEllipse(centre, radius, radius)
@@ -77,7 +81,7 @@ def paint_shape(
 
 
 def paint_proposed(painter: QPainter, view: QTransform, points: Sequence[Keypoint]) -> None:
-    """Keypoints that are not labels yet are crosses."""
+    """Draw keypoints that are not labels yet, as crosses."""
     for pen in (QPen(SHADOW, 4), QPen(QColor("white"), 2)):
         painter.setPen(pen)
         for centre in (view.map(QPointF(point.x, point.y)) for point in points):
@@ -85,6 +89,7 @@ def paint_proposed(painter: QPainter, view: QTransform, points: Sequence[Keypoin
 
 
 def paint_handles(painter: QPainter, rect: QRectF) -> None:
+    """Draw the eight handles by which a selected box is resized."""
     painter.setPen(QPen(QColor("#111111"), 1))
     painter.setBrush(QColor("white"))
     for x in (rect.left(), rect.center().x(), rect.right()):

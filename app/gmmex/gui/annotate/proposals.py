@@ -16,25 +16,34 @@ from gmmex_core.errors import GmmexError
 
 
 class ProposalController(QObject):
+    """Runs the current model to propose boxes, and keypoints for the selected object."""
+
     changed = Signal()
 
     def __init__(self, session: Session, editor: Editor, detections: DetectionOverlay) -> None:
         super().__init__(editor)
-        self._session, self._editor, self._detections = session, editor, detections
+        self._session = session
+        self._editor = editor
+        self._detections = detections
         self._asked: ObjectBox | None = None
         self.keypoints: tuple[Keypoint, ...] = ()  # for the selected object, while it has none of its own
         editor.selection_changed.connect(self._ask_for_keypoints)
         editor.changed.connect(self._ask_for_keypoints)
 
     def _ask_for_keypoints(self) -> None:
-        session, image, shape = self._session, self._session.image, self._editor.selected
+        """Have keypoints proposed for the selected object, if it has none and a model of its category can."""
+        session = self._session
+        image = self._session.image
+        shape = self._editor.selected
         bare = shape if isinstance(shape, ObjectBox) and not shape.keypoints else None
         if bare == self._asked:
             return
         self._asked = bare
         self._take(bare, ())
         own = [
-            each for each in (*session.models, *session.models_in_set) if bare and each.category.id == bare.category_id
+            model
+            for model in (*session.models, *session.models_in_set)
+            if bare and model.category.id == bare.category_id
         ]
         if not (bare and image and own and own[-1].category.keypoints):
             return
@@ -56,6 +65,7 @@ class ProposalController(QObject):
             self.changed.emit()
 
     def accept_keypoints(self) -> None:
+        """Give the selected object the keypoints that are proposed for it."""
         if (shape := self._asked) and (points := self.keypoints):
             self._editor.ensure_category(
                 self._session.categories[shape.category_id].name, [point.name for point in points]
@@ -73,12 +83,13 @@ class ProposalController(QObject):
         self._propose([image for image in self._session.images.values() if not image.finished])
 
     def _propose(self, chosen: Sequence[ImageInfo]) -> None:
-        """At the thresholds that are set in the panel of detections."""
-        session, models = self._session, self._detections.models
+        """Propose boxes in some images, at the thresholds that are set in the panel of detections."""
+        session = self._session
+        models = self._detections.models
         if not chosen:
             session.notice.emit("Every image is marked as finished.")
             return
-        loaders = {each.category.id: session.applied_model(each) for each in models.values()}
+        loaders = {model.category.id: session.applied_model(model) for model in models.values()}
         thresholds = {models[name].category.id: value for name, value in self._detections.thresholds.items()}
 
         def work(job: Job) -> dict[int, list[Proposal]]:
@@ -91,14 +102,12 @@ class ProposalController(QObject):
         def take(found: dict[int, list[Proposal]]) -> None:
             from gmmex.workflows.detect.proposing import replacing_proposals
 
-            with session.project.reading() as db:
-                step = replacing_proposals(db, found, loaders.keys() & session.categories.keys())
+            step = replacing_proposals(session.project, found, loaders.keys() & session.categories.keys())
             if step.before or step.after:
                 self._editor.history.commit(Edit("proposals", [step], chosen[0].id if len(chosen) == 1 else None))
-            images = f"{len({each.image_id for each in step.after}):,} of {counted(len(found), 'image')}"
-            advice = " Y accepts the selected ones and N rejects them; Shift+Y accepts all in the image." * bool(
-                step.after
-            )
+            images = f"{len({proposal.image_id for proposal in step.after}):,} of {counted(len(found), 'image')}"
+            keys = " Y accepts the selected ones and N rejects them; Shift+Y accepts all in the image."
+            advice = keys if step.after else ""
             session.notice.emit(f"Proposed {counted(len(step.after), 'new box')} in {images}.{advice}")
 
         session.jobs.start(self, work, take, title="Proposing", stoppable=True, cancellable=True)

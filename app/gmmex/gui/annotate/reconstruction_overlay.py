@@ -24,12 +24,17 @@ _INSET = 56  # the side of a part's exemplar and picture, beside its window
 
 
 class ReconstructionOverlay(QObject):
+    """The pictures of the image's objects as the current model rebuilds them, painted over the canvas."""
+
     changed = Signal()
 
     def __init__(self, session: Session, editor: Editor) -> None:
         super().__init__(editor)
-        self._session, self._editor = session, editor
-        self.shown, self.opacity, self.status = False, 0.85, ""
+        self._session = session
+        self._editor = editor
+        self.shown = False
+        self.opacity = 0.85
+        self.status = ""
         self.layers: list[tuple[Reconstruction, QImage]] = []
         self._numbers: list[int] = []
         self._job: Job | None = None
@@ -50,14 +55,18 @@ class ReconstructionOverlay(QObject):
             self.changed.emit()
 
     def _refresh(self) -> None:
-        session, model, image = self._session, self._session.model, self._session.image
+        """Forget the reconstructions, and if they are shown, make them again in the background."""
+        session = self._session
+        model = self._session.model
+        image = self._session.image
         if self._job:
             self._job.drop()
         self._take(([], [], "Train a model first."))
         if not (self.shown and model and image):
             return
         shapes = [shape for shape in self._editor.index.of_kind[ObjectBox] if shape.category_id == model.category.id]
-        wanted, load = [shape.box for shape in shapes[-_MAX_OBJECTS:]], session.applied_model(model)
+        wanted = [shape.box for shape in shapes[-_MAX_OBJECTS:]]
+        load = session.applied_model(model)
 
         def work(job: Job) -> tuple:
             from gmmex.workflows.models.part_views import reconstruct
@@ -68,7 +77,11 @@ class ReconstructionOverlay(QObject):
             except GmmexError as error:
                 return [], [], str(error)
             told = f"By '{model.name}'. Point at a place to see which part explains it, and double-click to open that."
-            return [(each, tones(each.within(each.picture))) for each in made], numbers, told
+            return (
+                [(reconstruction, tones(reconstruction.within(reconstruction.picture))) for reconstruction in made],
+                numbers,
+                told,
+            )
 
         self._take(
             ([], [], "Reconstructing…" if wanted else f"Draw an object box of '{model.category.name}' to rebuild.")
@@ -81,13 +94,14 @@ class ReconstructionOverlay(QObject):
         self.changed.emit()
 
     def explain(self, x: float, y: float) -> tuple[int, Box] | None:
-        """The number of the part that explains a point, and its window."""
+        """Return the number of the part that explains a point, and its window."""
         for made, _ in sorted(self.layers, key=lambda layer: boxes.area(layer[0].box)):
             if found := made.explain(x, y):
                 return self._numbers[found[0]], tuple(found[1]["box"].tolist())
         return None
 
     def paint(self, painter: QPainter, view: QTransform) -> None:
+        """Paint each reconstruction over its object."""
         painter.save()
         painter.setOpacity(self.opacity)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
@@ -96,9 +110,12 @@ class ReconstructionOverlay(QObject):
         painter.restore()
 
     def paint_explanation(self, painter: QPainter, view: QTransform, x: float, y: float) -> None:
+        """Outline the part that explains a point, and show its exemplar and picture beside it."""
         if (found := self.explain(x, y)) is None:
             return
-        part, rect, white = self._session.parts[found[0]], on_screen(view, found[1]), QColor("white")
+        part = self._session.parts[found[0]]
+        rect = on_screen(view, found[1])
+        white = QColor("white")
         painting.outline(painter, rect, white)
         painting.tag(painter, rect.topLeft(), f"Part {found[0]}", white)
         exemplar = self._session.exemplar_of(part)

@@ -15,12 +15,14 @@ _UNDO = "Ctrl+Z undoes this, until the project is closed."
 
 
 def remove_images(session: Session, history: History, image_ids: Sequence[int]) -> None:
+    """Remove images as an undoable edit, and say what went with them."""
     if removed := _commit(history, RemoveImages(image_ids), image_ids[0]):
         session.notice.emit(f"Removed {removed}. {_UNDO}")
         session.jobs.start(session, lambda job: remember_exported_copies(session.project, job.progress))
 
 
 def remove_category(parent: QWidget, session: Session, history: History, category: Category) -> None:
+    """Ask whether to remove a category, and do so as an undoable edit."""
     models = [model.name for model in session.models if model.category.id == category.id]
     text = "Its boxes and exemplars go from every image."
     if models:

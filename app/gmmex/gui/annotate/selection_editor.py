@@ -17,8 +17,11 @@ _COPY_OFFSET = 10  # pixels between a copy and its original
 
 
 class SelectionEditor:
+    """Moves, deletes, copies, relabels, accepts and rejects the selected shapes."""
+
     def __init__(self, session: Session, editor: Editor) -> None:
-        self._session, self._editor = session, editor
+        self._session = session
+        self._editor = editor
         self.clipboard: list[AnyShape] = []
 
     @property
@@ -27,8 +30,9 @@ class SelectionEditor:
         return (image.width, image.height) if image else (1, 1)
 
     def _keypoint(self) -> tuple[ObjectBox, str] | None:
-        """If one is selected."""
-        shape, name = self._editor.selected, self._editor.keypoint
+        """Return the selected keypoint's object and name, if a keypoint is selected."""
+        shape = self._editor.selected
+        name = self._editor.keypoint
         if isinstance(shape, ObjectBox) and name is not None and any(point.name == name for point in shape.keypoints):
             return shape, name
         return None
@@ -41,6 +45,7 @@ class SelectionEditor:
         self._editor.select_rows(self._editor.selection | self._editor.index.centred_in(box))
 
     def move(self, text: str, dx: float, dy: float) -> None:
+        """Move the selected keypoint, or else the selected shapes. `text` names the edit."""
         if found := self._keypoint():
             moved = geometry.dragged(Grip(found[0], keypoint=found[1]), dx, dy, self._size)
             self._editor.change(text, (found[0], moved), keypoint=found[1])
@@ -48,42 +53,47 @@ class SelectionEditor:
             self._editor.change(text, *zip(chosen, geometry.moved_together(chosen, dx, dy, self._size), strict=True))
 
     def delete(self) -> None:
+        """Delete the selected keypoint, or else the selected shapes."""
         if found := self._keypoint():
             self._editor.change("deletion", (found[0], geometry.with_keypoint(*found, None)))
         else:
             self._editor.change("deletion", *((shape, None) for shape in self._editor.chosen))
 
     def toggle_occluded(self) -> None:
+        """Mark the selected keypoint as occluded, or as visible again."""
         if found := self._keypoint():
-            point = next(each for each in found[0].keypoints if each.name == found[1])
+            point = next(keypoint for keypoint in found[0].keypoints if keypoint.name == found[1])
             changed = geometry.with_keypoint(*found, replace(point, visible=not point.visible))
             self._editor.change("occlusion", (found[0], changed), keypoint=found[1])
 
     def toggle_difficult(self) -> None:
-        objects = [each for each in self._editor.chosen if isinstance(each, ObjectBox)]
-        difficult = not all(each.difficult for each in objects)
-        self._editor.change("difficult mark", *((each, replace(each, difficult=difficult)) for each in objects))
+        """Mark the selected objects as difficult, or if all are, as not."""
+        objects = [shape for shape in self._editor.chosen if isinstance(shape, ObjectBox)]
+        difficult = not all(shape.difficult for shape in objects)
+        self._editor.change("difficult mark", *((shape, replace(shape, difficult=difficult)) for shape in objects))
 
     def relabel(self, category_id: int) -> None:
+        """Move the selected shapes to another category, which gains the names of their keypoints."""
         chosen = self._editor.chosen
         names = [point.name for shape in chosen for point in keypoints_of(shape)]
         self._editor.ensure_category(self._session.categories[category_id].name, names)
-        self._editor.change("category change", *((each, replace(each, category_id=category_id)) for each in chosen))
+        self._editor.change("category change", *((shape, replace(shape, category_id=category_id)) for shape in chosen))
 
     def copy(self) -> None:
         self.clipboard = self._editor.chosen
         self._session.notice.emit(f"Copied {counted(len(self.clipboard), 'box')}. Ctrl+V pastes into any image.")
 
     def paste(self) -> None:
-        self._add_copies("paste", [each for each in self.clipboard if each.category_id in self._session.categories])
+        self._add_copies("paste", [shape for shape in self.clipboard if shape.category_id in self._session.categories])
 
     def duplicate(self) -> None:
         self._add_copies("duplicate", self._editor.chosen)
 
     def _add_copies(self, text: str, shapes: list[AnyShape]) -> None:
-        """Where they were; or aside, if the same boxes are there already; or as near as the image allows."""
-        present = {(each.category_id, each.box) for each in self._editor.shapes}
-        aside, copies = _COPY_OFFSET * any((each.category_id, each.box) in present for each in shapes), []
+        """Add copies of shapes to the current image: in place, or aside if those boxes are there already."""
+        present = {(shape.category_id, shape.box) for shape in self._editor.shapes}
+        aside = _COPY_OFFSET if any((shape.category_id, shape.box) in present for shape in shapes) else 0
+        copies = []
         self._admit(shapes)
         for shape in shapes:
             copy = geometry.carried(shape, aside, self._size)
@@ -101,11 +111,15 @@ class SelectionEditor:
             self._editor.ensure_category(self._session.categories[category_id].name, own)
 
     def accept(self, proposals: list[Proposal]) -> None:
+        """Turn proposals into labelled objects."""
         self._admit(proposals)
         self._editor.change(
             "acceptance",
-            *((each, ObjectBox(None, each.image_id, each.category_id, each.box, each.keypoints)) for each in proposals),
+            *(
+                (proposal, ObjectBox(None, proposal.image_id, proposal.category_id, proposal.box, proposal.keypoints))
+                for proposal in proposals
+            ),
         )
 
     def reject(self, proposals: list[Proposal]) -> None:
-        self._editor.change("rejection", *((each, None) for each in proposals))
+        self._editor.change("rejection", *((proposal, None) for proposal in proposals))

@@ -29,13 +29,16 @@ class _Lines(QAbstractTableModel):
 
     def __init__(self, parent: QObject, session: Session, editor: Editor) -> None:
         super().__init__(parent)
-        self._session, self._editor = session, editor
+        self._session = session
+        self._editor = editor
         self._icon = cache(theme.icon)
         self.shape_rows = np.zeros(0, int)  # the row in the editor's index of each line's shape
         self.keypoints: dict[int, str] = {}  # by line
 
     def refresh(self) -> None:
-        index, selected = self._editor.index, self._editor.selected
+        """Rebuild the lines from the editor's shapes and selection."""
+        index = self._editor.index
+        selected = self._editor.selected
         kinds = [index.rows_of_kind(kind) for kind in (ExemplarBox, ObjectBox, Proposal)]
         shape_rows = np.concatenate([np.arange(rows.start, rows.stop) for rows in kinds])
         self.keypoints = {}
@@ -67,7 +70,7 @@ class _Lines(QAbstractTableModel):
         return 2
 
     def texts(self, line: int) -> tuple[str, str]:
-        """A line's name and its detail."""
+        """Return a line's name and its detail."""
         shape = self._editor.shapes[self.shape_rows[line]]
         if line in self.keypoints:
             states = {point.name: "" if point.visible else "occluded" for point in keypoints_of(shape)}
@@ -82,6 +85,7 @@ class _Lines(QAbstractTableModel):
         return name, "{:.0f}×{:.0f}".format(*boxes.extent(shape.box))
 
     def icon(self, line: int) -> QIcon:
+        """Return a line's icon, in its shape's colour."""
         shape: AnyShape = self._editor.shapes[self.shape_rows[line]]
         colour = colour_of(shape, self._session.categories)
         if line in self.keypoints:
@@ -97,17 +101,20 @@ class _Lines(QAbstractTableModel):
 
 
 class _Painter(QStyledItemDelegate):
-    """Describes a cell in one call, and shows the editor's selection: Qt's own is slow with thousands of lines."""
+    """The delegate that paints a line, with the editor's selection. Qt's own selection is slow with thousands."""
 
     def __init__(self, parent: QObject, lines: _Lines) -> None:
         super().__init__(parent)
         self._lines = lines
 
     def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
-        line, features = index.row(), QStyleOptionViewItem.ViewItemFeature
+        """Fill in a cell's text, icon and selection in one call."""
+        line = index.row()
+        features = QStyleOptionViewItem.ViewItemFeature
         option.text = self._lines.texts(line)[index.column()]
         if index.column() == 0:
-            option.features, option.icon = features.HasDisplay | features.HasDecoration, self._lines.icon(line)
+            option.features = features.HasDisplay | features.HasDecoration
+            option.icon = self._lines.icon(line)
         else:
             option.features = features.HasDisplay
             option.displayAlignment = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -118,7 +125,10 @@ class _Painter(QStyledItemDelegate):
 
 
 class ShapeList(QTableView):
-    """A click selects a line, Ctrl+click adds or removes one, and Shift+click or a drag selects a run."""
+    """The list of the current image's shapes.
+
+    A click selects a line, Ctrl+click adds or removes one, and Shift+click or a drag selects a run.
+    """
 
     def __init__(self, session: Session, editor: Editor) -> None:
         super().__init__(showGrid=False, wordWrap=False)
@@ -140,6 +150,7 @@ class ShapeList(QTableView):
         editor.selection_changed.connect(self._refresh)
 
     def _refresh(self) -> None:
+        """Rebuild the lines, and scroll to the selected one."""
         self.lines.refresh()
         if self._editor.selected:
             own = np.flatnonzero(self._editor.selection[self.lines.shape_rows]).tolist()
@@ -147,9 +158,11 @@ class ShapeList(QTableView):
         self.viewport().update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Select the line under the pointer, or with a modifier, change the selection."""
         if (line := self.rowAt(event.position().toPoint().y())) < 0:
             return
-        editor, row = self._editor, int(self.lines.shape_rows[line])
+        editor = self._editor
+        row = int(self.lines.shape_rows[line])
         if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and editor.selected_count:
             self._select_run(row)
             return
@@ -167,6 +180,7 @@ class ShapeList(QTableView):
             self._select_run(int(self.lines.shape_rows[line]))
 
     def _select_run(self, last_row: int) -> None:
+        """Select every line from the anchor's to that of `last_row`."""
         shape_rows = self.lines.shape_rows
         ends = np.flatnonzero(np.isin(shape_rows, [self._anchor, last_row]))
         mask = np.zeros_like(self._editor.selection)

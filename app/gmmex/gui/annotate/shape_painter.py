@@ -13,8 +13,8 @@ from gmmex.gui.annotate.geometry import Grip
 from gmmex.gui.common import theme
 from gmmex.gui.common.editor import Editor
 from gmmex.gui.common.pictures import on_screen
-from gmmex.gui.common.shape_index import ShapeIndex
 from gmmex.records import AnyShape, Category, ExemplarBox, Proposal, with_box
+from gmmex.workflows.dataset.shape_index import ShapeIndex
 from gmmex_core.geometry import boxes
 
 _IN_FULL = 200  # shapes in sight
@@ -40,17 +40,19 @@ class _Layer:
         self._picture = QImage()
 
     def paint(self, painter: QPainter, size: QSize, key: tuple[object, ...], draw: Callable[[QPainter], None]) -> None:
+        """Paint the layer, first calling `draw` again if `key` has changed."""
         if (size, *key) != self._key:
             lines = QImage(size, QImage.Format.Format_ARGB32_Premultiplied)
             lines.fill(Qt.GlobalColor.transparent)
             with QPainter(lines) as inner:
                 draw(inner)
-            self._key, self._picture = (size, *key), _with_shadow(lines)
+            self._key = (size, *key)
+            self._picture = _with_shadow(lines)
         painter.drawImage(0, 0, self._picture)
 
 
 def _with_shadow(lines: QImage) -> QImage:
-    """A dark copy, one pixel aside, keeps thin lines visible on any picture."""
+    """Return lines over a dark copy one pixel aside, which keeps them visible on any picture."""
     shadowed = QImage(lines.size(), lines.format())
     shadowed.fill(painting.SHADOW)
     with QPainter(shadowed) as painter:
@@ -62,9 +64,12 @@ def _with_shadow(lines: QImage) -> QImage:
 
 
 class ShapePainter:
+    """Paints the editor's shapes on the canvas."""
+
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
-        self._all, self._selected = _Layer(), _Layer()
+        self._all = _Layer()
+        self._selected = _Layer()
 
     def paint(
         self,
@@ -75,7 +80,9 @@ class ShapePainter:
         hover: Grip | None,
         drag: Drag | None,
     ) -> None:
-        editor, index = self._editor, self._editor.index
+        """Paint the shapes that are in sight, with the selected ones on top and moved by any drag."""
+        editor = self._editor
+        index = self._editor.index
         seen = view.inverted()[0].mapRect(QRect(QPoint(), size).toRectF())
         sight = boxes.grown((seen.left(), seen.top(), seen.right(), seen.bottom()), _TAG_MARGIN / view.m11())
         shift = drag.shift if drag else (0, 0)
@@ -86,7 +93,8 @@ class ShapePainter:
             in_full = self._paint_outlines(painter, view, size, categories, selected, others, drag)
             in_full |= index.mask_of([hover.shape] if hover else [])
 
-        few, count = len(index.shapes) <= _NAMED, editor.selected_count
+        few = len(index.shapes) <= _NAMED
+        count = editor.selected_count
         for is_selected in (False, True):
             for shape in index.at(in_full & (editor.selection == is_selected)):
                 pointed_at = [hover.keypoint] if hover and hover.shape is shape else []
@@ -151,7 +159,8 @@ def _outline_by_style(
 
 def _outline(painter: QPainter, view: QTransform, index: ShapeIndex, mask: np.ndarray, pen: QPen) -> None:
     """Draw the boxes of a mask's rows on whole pixels, which is Qt's quickest way, and their keypoints as dots."""
-    origin, limit = np.array([view.dx(), view.dy()]), max(painter.device().width(), painter.device().height()) + 1
+    origin = np.array([view.dx(), view.dy()])
+    limit = max(painter.device().width(), painter.device().height()) + 1
     corners = np.rint(index.corners[mask] * view.m11() + np.tile(origin, 2)).clip(-2, limit).astype(int)
     corners[:, 2:] -= corners[:, :2]
     painter.setPen(pen)

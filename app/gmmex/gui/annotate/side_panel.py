@@ -16,11 +16,16 @@ from gmmex.records import ExemplarBox
 
 
 class SidePanel(QFrame):
+    """The panel with the category and keypoint to draw, the list of shapes, and the Train button."""
+
     def __init__(
         self, session: Session, editor: Editor, tools: Tools, commands: Actions, canvas: Canvas, preview: MatchPreview
     ) -> None:
         super().__init__()
-        self._session, self._editor, self._tools, self._canvas = session, editor, tools, canvas
+        self._session = session
+        self._editor = editor
+        self._tools = tools
+        self._canvas = canvas
         self.category = widgets.combo()
         self._edit = widgets.tool_button(commands["category"])
         self._remove = widgets.tool_button(commands["remove_category"])
@@ -86,6 +91,7 @@ class SidePanel(QFrame):
         self._canvas.setFocus()
 
     def _add_category(self) -> None:
+        """Create the category whose name was typed, and choose it."""
         if name := clean_name(self.new_category.text()):
             self._tools.choose_category(self._editor.ensure_category(name).id)
         self.new_category.clear()
@@ -95,11 +101,13 @@ class SidePanel(QFrame):
         self._tools.keypoint_name = clean_name(text)
 
     def _refresh(self) -> None:
-        categories, shape = self._session.categories.values(), self._editor.selected
+        """Offer the categories and keypoint names, with the current ones chosen."""
+        categories = self._session.categories.values()
+        shape = self._editor.selected
         current = shape.category_id if shape and self._tools.tool == "select" else self._editor.category_id
-        widgets.fill(self.category, [(each.name, each.id) for each in categories], current)
-        for index, each in enumerate(categories):
-            self.category.setItemIcon(index, theme.icon("square-rounded", theme.category_colour(each)))
+        widgets.fill(self.category, [(category.name, category.id) for category in categories], current)
+        for index, category in enumerate(categories):
+            self.category.setItemIcon(index, theme.icon("square-rounded", theme.category_colour(category)))
         for field in (self.category, self._edit, self._remove):
             field.setVisible(bool(categories))
         offered = self._tools.keypoint_category()
@@ -114,6 +122,7 @@ class SidePanel(QFrame):
         self._overlay_note.setText(self._canvas.overlay.status)
 
     def _advise(self) -> None:
+        """Enable Train once there is an exemplar, and until then say how to draw one."""
         count = sum(self._session.counts[ExemplarBox].values())
         self.train.setEnabled(count > 0)
         advice = "Press E and drag a box round one thing, or a part of one, to find more like it."

@@ -19,13 +19,18 @@ from gmmex_core.errors import GmmexError
 
 
 class SplitDialog(FormDialog):
+    """The dialog that puts the listed or the selected images into splits."""
+
     def __init__(
         self, parent: QWidget, session: Session, history: History, shown: Sequence[int], selected: Sequence[int]
     ) -> None:
         super().__init__(parent, "Assign splits")
-        self._session, self._history = session, history
+        self._session = session
+        self._history = history
         self._scopes = {"shown": shown, "selected": selected}
-        self.scope, self.way, self.split = widgets.combo(22), widgets.combo(), widgets.combo()
+        self.scope = widgets.combo(22)
+        self.way = widgets.combo()
+        self.split = widgets.combo()
         scopes = [
             (f"{counted(len(ids), 'image')} {name} in the list", name) for name, ids in self._scopes.items() if ids
         ]
@@ -33,7 +38,7 @@ class SplitDialog(FormDialog):
         widgets.fill(self.way, [("At random", True), ("All to one split", False)], len(selected) <= 1)
         widgets.fill(self.split, [(name, name) for name in dict.fromkeys(["train", *HELD_OUT, *session.splits])], None)
         self.split.setEditable(True)
-        self.shares = {name: QSpinBox(suffix="%", maximum=100, value=20 * (name == "test")) for name in HELD_OUT}
+        self.shares = {name: QSpinBox(suffix="%", maximum=100, value=20 if name == "test" else 0) for name in HELD_OUT}
         self.add_rows(
             {"Images": self.scope, "How": self.way, "Split": self.split}
             | {name.title(): box for name, box in self.shares.items()}
@@ -57,6 +62,7 @@ class SplitDialog(FormDialog):
         session.jobs.start(self, find_scenes, self._take_scenes)
 
     def _splits(self) -> Mapping[int, str | None]:
+        """Return the split that each image would get. Raises `GmmexError` if that cannot be said yet."""
         ids = self._scopes[self.scope.currentData()]
         if not self.way.currentData():
             return dict.fromkeys(ids, clean_name(self.split.currentText()) or None)
@@ -70,6 +76,7 @@ class SplitDialog(FormDialog):
         self._check()
 
     def _check(self) -> None:
+        """Say how many images would go to each split, or why none can."""
         self.form.setRowVisible(self.split, not self.way.currentData())
         for box in self.shares.values():
             self.form.setRowVisible(box, self.way.currentData())

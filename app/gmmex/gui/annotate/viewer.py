@@ -16,6 +16,8 @@ _CRISP_FROM = 4  # beyond this zoom, pixels are shown as squares
 
 
 class Viewer(QWidget):
+    """The view of the current image, which zooms and pans. `Canvas` adds the labels."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
@@ -38,6 +40,7 @@ class Viewer(QWidget):
         return bool(self._halvings)
 
     def to_image(self, position: QPointF) -> tuple[float, float]:
+        """Map a position in the widget to image pixels."""
         point = self.view.inverted()[0].map(position)
         return point.x(), point.y()
 
@@ -46,7 +49,9 @@ class Viewer(QWidget):
             self.update()
 
     def _load(self) -> None:
-        project, image = self.session.project, self.session.image
+        """Decode the current image in the background, with halved copies for low zooms."""
+        project = self.session.project
+        image = self.session.image
         self._halvings = []
         if image is None:
             return
@@ -70,12 +75,15 @@ class Viewer(QWidget):
         return min((self.width() - 2 * theme.MARGIN) / width, (self.height() - 2 * theme.MARGIN) / height, _MAX_ZOOM)
 
     def fit(self) -> None:
-        (width, height), zoom = self.image_size, self._fitting_zoom()
+        """Show the whole image, centred."""
+        width, height = self.image_size
+        zoom = self._fitting_zoom()
         self.view = QTransform(zoom, 0, 0, zoom, (self.width() - zoom * width) / 2, (self.height() - zoom * height) / 2)
         self._fitted = True
         self.update()
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
+        """Zoom about a position in the widget, or else about its centre."""
         about = QRectF(self.rect()).center() if about is None else about
         zoom = min(max(self.view.m11() * factor, min(self._fitting_zoom(), 1) / 2), _MAX_ZOOM)
         x, y = self.to_image(about)
@@ -99,12 +107,15 @@ class Viewer(QWidget):
             self.fit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        """Paint the smallest copy that is sharp at this zoom, or the thumbnail while the image loads."""
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme.colours.canvas))
             if (image := self.session.image) is None:
                 return
             target = self.view.mapRect(QRectF(0, 0, image.width, image.height))
-            enough = [each for each in self._halvings if each.width() >= target.width() * self.devicePixelRatioF()]
+            enough = [
+                halving for halving in self._halvings if halving.width() >= target.width() * self.devicePixelRatioF()
+            ]
             picture = (enough[-1:] or self._halvings)[0] if self.loaded else self.session.pictures.thumbnail(image)
             if picture is not None:
                 (self._paint_adjusted if self.brightness.isChecked() else self._paint_picture)(painter, target, picture)
@@ -116,7 +127,7 @@ class Viewer(QWidget):
         painter.drawImage(target, picture)
 
     def _paint_adjusted(self, painter: QPainter, target: QRectF, picture: QImage) -> None:
-        """Only what is in sight is adjusted, however large the image."""
+        """Paint the picture with its brightness and contrast changed. Only what is in sight is adjusted."""
         seen = target.toRect() & self.rect()
         if not seen.isEmpty():
             sheet = QImage(seen.size() * self.devicePixelRatioF(), QImage.Format.Format_RGB32)
@@ -128,4 +139,4 @@ class Viewer(QWidget):
             painter.drawImage(seen.topLeft(), sheet)
 
     def paint_over(self, painter: QPainter) -> None:
-        """What a subclass draws on the image."""
+        """Paint on top of the image. Subclasses override this."""

@@ -36,9 +36,13 @@ _HINTS = {
 
 
 class Annotate(QStackedWidget):
+    """The workspace in which images are labelled."""
+
     def __init__(self, session: Session, editor: Editor, review: MatchReview, commands: Actions) -> None:
         super().__init__()
-        self._session, self._commands, self.editor = session, commands, editor
+        self._session = session
+        self._commands = commands
+        self.editor = editor
         self.tools = Tools(session, editor)
         self.canvas = Canvas(session, editor, self.tools)
         self.images = ImageList(session, commands)
@@ -50,7 +54,8 @@ class Annotate(QStackedWidget):
         self.panels.addTab(self.side, "Labels")
         self.detection_panel.setParent(self.panels)  # so that it goes with the workspace, shown or not
         self.detection_panel.hide()
-        self._hint, self._name = widgets.ElidedLabel("muted"), widgets.ElidedLabel()
+        self._hint = widgets.ElidedLabel("muted")
+        self._name = widgets.ElidedLabel()
 
         beside = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
         tools = [widgets.tool_button(commands[tool], beside) for tool in get_args(Tool)]
@@ -112,7 +117,11 @@ class Annotate(QStackedWidget):
         self._commands.bind(dict.fromkeys(self._handlers()))
 
     def _handlers(self) -> dict[str, Callable[[], object] | None]:
-        editor, tools, canvas, selection_editor = self.editor, self.tools, self.canvas, self.tools.selection_editor
+        """Return a handler for each of this workspace's commands, or None for those that cannot be used now."""
+        editor = self.editor
+        tools = self.tools
+        canvas = self.canvas
+        selection_editor = self.tools.selection_editor
         of_selection = {
             "delete": selection_editor.delete,
             "copy": selection_editor.copy,
@@ -148,9 +157,12 @@ class Annotate(QStackedWidget):
         }
 
     def _verdicts(self) -> dict[str, Callable[[], object] | None]:
-        """They are on the keypoints that are on offer, or else on the selected proposals."""
-        editor, selection_editor, proposals = self.editor, self.tools.selection_editor, self.canvas.proposals
-        every, rows = editor.index.of_kind[Proposal], editor.index.rows_of_kind(Proposal)
+        """Return the handlers that propose, accept and reject. Proposed keypoints go before the selected proposals."""
+        editor = self.editor
+        selection_editor = self.tools.selection_editor
+        proposals = self.canvas.proposals
+        every = editor.index.of_kind[Proposal]
+        rows = editor.index.rows_of_kind(Proposal)
         chosen = list(compress(every, editor.selection[rows.start : rows.stop].tolist()))
         accept, reject = partial(selection_editor.accept, chosen), partial(selection_editor.reject, chosen)
         return {
@@ -176,6 +188,7 @@ class Annotate(QStackedWidget):
             remove_images(self._session, self.editor.history, self.images.tiles.selected or [image.id])
 
     def _mark_listed(self, finished: bool) -> None:
+        """Mark every listed image as finished or not."""
         listed = self.images.tiles.items
         if listed and self.editor.mark_finished(listed, finished):
             state = "finished: every object has a box" if finished else "not finished: some objects may have no box"
@@ -189,6 +202,7 @@ class Annotate(QStackedWidget):
         self.canvas.overlay.set_shown(self._commands["overlay"].isChecked())
 
     def _toggle_detections(self) -> None:
+        """Show or hide the detections and their panel."""
         shown = self._commands["detections"].isChecked()
         self.canvas.detections.set_shown(shown)
         if shown:
@@ -198,7 +212,9 @@ class Annotate(QStackedWidget):
         self.canvas.setFocus()
 
     def _show_detections(self) -> None:
-        session, model = self._session, self._session.model
+        """Show the detections, on an image that the model has not seen if there is one."""
+        session = self._session
+        model = self._session.model
         if model and (unseen := unseen_images(list(session.images.values()), model)) and session.image not in unseen:
             session.select_image(unseen[0].id)
         self._commands["annotate"].trigger()
@@ -206,7 +222,9 @@ class Annotate(QStackedWidget):
             self._commands["detections"].trigger()
 
     def _refresh(self) -> None:
-        commands, image = self._commands, self._session.image
+        """Bring the commands, the image's name and the hint up to date."""
+        commands = self._commands
+        image = self._session.image
         self.setCurrentIndex(bool(self._session.images))
         if not self.isVisible():
             return

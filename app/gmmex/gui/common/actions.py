@@ -12,6 +12,8 @@ from gmmex.gui.common.history import History
 
 @dataclass(frozen=True)
 class Command:
+    """One entry of a menu, with its keys and icon."""
+
     name: str
     text: str
     keys: tuple[str, ...] = ()
@@ -111,7 +113,7 @@ _ON_THE_CANVAS = {
 
 
 class Actions:
-    """A command is enabled while something is bound to it."""
+    """The window's commands as Qt actions, by name. A command is enabled while a handler is bound to it."""
 
     def __init__(self, window: QMainWindow) -> None:
         self._actions: dict[str, QAction] = {}
@@ -131,6 +133,7 @@ class Actions:
                     groups[command.group].addAction(action)
 
     def _make(self, command: Command, parent: QWidget) -> QAction:
+        """Create the action of a command, which calls whatever handler is bound at the time."""
         action = QAction(command.text, parent, checkable=command.checkable or bool(command.group), enabled=False)
         action.setShortcuts([QKeySequence(key) for key in command.keys])
         action.setToolTip(command.text.rstrip("…") + (f" ({command.keys[0]})" if command.keys else ""))
@@ -144,7 +147,7 @@ class Actions:
         return self._actions[name]
 
     def bind(self, handlers: Mapping[str, Callable[[], object] | None]) -> None:
-        """None unbinds."""
+        """Bind handlers to commands, by name. None unbinds a command, and so disables it."""
         for name, handler in handlers.items():
             self._actions[name].setEnabled(handler is not None)
             if handler:
@@ -153,7 +156,7 @@ class Actions:
                 self._handlers.pop(name, None)
 
     def history_handlers(self, history: History) -> dict[str, Callable[[], object] | None]:
-        """For undo and redo, whose names are brought up to date."""
+        """Return the handlers for undo and redo, and name those commands after their edits."""
         for name, edits in (("undo", history.done), ("redo", history.undone)):
             self[name].setText(f"{name.title()} {edits[-1].text if edits else ''}".strip())
         return {"undo": history.undo if history.done else None, "redo": history.redo if history.undone else None}
@@ -163,6 +166,8 @@ class Actions:
 
 
 def keys_dialog(parent: QWidget) -> QDialog:
+    """Make the dialog that lists every key."""
+
     def section(title: str, keys: Mapping[str, str]) -> list[widgets.Item]:
         form = QFormLayout(horizontalSpacing=theme.MARGIN)
         for key, text in keys.items():
@@ -170,7 +175,10 @@ def keys_dialog(parent: QWidget) -> QDialog:
         return [widgets.label(title, "heading"), form, theme.GAP]
 
     file, edit, view, model, help_ = (
-        section(title[1:], {" or ".join(c.keys): c.text.rstrip("…") for c in commands if c and c.keys})
+        section(
+            title[1:],
+            {" or ".join(command.keys): command.text.rstrip("…") for command in commands if command and command.keys},
+        )
         for title, commands in MENUS.items()
     )
     columns = [*file, *model, *help_], edit, [*view, *section("On the canvas", _ON_THE_CANVAS)]

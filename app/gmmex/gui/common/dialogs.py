@@ -11,6 +11,7 @@ from gmmex.gui.common import theme, widgets
 
 
 def _message(parent: QWidget | None, heading: str, text: str) -> QMessageBox:
+    """Make a message box whose text is never read as HTML."""
     box = QMessageBox(parent, text=f"{heading}\n\n{text}", textFormat=Qt.TextFormat.PlainText)
     box.setWindowTitle("gmmex")
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -47,6 +48,7 @@ def offer(
 
 
 def confirm(parent: QWidget, heading: str, text: str, verb: str) -> bool:
+    """Ask a question whose yes button says `verb`, and wait for the answer."""
     box = _message(parent, heading, text)
     box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
     box.button(QMessageBox.StandardButton.Yes).setText(verb)
@@ -56,15 +58,17 @@ def confirm(parent: QWidget, heading: str, text: str, verb: str) -> bool:
 
 
 class FormDialog(QDialog):
-    """Rows of fields, a note that says what will happen, and two buttons. A subclass acts in `accept`."""
+    """A dialog with rows of fields, a note on what will happen, and two buttons. A subclass acts in `accept`."""
 
     def __init__(self, parent: QWidget, title: str, verb: str = "OK") -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setMinimumWidth(400)
-        self.form, self.note = QFormLayout(), widgets.label(role="muted", wrap=True)
+        self.form = QFormLayout()
+        self.note = widgets.label(role="muted", wrap=True)
         self.note.setMinimumHeight(2 * self.fontMetrics().height())
-        self.ok, cancel = widgets.button(verb, "", self.accept, "primary"), widgets.button("Cancel", "", self.reject)
+        self.ok = widgets.button(verb, "", self.accept, "primary")
+        cancel = widgets.button("Cancel", "", self.reject)
         self.setLayout(
             widgets.column(self.form, self.note, widgets.row(widgets.STRETCH, cancel, self.ok), margin=theme.MARGIN)
         )
@@ -72,17 +76,19 @@ class FormDialog(QDialog):
         self.finished.connect(self.deleteLater)
 
     def add_rows(self, rows: Mapping[str, QWidget]) -> None:
+        """Add fields under their titles, and give the first the focus."""
         for title, field in rows.items():
             self.form.addRow(widgets.label(title), field)
         next(iter(rows.values())).setFocus()
 
     def say(self, text: str, *, ready: bool = True) -> None:
+        """Set the note, and enable the main button if the form is `ready`."""
         self.note.setText(text)
         self.ok.setEnabled(ready)
 
 
 def choose_new_folder(parent: QWidget, title: str, name: str) -> Path | None:
-    """`name` is the suggestion. The folder need not exist."""
+    """Ask for a folder that need not exist, suggesting `name`."""
     dialog = QFileDialog(parent, title)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setOptions(QFileDialog.Option.ShowDirsOnly | QFileDialog.Option.DontConfirmOverwrite)
@@ -91,10 +97,10 @@ def choose_new_folder(parent: QWidget, title: str, name: str) -> Path | None:
 
 
 def _choose(dialog: QFileDialog, name: str = "") -> list[Path]:
-    """Start in the folder that was used last."""
+    """Run a file dialog from the folder that was used last, and return what was chosen."""
     dialog.setDirectory(str(QSettings().value("folder", str(Path.home()))))
     dialog.selectFile(name)
-    chosen = [Path(each) for each in dialog.selectedFiles()] if dialog.exec() else []
+    chosen = [Path(file) for file in dialog.selectedFiles()] if dialog.exec() else []
     dialog.deleteLater()
     if chosen:
         QSettings().setValue("folder", str(chosen[0].parent))
@@ -102,12 +108,14 @@ def _choose(dialog: QFileDialog, name: str = "") -> list[Path]:
 
 
 def choose_files(parent: QWidget, title: str, kinds: str, *, several: bool = False) -> list[Path]:
+    """Ask for one or several existing files. The list is empty if the user cancels."""
     dialog = QFileDialog(parent, title, filter=kinds)
     dialog.setFileMode(QFileDialog.FileMode.ExistingFiles if several else QFileDialog.FileMode.ExistingFile)
     return _choose(dialog)
 
 
 def choose_folder(parent: QWidget, title: str) -> list[Path]:
+    """Ask for an existing folder. The list is empty if the user cancels."""
     dialog = QFileDialog(parent, title)
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     return _choose(dialog)
@@ -116,7 +124,7 @@ def choose_folder(parent: QWidget, title: str) -> list[Path]:
 def choose_new_file(
     parent: QWidget, title: str, name: str, kinds: dict[str, str], *, may_replace: bool = True
 ) -> Path | None:
-    """`name` is the suggestion, and may be any text. `kinds` says what each suffix on offer is."""
+    """Ask where to write a file, suggesting `name`, which may be any text. `kinds` describes each suffix on offer."""
     filters = {f"{kind} (*{suffix})": suffix for suffix, kind in kinds.items()}
     dialog = QFileDialog(parent, title, filter=";;".join(filters))
     dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(filters[chosen]))

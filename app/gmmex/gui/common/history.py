@@ -6,11 +6,13 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, Signal
 
 from gmmex.gui.common.session import Session
-from gmmex.workflows.dataset.edits import Edit, EditConflict, ReplaceRecords, SetCategory, SetImages, Step
+from gmmex.workflows.dataset.edits import Edit, EditConflict, ReplaceRecords, SetCategory, SetImages, Step, apply_edit
 from gmmex_core.errors import GmmexError
 
 
 class History(QObject):
+    """Stores the user's edits, and keeps the stacks for undo and redo."""
+
     changed = Signal(object)  # the edit that would take back what was just done, or None if anything may have changed
     returned = Signal(object)  # an edit was undone or redone, and the user should see it
     failed = Signal(str, str)
@@ -23,7 +25,10 @@ class History(QObject):
         session.edited_in_background.connect(self._record)
 
     def commit(self, edit: Edit) -> Edit | None:
-        """Returns its reverse, or None if it could not be stored. A run of nudges is undone as one."""
+        """Store an edit, and return its reverse, or None if it could not be stored.
+
+        A run of nudges is undone as one.
+        """
         if reverse := self._apply(edit):
             last, first = self.done[-1].steps[0] if self.done else None, edit.steps[0]
             nudged = bool(self.done) and edit.text == self.done[-1].text == "nudge"
@@ -52,6 +57,7 @@ class History(QObject):
         self._step(self.undone, self.done)
 
     def _step(self, source: list[Edit], target: list[Edit]) -> None:
+        """Apply the top edit of one stack, and push its reverse onto the other."""
         if reverse := self._apply(source[-1], source.pop):
             source.pop()
             target.append(reverse)
@@ -59,10 +65,10 @@ class History(QObject):
         self.changed.emit(reverse)
 
     def _apply(self, edit: Edit, on_conflict: Callable[[], object] = lambda: None) -> Edit | None:
+        """Store an edit and update the session, or report why that failed and return None."""
         session = self._session
         try:
-            with session.project.writing() as db:
-                reverse = edit.apply(db)
+            reverse = apply_edit(session.project, edit)
         except GmmexError as error:
             if isinstance(error, EditConflict):  # one that can never be applied must not block those before it
                 on_conflict()
@@ -93,6 +99,7 @@ class History(QObject):
 
 
 def _is_usual(step: Step) -> bool:
+    """Return whether the session can follow a step without reading the whole project again."""
     return isinstance(step, ReplaceRecords | SetCategory) or (
         isinstance(step, SetImages) and step.field in ("finished", "split")
     )

@@ -10,7 +10,7 @@ from gmmex_core.runtime.progress import COMPILING, COMPILING_STAGE
 
 
 class JobView(QFrame):
-    """Shows the newest job that has a title, and hides when there is none."""
+    """The status bar's view of the newest job that has a title. It hides when there is none."""
 
     notice = Signal(str)
 
@@ -35,12 +35,14 @@ class JobView(QFrame):
         return next(reversed(self._jobs.shown), None)
 
     def _end(self, keep: bool) -> None:
+        """Stop the job and keep what is finished, or cancel it."""
         if job := self._job():
             (job.progress.stop if keep else job.progress.cancel).set()
             self.notice.emit("" if keep else f"{job.title} cancelled.")
             self._refresh()
 
     def _refresh(self) -> None:
+        """Show the job's stage and progress."""
         job = self._job()
         self.setVisible(job is not None)
         if job is None:
@@ -54,6 +56,7 @@ class JobView(QFrame):
 
 
 def describe(job: Job) -> str:
+    """Say what a job is doing, and about how long it has left."""
     if job.progress.stop.is_set() or job.progress.cancel.is_set():
         return "ending…"
     if COMPILING.is_set() and job.cancellable:

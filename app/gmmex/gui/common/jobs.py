@@ -18,10 +18,13 @@ class Job:
     """A piece of work. Its function gets the job, to report progress and to `post` partial results."""
 
     def __init__(self, jobs: "Jobs", owner: QObject, title: str, stoppable: bool, cancellable: bool) -> None:
-        self.title, self.stoppable, self.cancellable = title, stoppable, cancellable
+        self.title = title
+        self.stoppable = stoppable
+        self.cancellable = cancellable
         self.stage, self.share = "Starting", 0.0
         self.progress = Progress(self._note)
-        self._jobs, self._owner = jobs, owner
+        self._jobs = jobs
+        self._owner = owner
         self._started = time.monotonic()
         self._dropped = False
 
@@ -30,6 +33,7 @@ class Job:
 
     @property
     def seconds_left(self) -> float | None:
+        """An estimate of the time left, or None while it is too early to tell."""
         elapsed = time.monotonic() - self._started
         return elapsed * (1 - self.share) / self.share if self.share > 0.05 and elapsed > 2 else None
 
@@ -49,7 +53,7 @@ class Job:
 
 
 class Jobs(QObject):
-    """Jobs with a title are shown to the user, who can end them."""
+    """Runs jobs in the background. Those with a title are shown to the user, who can end them."""
 
     posted = Signal(object)
     changed = Signal()
@@ -94,6 +98,7 @@ class Jobs(QObject):
             self._latest[replaces] = job
 
         def run() -> None:
+            """Do the work on a pool thread, and post its result or its error."""
             try:
                 with suppress(Cancelled, Stopped, ProjectUnusable):  # `FileWatch` reports the last
                     job.progress.check()
@@ -112,8 +117,9 @@ class Jobs(QObject):
         return job
 
     def _forget(self, job: Job) -> None:
+        """Drop a job that has ended from the lists."""
         self._running.remove(job)
-        self._latest = {key: each for key, each in self._latest.items() if each is not job}
+        self._latest = {key: other for key, other in self._latest.items() if other is not job}
         if job.title:
             self.changed.emit()
 

@@ -1,4 +1,4 @@
-"""One part's line search, step by step: the paper's Fig. 3, and how the bracket closes."""
+"""An animation of one part's line search for its best margin."""
 
 from collections.abc import Sequence
 
@@ -16,15 +16,15 @@ _PACE = 380  # milliseconds a step: the solver itself is too quick to watch
 
 
 class LineSearchView(QWidget):
+    """Plots of the objective at each margin tried, and of the margin as the solver goes on, with a replay."""
+
     caught_up = Signal()  # the last step has been shown for a moment
 
     def __init__(self) -> None:
         super().__init__()
         self.steps: Sequence[SearchStep] = ()
-        self._objective, self._convergence = (
-            ThemedPlot("Margin γ", "Objective f(γ)"),
-            ThemedPlot("Solver iterations", "Margin γ"),
-        )
+        self._objective = ThemedPlot("Margin γ", "Objective f(γ)")
+        self._convergence = ThemedPlot("Solver iterations", "Margin γ")
         tint = QColor(BLUE)
         tint.setAlpha(26)
         self._region = pg.LinearRegionItem(movable=False, brush=tint, pen=pg.mkPen(None))
@@ -68,7 +68,7 @@ class LineSearchView(QWidget):
         return self._timer.isActive()
 
     def show_search(self, steps: Sequence[SearchStep], *, keep_place: bool = False) -> None:
-        """Show a search whole. With `keep_place`, it is the one on show, grown longer."""
+        """Show all of a search's steps. With `keep_place`, they continue the search that is being played."""
         self.steps = steps
         self.slider.setRange(1, max(1, len(steps)))
         for control in (self.replay, self.slider):
@@ -80,7 +80,8 @@ class LineSearchView(QWidget):
             self.slider.setValue(len(steps))
         self._plots.setCurrentIndex(bool(steps))
         if steps:
-            margins, objectives = [edge for step in steps for edge in step.region], [s.objective for s in steps]
+            margins = [edge for step in steps for edge in step.region]
+            objectives = [step.objective for step in steps]
             low, high = min(margins) * 0.99, max(margins) * 1.01
             spread = max(np.ptp(objectives), 1e-3 * high)
             self._objective.setRange(
@@ -94,6 +95,7 @@ class LineSearchView(QWidget):
         self._timer.start()
 
     def _advance(self) -> None:
+        """Play the next step, or signal that the last has been seen."""
         if self.slider.value() < len(self.steps):
             self.slider.setValue(self.slider.value() + 1)
         else:
@@ -101,6 +103,7 @@ class LineSearchView(QWidget):
             self.caught_up.emit()
 
     def _draw(self) -> None:
+        """Draw the steps up to the slider's, with the trust region and the parabola of the last."""
         shown = self.steps[: self.slider.value()]
         self._region.setVisible(bool(shown))
         self._path.setData(np.cumsum([step.iterations for step in shown]), [step.margin for step in shown])
@@ -109,28 +112,23 @@ class LineSearchView(QWidget):
             self._points.clear()
             self._caption.setText("")
             return
-        last, best = shown[-1], max(shown, key=lambda step: step.objective)
+        last = shown[-1]
+        best = max(shown, key=lambda step: step.objective)
         self._region.setRegion(last.region)
         if last.pattern:
             low, high = self._objective.viewRange()[0]
             span = np.linspace(low, high, 120)
             self._curve.setData(span, np.polyval(parabola([shown[index] for index in last.pattern]), span))
         ended = len(shown) == len(self.steps)
-        spots = [
-            {
-                "pos": (step.margin, step.objective),
-                "size": 20 if ended and step is best else 11,
-                "symbol": "star" if ended and step is best else "o",
-                "brush": GREEN
-                if ended and step is best
-                else BLUE
-                if step is last
-                else ORANGE
-                if index in last.pattern
-                else GREY,
-            }
-            for index, step in enumerate(shown)
-        ]
+        spots = []
+        for index, step in enumerate(shown):
+            if ended and step is best:
+                style = {"size": 20, "symbol": "star", "brush": GREEN}
+            elif step is last:
+                style = {"size": 11, "symbol": "o", "brush": BLUE}
+            else:
+                style = {"size": 11, "symbol": "o", "brush": ORANGE if index in last.pattern else GREY}
+            spots.append({"pos": (step.margin, step.objective), **style})
         self._points.setData(spots)
         told = best if ended else last
         lead = f"Best of {counted(len(shown), 'solve')}" if ended else f"Solve {len(shown)} of {len(self.steps)}"

@@ -6,7 +6,7 @@ from gmmex.gui.common import theme
 from gmmex.gui.common.pictures import on_screen
 from gmmex.gui.common.session import Session
 from gmmex.records import ObjectBox
-from gmmex.store import labels
+from gmmex.workflows.dataset.contents import read_objects
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 
@@ -14,9 +14,10 @@ from gmmex_core.geometry.boxes import Box
 def match_crop(
     session: Session, image_id: int, box: Box, taken: tuple[Box, ...] = (), surround: float = 0.2, side: int = 160
 ) -> QImage | None:
-    """Labelled objects and the `taken` boxes are drawn too, so that a second box on one thing shows as such.
+    """Return a picture of a match in its surroundings, or None while it is being made.
 
-    `surround` is the margin on each side, as a share of the box's size.
+    Labelled objects and the `taken` boxes are drawn too, so that a second box on one thing shows as such. `surround` is
+    the margin on each side, as a share of the box's size.
     """
     if (image := session.images.get(image_id)) is None:
         return None
@@ -27,8 +28,7 @@ def match_crop(
         picture = session.pictures.cut(image, region, side=side, enlarge=True)
         zoom = picture.width() / max(1, region[2] - region[0])
         view = QTransform().scale(zoom, zoom).translate(-region[0], -region[1])
-        with session.project.reading() as db:
-            others = [*taken, *(each.box for each in labels.list_objects(db, image_id=image_id))]
+        others = [*taken, *(shape.box for shape in read_objects(session.project, image_id))]
         with QPainter(picture) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             width = 2.5 + side / 300  # it is shown at half its size

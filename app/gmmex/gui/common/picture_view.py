@@ -12,6 +12,8 @@ from gmmex.gui.common.tiles import draw_fitted
 
 
 class _View(QWidget):
+    """A widget that paints whatever picture a function gives."""
+
     def __init__(self, picture: Callable[[], QImage | None]) -> None:
         super().__init__()
         self._picture = picture
@@ -24,8 +26,9 @@ class _View(QWidget):
 def titled_picture(
     pictures: Pictures, title: str, size: QSize, picture: Callable[[], QImage | None], tip: str = ""
 ) -> QLayout:
-    """`picture` is asked whenever the view is painted: update its parent when the answer changes."""
-    view, caption = _View(picture), widgets.label(title, "muted")
+    """Lay out a picture above its title. `picture` is called at each paint, so update the parent when it changes."""
+    view = _View(picture)
+    caption = widgets.label(title, "muted")
     view.setFixedSize(size)
     view.setToolTip(tip)
     pictures.arrived.connect(view.update)

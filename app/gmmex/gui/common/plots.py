@@ -30,12 +30,15 @@ GREY = SERIES[-1]
 
 
 def pen_of(colour: str, width: float = 2) -> QPen:
-    """pyqtgraph's widths are in the screen's own pixels, which at 200% are half as large."""
+    """Make a pen whose width is in logical pixels.
+
+    pyqtgraph's own are device pixels, which at 200% are half as large.
+    """
     return pg.mkPen(colour, width=width * QGuiApplication.primaryScreen().devicePixelRatio())
 
 
 class ThemedPlot(pg.PlotWidget):
-    """A still plot with named axes."""
+    """A plot with named axes, in the theme's colours, that cannot be zoomed or panned."""
 
     def __init__(self, x: str, y: str) -> None:
         super().__init__(background=None, enableMenu=False)
@@ -47,6 +50,7 @@ class ThemedPlot(pg.PlotWidget):
         self._recolour()
 
     def _recolour(self) -> None:
+        """Give the axes the current theme's colours."""
         for side, name in self._names.items():
             axis = self.getAxis(side)
             axis.setPen(theme.colours.border)
@@ -56,11 +60,11 @@ class ThemedPlot(pg.PlotWidget):
             axis.setStyle(maxTickLevel=1, maxTextLevel=0)
 
     def legend(self, corner: tuple[int, int]) -> pg.LegendItem:
-        """`corner` is the offset from the nearest corner: negative from the right or the bottom."""
+        """Add a legend. `corner` is its offset from the nearest corner: negative from the right or the bottom."""
         return self.addLegend(offset=corner, labelTextColor=GREY, verSpacing=-4)
 
     def save(self, path: Path) -> None:
-        """As SVG if the name ends so, and otherwise as PNG at twice the size."""
+        """Write the plot as SVG if the name ends so, and otherwise as PNG at twice the size."""
 
         def paint(device: QPaintDevice, area: QRectF) -> None:
             with QPainter(device) as painter:

@@ -4,21 +4,19 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
 from gmmex.gui.common.jobs import Job, Jobs
 from gmmex.gui.common.pictures import Pictures, tones
-from gmmex.records import Category, ExemplarBox, ImageInfo, ObjectBox, Proposal, Record
-from gmmex.store import images, labels, models, parts
-from gmmex.store.categories import list_categories
-from gmmex.store.models import ModelInfo
+from gmmex.records import Category, ExemplarBox, ImageInfo, ModelInfo, ObjectBox, Proposal, Record
 from gmmex.store.project import Project
+from gmmex.workflows.dataset.contents import ProjectContents, read_categories, read_contents
 from gmmex.workflows.dataset.removing import delete_unused_files
 from gmmex.workflows.dataset.selection import training_images
+from gmmex.workflows.models.managing import ModelChoice, choose_model, free_model_name, read_models, set_parts_enabled
 from gmmex_core.errors import GmmexError
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.parts.part import Part
@@ -28,16 +26,13 @@ if TYPE_CHECKING:
 
 
 def _version(model: ModelInfo) -> tuple[object, ...]:
+    """Return what changes whenever a model is trained again, or one of its images is removed."""
     return model.id, model.created, model.removed_digests
 
 
-class _Contents(NamedTuple):
-    images: dict[int, ImageInfo]
-    categories: dict[int, Category]
-    counts: dict[type, dict[int, int]]
-
-
 class Session(QObject):
+    """The open project as the window holds it: its images, categories and models, and the current one of each."""
+
     contents_changed = Signal()  # the images or the categories
     image_changed = Signal()
     model_changed = Signal()  # the list of models, or the current one's parts
@@ -52,7 +47,8 @@ class Session(QObject):
 
     def __init__(self, parent: QObject, project: Project, jobs: Jobs) -> None:
         super().__init__(parent)
-        self.project, self.jobs = project, jobs
+        self.project = project
+        self.jobs = jobs
         self.pictures = Pictures(self, project, jobs)
         self.images: dict[int, ImageInfo] = {}
         self.categories: dict[int, Category] = {}
@@ -68,6 +64,10 @@ class Session(QObject):
         self._reloading: Job | None = None
 
     @property
+    def contents(self) -> ProjectContents:
+        return ProjectContents(self.images, self.categories, self.counts)
+
+    @property
     def image(self) -> ImageInfo | None:
         return None if self.image_id is None else self.images[self.image_id]
 
@@ -80,9 +80,9 @@ class Session(QObject):
         """The current model, with the others of its set."""
         model = self.model
         return [
-            each
-            for each in self.models
-            if model and (each == model or (model.set_name and each.set_name == model.set_name))
+            other
+            for other in self.models
+            if model and (other == model or (model.set_name and other.set_name == model.set_name))
         ]
 
     @property
@@ -98,28 +98,22 @@ class Session(QObject):
     def reload(self) -> None:
         """Read the images and categories again, in the background."""
 
-        def take(contents: _Contents) -> None:
-            with self.project.reading() as db:  # they are few, and the user may have added one meanwhile
-                categories = {category.id: category for category in list_categories(db)}
-            self._take_contents(contents._replace(categories=categories))
+        def take(contents: ProjectContents) -> None:
+            # The categories are read again: they are few, and the user may have added one meanwhile.
+            self._take_contents(contents._replace(categories=read_categories(self.project)))
 
-        self._reloading = self.jobs.start(self, lambda job: self._read_contents(), take, replaces=(self, "images"))
+        self._reloading = self.jobs.start(
+            self, lambda job: read_contents(self.project), take, replaces=(self, "images")
+        )
 
     def reload_now(self) -> None:
         """Read the images and categories again at once, so that no view goes on showing one that has been removed."""
         if self._reloading:
             self._reloading.drop()
-        self._take_contents(self._read_contents())
+        self._take_contents(read_contents(self.project))
 
-    def _read_contents(self) -> _Contents:
-        with self.project.reading() as db:
-            return _Contents(
-                {image.id: image for image in images.list_images(db)},
-                {category.id: category for category in list_categories(db)},
-                {kind: labels.count_of(db, kind, "image_id") for kind in self.counts},
-            )
-
-    def _take_contents(self, contents: _Contents) -> None:
+    def _take_contents(self, contents: ProjectContents) -> None:
+        """Take newly read contents, and move to another image if the current one has gone."""
         self.images, self.categories, self.counts = contents
         shown = self.image_id
         if not self.images:
@@ -135,12 +129,10 @@ class Session(QObject):
     def catch_up(self) -> None:
         """Show what commands have done meanwhile to the images, labels and models."""
 
-        def read(job: Job) -> tuple[_Contents, list[ModelInfo]]:
-            contents = self._read_contents()
-            with self.project.reading() as db:
-                return contents, models.list_models(db)
+        def read(job: Job) -> tuple[ProjectContents, list[ModelInfo]]:
+            return read_contents(self.project), read_models(self.project)
 
-        def take(result: tuple[_Contents, list[ModelInfo]]) -> None:
+        def take(result: tuple[ProjectContents, list[ModelInfo]]) -> None:
             stored, listed = result
             same_counts = all(Counter(stored.counts[kind]) == Counter(own) for kind, own in self.counts.items())
             if same_counts and (stored.images, stored.categories) == (self.images, self.categories):
@@ -154,20 +146,20 @@ class Session(QObject):
             self.jobs.start(self, read, take, replaces=(self, "catching up"))
 
     def reload_categories(self) -> None:
-        with self.project.reading() as db:
-            self.categories = {category.id: category for category in list_categories(db)}
+        """Read the categories again at once."""
+        self.categories = read_categories(self.project)
         self.contents_changed.emit()
 
     def count(self, added: Sequence[Record], removed: Sequence[Record]) -> None:
+        """Update the counts of shapes on each image after an edit."""
         for change, records in ((1, added), (-1, removed)):
             for (kind, image_id), number in Counter([(type(record), record.image_id) for record in records]).items():
                 if (counts := self.counts.get(kind)) is not None:
                     counts[image_id] = counts.get(image_id, 0) + change * number
 
     def free_name(self, stem: str) -> str:
-        """For a new model."""
-        taken = {name for model in self.models for name in (model.name, model.set_name)}
-        return next(name for number in count(1) if (name := f"{stem} {number}") not in taken)
+        """Return a name for a new model that starts with `stem`."""
+        return free_model_name(self.models, stem)
 
     def select_image(self, image_id: int) -> None:
         if image_id != self.image_id and image_id in self.images:
@@ -175,6 +167,7 @@ class Session(QObject):
             self.image_changed.emit()
 
     def show_place(self, image_id: int, box: Box) -> None:
+        """Ask for a box to be shown in its image."""
         if image_id in self.images:
             self.select_image(image_id)
             self.place_wanted.emit(box)
@@ -184,19 +177,10 @@ class Session(QObject):
     def load_model(self, name: str | None = None, show: int | None = None) -> None:
         """Make the model of this name the current one, or else the newest. `show` opens one of its parts."""
 
-        def read(job: Job) -> tuple:
-            with self.project.reading() as db:
-                listed = models.list_models(db)
-                chosen = next(
-                    (each for each in listed if name in (each.name, each.set_name or each.name)),
-                    listed[-1] if listed else None,
-                )
-                model_id = chosen.id if chosen else 0
-                return listed, chosen, parts.list_parts(db, model_id), parts.disabled_parts(db, model_id)
-
-        def take(result: tuple) -> None:
+        def take(result: ModelChoice) -> None:
             self.models, self.model, self.parts, self.disabled = result
-            self.part_index, self._applied = max(0, min(show or 0, len(self.parts) - 1)), {}
+            self.part_index = max(0, min(show or 0, len(self.parts) - 1))
+            self._applied = {}
             if self.model and max(self.model.image_ids, default=0) > max(self.images, default=0):
                 self.reload()  # a command has added images meanwhile
             self.model_changed.emit()
@@ -204,7 +188,7 @@ class Session(QObject):
             if show is not None:
                 self.part_wanted.emit()
 
-        self.jobs.start(self, read, take, replaces=(self, "model"))
+        self.jobs.start(self, lambda job: choose_model(self.project, name), take, replaces=(self, "model"))
 
     def select_part(self, index: int) -> None:
         if index != self.part_index and 0 <= index < len(self.parts):
@@ -212,6 +196,7 @@ class Session(QObject):
             self.part_changed.emit()
 
     def show_part(self, index: int, model: ModelInfo | None = None) -> None:
+        """Ask for a part to be shown, first loading its model if that is not the current one."""
         if model and self.model and model.id != self.model.id:
             self.load_model(model.name, index)
         else:
@@ -219,33 +204,37 @@ class Session(QObject):
             self.part_wanted.emit()
 
     def set_enabled(self, indices: Sequence[int], enabled: bool) -> None:
+        """Enable or disable some of the current model's parts."""
         assert self.model is not None
-        with self.project.writing() as db:
-            parts.set_enabled(db, self.model.id, indices, enabled)
+        set_parts_enabled(self.project, self.model, indices, enabled)
         self.disabled = self.disabled - set(indices) if enabled else self.disabled | set(indices)
         self._applied = {}
         self.part_status_changed.emit()
 
     def applied_model(self, model: ModelInfo) -> "Callable[[], tuple[Model, list[int]]]":
-        """A function for jobs to call: it gives a model with its enabled parts, and their numbers."""
+        """Return a function for jobs to call, which loads a model once and gives it with its enabled parts' numbers."""
 
         def load() -> "tuple[Model, list[int]]":
-            from gmmex.workflows.models.loading import load_stored_model
+            from gmmex.workflows.models.loading import load_project_model
 
-            with self.project.reading() as db:
-                return load_stored_model(db, model)
+            return load_project_model(self.project, model)
 
         return self._applied.setdefault(model.id, cache(load))
 
     def exemplar_of(self, part: Part) -> QImage | None:
-        """A part's exemplar. If the part was imported, or that image removed, its own picture stands in."""
+        """Return a crop of a part's exemplar.
+
+        If the part was imported, or that image removed, its own picture stands in.
+        """
         if part.exemplar and part.exemplar.image in self.images:
             return self.crop(part.exemplar.image, part.exemplar.box)
         return self.picture_of(part)
 
     def picture_of(self, part: Part) -> QImage | None:
+        """Return the picture of what a part's filter looks for, or None while it is being made."""
         return self.pictures.get(part, lambda: tones(part.picture))
 
     def crop(self, image_id: int, box: Box, mirrored: bool = False) -> QImage | None:
+        """Return a crop of an image, or None while it is being made or if the image has been removed."""
         image = self.images.get(image_id)
         return self.pictures.crop(image, box, mirrored) if image else None

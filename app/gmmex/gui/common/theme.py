@@ -29,6 +29,8 @@ EITHER_MUTED = "#7d8794"  # for what does not follow a change of theme
 
 @dataclass(frozen=True)
 class Colours:
+    """The colours of one theme, as #rrggbb, by what they are used for."""
+
     window: str
     panel: str
     field: str
@@ -79,23 +81,25 @@ colours = LIGHT
 
 
 def category_colour(category: Category | None) -> QColor:
+    """Return a category's own colour, or else one from the palette."""
     palette = list(CATEGORY_COLOURS.values())
     return QColor((category.colour or palette[(category.id - 1) % len(palette)]) if category else palette[0])
 
 
 def icon(name: str, colour: str | QColor | None = None) -> QIcon:
-    """An icon of the Material Design set."""
+    """Return an icon of the Material Design set."""
     on = colour or colours.accent
     return qtawesome.icon(f"mdi6.{name}", color=colour or colours.text, color_on=on, color_disabled=colours.border)
 
 
 def set_icon(target: QAction | QAbstractButton, name: str) -> None:
-    """Give an icon that follows the theme."""
+    """Give an action or a button an icon that follows the theme."""
     target.setProperty("glyph", name)
     target.setIcon(icon(name, colours.on_accent if target.property("role") == "primary" else None))
 
 
 def toggle() -> None:
+    """Switch between the light and the dark theme, and remember the choice."""
     QSettings().setValue("theme", "light" if colours is DARK else "dark")
     apply()
 
@@ -106,26 +110,26 @@ def apply() -> None:
     app = QApplication.instance()
     assert isinstance(app, QApplication)
     desktop = "dark" if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
-    colours = c = DARK if QSettings().value("theme", desktop) == "dark" else LIGHT
+    colours = DARK if QSettings().value("theme", desktop) == "dark" else LIGHT
     role = QPalette.ColorRole
-    palette = QPalette(QColor(c.panel), QColor(c.window))
+    palette = QPalette(QColor(colours.panel), QColor(colours.window))
     for roles, colour in (
-        ((role.WindowText, role.Text, role.ButtonText, role.HighlightedText), c.text),
-        ((role.Base,), c.panel),
-        ((role.AlternateBase,), c.hover),
-        ((role.PlaceholderText,), c.muted),
-        ((role.Highlight,), c.selected),
-        ((role.Accent, role.Link), c.accent),
+        ((role.WindowText, role.Text, role.ButtonText, role.HighlightedText), colours.text),
+        ((role.Base,), colours.panel),
+        ((role.AlternateBase,), colours.hover),
+        ((role.PlaceholderText,), colours.muted),
+        ((role.Highlight,), colours.selected),
+        ((role.Accent, role.Link), colours.accent),
     ):
-        for each in roles:
-            palette.setColor(each, QColor(colour))
-    for each in (role.WindowText, role.Text, role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(c.muted))
+        for colour_role in roles:
+            palette.setColor(colour_role, QColor(colour))
+    for colour_role in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, colour_role, QColor(colours.muted))
     if not app.styleSheet():
         app.setStyle("Fusion")
     app.setPalette(palette)
     sheet = Template(gmmex_resources.STYLE_SHEET.read_text("utf-8"))
-    app.setStyleSheet(sheet.substitute(asdict(c), folder=gmmex_resources.FOLDER.as_posix()))
+    app.setStyleSheet(sheet.substitute(asdict(colours), folder=gmmex_resources.FOLDER.as_posix()))
     for window in app.topLevelWidgets():
         targets: list[QAction | QAbstractButton] = [
             *window.findChildren(QAction),

@@ -28,7 +28,7 @@ REMOVED_IMAGE = "A removed image"  # in place of its name
 
 
 def draw_fitted(painter: QPainter, rect: QRect, picture: QImage | None) -> None:
-    """A picture as large as fits, in its own proportions, or a blank while it loads."""
+    """Draw a picture as large as fits in a rectangle, or a blank while it loads."""
     if picture is None:
         painter.fillRect(rect, QColor(theme.colours.line))
         return
@@ -39,6 +39,7 @@ def draw_fitted(painter: QPainter, rect: QRect, picture: QImage | None) -> None:
 
 
 def draw_text(painter: QPainter, rect: QRect, text: str, colour: str, align: Qt.AlignmentFlag) -> None:
+    """Draw one line of text, shortened in the middle if it does not fit."""
     painter.setPen(QColor(colour))
     elided = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, rect.width())
     painter.drawText(rect, align | Qt.AlignmentFlag.AlignVCenter, elided)
@@ -46,6 +47,8 @@ def draw_text(painter: QPainter, rect: QRect, text: str, colour: str, align: Qt.
 
 @dataclass(frozen=True)
 class TileContent:
+    """The pictures and text that one tile of a `TileView` shows."""
+
     pictures: Sequence[QImage | None]  # side by side
     caption: str
     detail: str = ""  # muted
@@ -56,16 +59,22 @@ class TileContent:
 
 
 class _Painter(QStyledItemDelegate):
+    """The delegate that paints a `TileView`'s tiles."""
+
     def __init__(self, view: "TileView", size: QSize, beside: bool) -> None:
         super().__init__(view)
-        self._view, self.size, self._beside = view, size, beside
+        self._view = view
+        self.size = size
+        self._beside = beside
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         below = 0 if self._beside else self._view.fontMetrics().height() + theme.SMALL
         return self.size + QSize(theme.GAP + theme.SMALL, theme.GAP + theme.SMALL + below)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        tile, colours = self._view.describe(self._view.items[index.row()]), theme.colours
+        """Paint one tile: its highlight, its pictures and its captions."""
+        tile = self._view.describe(self._view.items[index.row()])
+        colours = theme.colours
         if index == self._view.currentIndex() and not self._view.selectionModel().hasSelection():
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(QColor(colours.accent), 2))
@@ -102,9 +111,9 @@ class _Painter(QStyledItemDelegate):
 
 
 class TileView(QListView):
-    """Shows any items, as `describe` says. Only the tiles in sight are described.
+    """A grid that shows any items as tiles. `describe` is asked only about those that are in sight.
 
-    With `beside` it is a list whose captions stand beside the pictures.
+    With `beside`, it is a list whose captions stand beside the pictures.
     """
 
     chosen = Signal(object)  # by a click or an arrow key
@@ -155,8 +164,9 @@ class TileView(QListView):
         return [self.items[row] for row in self.selected_rows]
 
     def set_items(self, items: Sequence[Any]) -> None:
-        """The selection and the scroll stay on their rows, as far as those remain."""
-        rows, self._quiet = self._rows.rowCount(), True
+        """Replace the items. The selection and the scroll stay on their rows, as far as those remain."""
+        rows = self._rows.rowCount()
+        self._quiet = True
         if len(items) < rows:
             if self.currentIndex().row() >= len(items):
                 self.setCurrentIndex(QModelIndex())
@@ -168,7 +178,7 @@ class TileView(QListView):
         self.repaint_tiles()
 
     def last_in_sight(self) -> int:
-        """The row of the last tile that shows whole."""
+        """Return the row of the last tile that shows whole."""
         rows = range(len(self.items))
         return (
             bisect(rows, self.viewport().height(), key=lambda row: self.visualRect(self._rows.index(row)).bottom()) - 1
@@ -188,6 +198,7 @@ class TileView(QListView):
             self.move_to(self.items.index(item) if item in self.items else -1)
 
     def viewportEvent(self, event: QEvent) -> bool:
+        """Show a tile's tooltip."""
         if isinstance(event, QHelpEvent) and (index := self.indexAt(event.pos())).isValid():
             tile = self.describe(self.items[index.row()])
             QToolTip.showText(
@@ -202,6 +213,7 @@ class TileView(QListView):
             self.chosen.emit(self.items[current.row()])
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        """Paint the tiles, or the placeholder text if there are none."""
         super().paintEvent(event)
         if not self.items:
             with QPainter(self.viewport()) as painter:

@@ -26,14 +26,14 @@ Item = QWidget | QLayout | int | None  # a number is a gap, and STRETCH takes up
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    """A label that never reads its text as HTML."""
+    """Make a label that never reads its text as HTML."""
     made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     made.setProperty("role", role)
     return made
 
 
 class ElidedLabel(QLabel):
-    """One line that gives way when room is short."""
+    """A label of one line, which is shortened when room is short."""
 
     def __init__(self, role: str = "") -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
@@ -47,11 +47,12 @@ class ElidedLabel(QLabel):
 
 
 def tooltip(text: str) -> str:
-    """Plain text as a tooltip, which Qt would otherwise read as HTML if it looked like it."""
+    """Escape plain text for a tooltip, which Qt would otherwise read as HTML if it looked like it."""
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"
 
 
 def button(text: str, icon: str, on_click: Callable[[], object], role: str = "") -> QPushButton:
+    """Make a push button. `role` chooses its look in the style sheet."""
     made = QPushButton(text)
     made.setProperty("role", role)
     if icon:
@@ -61,6 +62,7 @@ def button(text: str, icon: str, on_click: Callable[[], object], role: str = "")
 
 
 def tool_button(action: QAction, style: Qt.ToolButtonStyle = Qt.ToolButtonStyle.ToolButtonIconOnly) -> QToolButton:
+    """Make a button for an action, which never takes the focus."""
     made = QToolButton(toolButtonStyle=style)
     made.setIconSize(ICON)
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -69,13 +71,13 @@ def tool_button(action: QAction, style: Qt.ToolButtonStyle = Qt.ToolButtonStyle.
 
 
 def combo(characters: int = 10) -> QComboBox:
-    """A drop-down list whose width does not depend on what users have called things."""
+    """Make a drop-down list whose width does not depend on what users have called things."""
     policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
     return QComboBox(sizeAdjustPolicy=policy, minimumContentsLength=characters, maxVisibleItems=20)
 
 
 def fill(box: QComboBox, items: Iterable[tuple[str, object]], current: object) -> None:
-    """Replace the (text, data) items without a signal, and choose `current` if it is among them."""
+    """Replace a drop-down list's (text, data) items without a signal, and choose `current` if it is among them."""
     with QSignalBlocker(box):
         box.clear()
         for text, data in items:
@@ -84,6 +86,7 @@ def fill(box: QComboBox, items: Iterable[tuple[str, object]], current: object) -
 
 
 def _box(direction: QBoxLayout.Direction, items: Iterable[Item], margin: int, gap: int, grow: Item) -> QBoxLayout:
+    """Lay out widgets, layouts and gaps in one direction. The item `grow` takes up spare room."""
     layout = QBoxLayout(direction)
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(gap)
@@ -100,14 +103,17 @@ def _box(direction: QBoxLayout.Direction, items: Iterable[Item], margin: int, ga
 
 
 def row(*items: Item, margin: int = 0, gap: int = theme.GAP, grow: Item = None) -> QBoxLayout:
+    """Lay out items from left to right. The item `grow` takes up spare room."""
     return _box(QBoxLayout.Direction.LeftToRight, items, margin, gap, grow)
 
 
 def column(*items: Item, margin: int = 0, gap: int = theme.GAP, grow: Item = None) -> QBoxLayout:
+    """Lay out items from top to bottom. The item `grow` takes up spare room."""
     return _box(QBoxLayout.Direction.TopToBottom, items, margin, gap, grow)
 
 
 def frame(layout: QLayout, role: str = "") -> QFrame:
+    """Wrap a layout in a widget. `role` chooses its look in the style sheet."""
     made = QFrame()
     made.setProperty("role", role)
     made.setLayout(layout)
@@ -115,7 +121,7 @@ def frame(layout: QLayout, role: str = "") -> QFrame:
 
 
 def splitter(panes: dict[QWidget, int], name: str) -> QSplitter:
-    """Panes side by side, with their first widths. The widest takes up any change. They are remembered by `name`."""
+    """Put panes side by side at their first widths. The widest takes up any change, and `name` remembers the sizes."""
     made = QSplitter(handleWidth=1, childrenCollapsible=False)
     for index, (pane, width) in enumerate(panes.items()):
         made.addWidget(pane)
@@ -128,10 +134,12 @@ def splitter(panes: dict[QWidget, int], name: str) -> QSplitter:
 
 
 def empty_state(icon: str, heading: str, advice: str, *buttons: QWidget) -> QFrame:
-    """What a view shows when it has nothing else: what to do next."""
-    picture, title, text = label(), label(heading, "heading"), label(advice, "muted", wrap=True)
+    """Make the page that a view shows when it has no content, which says what to do next."""
+    picture = label()
+    title = label(heading, "heading")
+    text = label(advice, "muted", wrap=True)
     picture.setPixmap(theme.icon(icon, theme.EITHER_MUTED).pixmap(56))
-    for each in (picture, title, text):
-        each.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    for widget in (picture, title, text):
+        widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
     items = STRETCH, picture, title, text, theme.GAP, row(STRETCH, *buttons, STRETCH), STRETCH
     return frame(column(*items, margin=theme.LARGE))

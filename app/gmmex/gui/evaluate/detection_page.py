@@ -1,4 +1,4 @@
-"""Detection: precision against recall, the paper's Table 2, and the errors."""
+"""The page of detection results: precision against recall, AP by category, and the mistakes."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class DetectionPage(Page):
+    """The precision-recall curves of all models, beside one model's false positives and misses."""
+
     plot: ThemedPlot
 
     def __init__(self, session: Session) -> None:
@@ -31,10 +33,11 @@ class DetectionPage(Page):
         )
         self.false_positives.placeholder = "No wrong detection passes the threshold."
         self.misses.placeholder = "Every object was found."
-        self.by_category, self.figures = TableView(), TableView()
+        self.by_category = TableView()
+        self.figures = TableView()
         self.tabs = QTabWidget()
-        for each in (self.false_positives, self.misses, self.by_category, self.figures):
-            self.tabs.addTab(widgets.frame(widgets.column(theme.SMALL, each)), "")
+        for view in (self.false_positives, self.misses, self.by_category, self.figures):
+            self.tabs.addTab(widgets.frame(widgets.column(theme.SMALL, view)), "")
         self.tabs.setTabText(2, "By category")
         self.tabs.setTabText(3, "Figures")
         titles = (
@@ -52,6 +55,7 @@ class DetectionPage(Page):
             gallery.opened.connect(lambda mistake: session.show_place(mistake.image.id, mistake.box))
 
     def show_results(self, results: Sequence["DetectionResult"], focus: "DetectionResult") -> None:
+        """Plot every result, and list the mistakes and figures of `focus`."""
         from gmmex.workflows.evaluate import detection_scores  # loaded by now, with the results
 
         self.plot.clear()
@@ -69,7 +73,9 @@ class DetectionPage(Page):
         ):
             gallery.set_items(mistakes)
             self.tabs.setTabText(place, f"{title} ({len(mistakes):,})")
-        self.details = detection_scores.table_of([each for each in results if each.model_name == focus.model_name])
+        self.details = detection_scores.table_of(
+            [result for result in results if result.model_name == focus.model_name]
+        )
         self.by_category.show_table(detection_scores.comparison(results))
         self.figures.show_table(focus.table().turned("figure"))
 

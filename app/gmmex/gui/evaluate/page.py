@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Page(QWidget):
-    """`focus` is the result whose details are shown."""
+    """The base of the pages that each show the results of one task."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -25,14 +25,17 @@ class Page(QWidget):
         self.details = Table((), ())
 
     def show_results(self, results: Sequence[Any], focus: Any) -> None:
+        """Show every model's result, and the details of the one that is the `focus`."""
         raise NotImplementedError
 
     def open_object(self, scored_on: "EvaluationSet", index: int) -> None:
+        """Show one of the scored objects in its image."""
         instance = scored_on.data.instances[index]
         self.session.show_place(scored_on.data.images[instance.image].id, instance.box)
 
 
 def card(heading: QWidget, content: QWidget) -> QWidget:
+    """Put a widget under its heading, on a card."""
     return widgets.frame(widgets.column(heading, content, margin=theme.GAP + theme.SMALL, grow=content), "card")
 
 

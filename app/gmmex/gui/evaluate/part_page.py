@@ -1,4 +1,4 @@
-"""Part localisation: the paper's Fig. 5, and each part's AP."""
+"""The page of part localisation results: each part's average precision."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -17,11 +17,14 @@ if TYPE_CHECKING:
 
 
 class PartPage(Page):
+    """A plot of every model's parts by their AP, beside one model's table."""
+
     plot: ThemedPlot
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.plot, self.table = ThemedPlot("Parts, best first", "Average precision (%)"), TableView()
+        self.plot = ThemedPlot("Parts, best first", "Average precision (%)")
+        self.table = TableView()
         self.plot.legend((-8, 4))
         self._title = widgets.ElidedLabel("heading")
         left = card(widgets.label("Each part's AP", "heading"), self.plot)
@@ -33,10 +36,12 @@ class PartPage(Page):
         )
 
     def show_results(self, results: Sequence["PartResult"], focus: "PartResult") -> None:
+        """Plot every result's parts, the best first, and tabulate those of `focus`."""
         self._focus = focus
         self.plot.clear()
         for result, colour in zip(results, cycle(SERIES), strict=False):
-            ap, order = result.scores.ap, result.ranked()
+            ap = result.scores.ap
+            order = result.ranked()
             style = {
                 "pen": pen_of(colour),
                 "symbolBrush": colour,
@@ -45,14 +50,12 @@ class PartPage(Page):
             }
             curve = self.plot.plot(np.arange(1, len(order) + 1), ap[order], name=legend_name(result.scored_on), **style)
             curve.sigPointsClicked.connect(
-                lambda _, spots, event, r=result, o=order: self.session.show_part(
-                    r.scored_on.part_numbers[o[spots[0].index()]], r.scored_on.info
+                lambda _, spots, event, result=result, order=order: self.session.show_part(
+                    result.scored_on.part_numbers[order[spots[0].index()]], result.scored_on.info
                 )
             )
-        most, best = (
-            max(len(each.scored_on.part_numbers) for each in results),
-            max(np.nanmax(each.scores.ap) for each in results),
-        )
+        most = max(len(result.scored_on.part_numbers) for result in results)
+        best = max(np.nanmax(result.scores.ap) for result in results)
         self.plot.setRange(xRange=(0, most + 1), yRange=(0, max(1.1 * best, 1)))
         self.plot.getAxis("bottom").setTicks(
             [[(rank, str(rank)) for rank in range(1, most + 1)]] if most < 10 else None

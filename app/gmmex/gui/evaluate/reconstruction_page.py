@@ -1,4 +1,4 @@
-"""Reconstruction: the paper's Fig. 6, each box beside every model's reconstruction of it."""
+"""The page of reconstruction results: each box beside every model's reconstruction of it."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -18,10 +18,13 @@ if TYPE_CHECKING:
 
 
 class ReconstructionPage(Page):
+    """A gallery of objects, each with its reconstructions and their correlations."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.gallery = TileView(session.pictures, self._describe, QSize(1, 1))
-        self.order, self._title = widgets.combo(12), widgets.ElidedLabel("heading")
+        self.order = widgets.combo(12)
+        self._title = widgets.ElidedLabel("heading")
         self.order.addItems(["Best first", "Worst first", "In order"])
         self.order.activated.connect(self._rank)
         heading = widgets.frame(widgets.row(self._title, self.order, grow=self._title))
@@ -29,9 +32,13 @@ class ReconstructionPage(Page):
         self.gallery.opened.connect(lambda index: self.open_object(self._focus.scored_on, index))
 
     def show_results(self, results: Sequence["ReconstructionResult"], focus: "ReconstructionResult") -> None:
-        self._focus, self.details = focus, focus.table()
-        self._results = [each for each in results if each.scored_on.data.instances == focus.scored_on.data.instances]
-        self._title.setText("The box, then " + ", ".join(each.scored_on.info.name for each in self._results))
+        """Show `focus` with the other results that were scored on the same objects."""
+        self._focus = focus
+        self.details = focus.table()
+        self._results = [
+            result for result in results if result.scored_on.data.instances == focus.scored_on.data.instances
+        ]
+        self._title.setText("The box, then " + ", ".join(result.scored_on.info.name for result in self._results))
         self.gallery.set_size(QSize(104 * (1 + len(self._results)), 102))
         self._rank()
 
@@ -40,9 +47,12 @@ class ReconstructionPage(Page):
         self.gallery.set_items(np.argsort(sign * self._focus.correlations, kind="stable").tolist())
 
     def _describe(self, index: int) -> TileContent:
-        instance, get = self._focus.scored_on.data.instances[index], self.session.pictures.get
+        """Describe an object's tile: its crop, and then each model's reconstruction."""
+        instance = self._focus.scored_on.data.instances[index]
+        get = self.session.pictures.get
         image = self._focus.scored_on.data.images[instance.image]
-        pictures, notes = [self.session.crop(image.id, instance.box)], [image.name]
+        pictures = [self.session.crop(image.id, instance.box)]
+        notes = [image.name]
         for result in self._results:
             values = result.pictures[index]
             pictures.append(get((result, index), partial(tones, values)))

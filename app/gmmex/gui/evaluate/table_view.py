@@ -13,9 +13,12 @@ _LEFT, _RIGHT = (
 
 
 class _Cells(QAbstractTableModel):
+    """The Qt model of a `Table`. `order` lists its rows as they are sorted."""
+
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
-        self.table, self.order = Table((), ()), list[int]()
+        self.table = Table((), ())
+        self.order = list[int]()
 
     def rowCount(self, parent: Index | None = None) -> int:
         return len(self.order)
@@ -24,6 +27,7 @@ class _Cells(QAbstractTableModel):
         return len(self.table.columns)
 
     def _alignment(self, column: int) -> Qt.AlignmentFlag:
+        """Align a column of numbers to the right, and any other to the left."""
         return _RIGHT if column and not any(isinstance(row[column], str) for row in self.table.rows[:20]) else _LEFT
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
@@ -40,6 +44,7 @@ class _Cells(QAbstractTableModel):
         return self._alignment(section) if role == Qt.ItemDataRole.TextAlignmentRole else None
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        """Sort the rows by one column, with empty cells lowest."""
         if 0 <= column < len(self.table.columns):
             cells = [row[column] for row in self.table.rows]
             self.beginResetModel()
@@ -50,6 +55,8 @@ class _Cells(QAbstractTableModel):
 
 
 class TableView(QTableView):
+    """A view of a `Table`, which a click on a heading sorts."""
+
     row_clicked = Signal(int)  # by its place in the table, however it is sorted
 
     def __init__(self) -> None:
@@ -71,7 +78,9 @@ class TableView(QTableView):
         return self._cells.table
 
     def show_table(self, table: Table) -> None:
+        """Show another table, unsorted."""
         self._cells.beginResetModel()
-        self._cells.table, self._cells.order = table, list(range(len(table.rows)))
+        self._cells.table = table
+        self._cells.order = list(range(len(table.rows)))
         self._cells.endResetModel()
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)

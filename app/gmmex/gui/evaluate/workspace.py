@@ -33,12 +33,15 @@ _ADVICE = {
 
 
 class Evaluate(QStackedWidget):
+    """The workspace in which models are scored and compared."""
+
     def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
         self._session = session
         self.results: dict[str, list[EvaluationResult]] = {task: [] for task in MEASURES}
         self._running = False
-        self.models, self.split = QListWidget(), widgets.combo()
+        self.models = QListWidget()
+        self.split = widgets.combo()
         self.models.setProperty("role", "flat")
         self.models.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.models.setSelectionMode(QListWidget.SelectionMode.NoSelection)
@@ -56,14 +59,16 @@ class Evaluate(QStackedWidget):
             ReconstructionPage(session),
             DetectionPage(session),
         ]
-        self._pages, self._body = QStackedWidget(), QStackedWidget()
+        self._pages = QStackedWidget()
+        self._body = QStackedWidget()
         for (task, measure), page in zip(MEASURES.items(), self.pages, strict=True):
             self.tasks.addTab(measure.title)
             self._pages.addWidget(page)
             go = widgets.button("Evaluate", "play", self._start, "primary")
             self._starters.append(go)
             self._body.addWidget(widgets.empty_state("chart-box-outline", measure.title, _ADVICE[task], go))
-        self.summary, self.scored_on = TableView(), widgets.ElidedLabel("muted")
+        self.summary = TableView()
+        self.scored_on = widgets.ElidedLabel("muted")
         self._body.addWidget(widgets.frame(widgets.column(self.summary, self.scored_on, self._pages, grow=self._pages)))
         self.save_summary = widgets.button(
             "Scores…", "file-delimited-outline", lambda: self._save_table("scores", self.summary.table)
@@ -104,11 +109,14 @@ class Evaluate(QStackedWidget):
         return self.pages[self.tasks.currentIndex()]
 
     def _ticked(self) -> list[str]:
+        """Return the names of the models that are ticked."""
         items = (self.models.item(row) for row in range(self.models.count()))
         return [item.text() for item in items if item.checkState() == Qt.CheckState.Checked]
 
     def _offer(self) -> None:
-        session, ticked = self._session, self._ticked()
+        """List the project's models and splits. A new current model starts ticked."""
+        session = self._session
+        ticked = self._ticked()
         listed = {self.models.item(row).text() for row in range(self.models.count())}
         self.setCurrentIndex(bool(session.models))
         self.models.clear()
@@ -125,15 +133,15 @@ class Evaluate(QStackedWidget):
         self._enable()
 
     def _drop_outdated(self) -> None:
-        """Results of a model that has gone, or whose parts have changed since."""
+        """Drop the results of models that have gone, or whose enabled parts have changed."""
         session = self._session
         enabled = [index for index in range(len(session.parts)) if index not in session.disabled]
         for task, results in self.results.items():
             kept = [
-                r
-                for r in results
-                if r.scored_on.info in session.models
-                and (r.scored_on.info != session.model or r.scored_on.part_numbers == enabled)
+                result
+                for result in results
+                if result.scored_on.info in session.models
+                and (result.scored_on.info != session.model or result.scored_on.part_numbers == enabled)
             ]
             if kept != results:
                 self.results[task] = kept
@@ -145,7 +153,11 @@ class Evaluate(QStackedWidget):
             starter.setText("Evaluating…" if self._running else "Evaluate")
 
     def _start(self) -> None:
-        session, names, task, split = self._session, self._ticked(), self.task, self.split.currentData()
+        """Score the ticked models on the current task, in the background."""
+        session = self._session
+        names = self._ticked()
+        task = self.task
+        split = self.split.currentData()
 
         def work(job: Job) -> str:
             from gmmex.workflows.evaluate.model_scores import evaluate_each
@@ -169,6 +181,7 @@ class Evaluate(QStackedWidget):
         mark(True)
 
     def _take(self, task: str, results: "list[EvaluationResult]") -> None:
+        """Show the results so far, and share the parts' scores with the Parts workspace."""
         self.results[task] = results
         if task == "parts":
             for result in results:
@@ -178,24 +191,21 @@ class Evaluate(QStackedWidget):
         self._show(0)
 
     def _show(self, focus: int) -> None:
-        results, measure = self.results[self.task], MEASURES[self.task]
+        """Show the current task's results, with the details of the one at index `focus`."""
+        results = self.results[self.task]
+        measure = MEASURES[self.task]
         self._body.setCurrentIndex(len(self.pages) if results else self.tasks.currentIndex())
         for saver in (self.save_summary, self.save_details, self.save_plot):
             saver.setVisible(bool(results) and (saver is not self.save_plot or self.page.plot is not None))
         if not results:
             return
         scored_on = results[focus].scored_on
-        rows = [
-            (
-                b.info.name,
-                b.info.category.name,
-                b.info.detector if self.task == "detection" else b.info.settings.method,
-                len(b.part_numbers),
-                len(b.data.instances),
-                round(score, measure.digits),
-            )
-            for b, score in ((result.scored_on, result.score) for result in results)
-        ]
+        rows = []
+        for result in results:
+            info = result.scored_on.info
+            method = info.detector if self.task == "detection" else info.settings.method
+            counts = len(result.scored_on.part_numbers), len(result.scored_on.data.instances)
+            rows.append((info.name, info.category.name, method, *counts, round(result.score, measure.digits)))
         table = Table(("model", "category", "method", "parts", "objects", measure.name), rows)
         if table != self.summary.table:
             self.summary.show_table(table)
@@ -212,6 +222,7 @@ class Evaluate(QStackedWidget):
         self.page.show_results(results, results[focus])
 
     def _save(self, name: str, kinds: dict[str, str], write: Callable[[Path], None]) -> None:
+        """Ask for a file name, and write to it with `write`."""
         if path := dialogs.choose_new_file(self, "Export", f"{self.task} {name}", kinds):
             try:
                 write(path)

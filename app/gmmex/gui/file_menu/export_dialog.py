@@ -14,10 +14,14 @@ from gmmex.workflows.export.label_export import export_labels, export_warnings
 
 
 class ExportDialog(dialogs.FormDialog):
+    """The dialog that asks for a label format, a split and a folder, and starts the export."""
+
     def __init__(self, parent: QWidget, session: Session) -> None:
         super().__init__(parent, "Export the labels")
         self._session = session
-        self.kind, self.split, self.keypoints = widgets.combo(20), widgets.combo(), QCheckBox("With keypoints")
+        self.kind = widgets.combo(20)
+        self.split = widgets.combo()
+        self.keypoints = QCheckBox("With keypoints")
         widgets.fill(self.kind, [(title, kind) for kind, title in LABEL_FORMATS.items()], QSettings().value("format"))
         widgets.fill(self.split, [("All", None), *((f"Split: {split}", split) for split in session.splits)], None)
         self.keypoints.setChecked(True)
@@ -32,7 +36,7 @@ class ExportDialog(dialogs.FormDialog):
 
     @property
     def _target(self) -> Path:
-        """What is typed is taken from the project's own folder."""
+        """The folder to export into. A relative path starts from the project's own folder."""
         project = self._session.project.path
         typed = Path(self.folder.text().strip() or f"{project.stem} {self.kind.currentData()}")
         return project.parent / (typed.expanduser() if typed.parts[:1] == ("~",) else typed)
@@ -42,6 +46,7 @@ class ExportDialog(dialogs.FormDialog):
             self.folder.setText(str(folder))
 
     def _check(self) -> None:
+        """Say what the export would replace or leave out."""
         self.folder.setPlaceholderText(str(self._target))
         self._replacing = next(self._target.glob("*"), None) is not None
         self.ok.setText("Replace the files" if self._replacing else "Export")
@@ -54,12 +59,16 @@ class ExportDialog(dialogs.FormDialog):
 
     def _labelled_images(self) -> list[ImageInfo]:
         """Return the chosen images that have labels or are finished."""
-        split, object_counts = self.split.currentData(), self._session.counts[ObjectBox]
+        split = self.split.currentData()
+        object_counts = self._session.counts[ObjectBox]
         chosen = (image for image in self._session.images.values() if split in (None, image.split))
         return [image for image in chosen if image.finished or object_counts.get(image.id)]
 
     def accept(self) -> None:
-        session, kind, folder = self._session, self.kind.currentData(), self._target
+        """Close the dialog, and export in the background."""
+        session = self._session
+        kind = self.kind.currentData()
+        folder = self._target
         options = {
             "split": self.split.currentData(),
             "keypoints": self.keypoints.isChecked(),

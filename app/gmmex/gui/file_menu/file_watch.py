@@ -8,19 +8,21 @@ from gmmex.gui.common.jobs import Job
 from gmmex.gui.common.session import Session
 from gmmex.store.errors import ProjectUnusable
 from gmmex.store.project import FileState
+from gmmex.workflows.dataset.contents import check_project_file
 
 _INTERVAL_MILLISECONDS = 250
 
 
 class FileWatch(QObject):
-    """Polls the file, which also works on network drives. It acts only once the file has stopped changing."""
+    """Watches the project's file by polling, which also works on network drives."""
 
     renamed = Signal()
     lost = Signal(object)  # the `ProjectUnusable` that says why the session cannot go on
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._session, self._path = session, session.project.path
+        self._session = session
+        self._path = session.project.path
         self._last_state = self._checked_state = self._state()
         self._timer = QTimer(self, interval=_INTERVAL_MILLISECONDS)
         self._timer.timeout.connect(self._poll)
@@ -33,7 +35,9 @@ class FileWatch(QObject):
             return None
 
     def _poll(self) -> None:
-        project, state = self._session.project, self._state()
+        """Report a rename or a fault, and check a changed file once it has stopped changing."""
+        project = self._session.project
+        state = self._state()
         if project.path != self._path:
             self._path = project.path
             self.renamed.emit()
@@ -47,6 +51,6 @@ class FileWatch(QObject):
             self._session.jobs.start(self, self._try_reading)
 
     def _try_reading(self, job: Job) -> None:
-        """Any transaction follows a rename, or leaves its fault with the project."""
-        with suppress(ProjectUnusable), self._session.project.reading():
-            pass
+        """Try the file in the background. That follows a rename, or records a fault in the project."""
+        with suppress(ProjectUnusable):
+            check_project_file(self._session.project)

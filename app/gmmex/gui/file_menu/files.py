@@ -22,27 +22,31 @@ _RECENT = 8
 
 
 def recent_projects() -> list[Path]:
+    """Return the recently opened projects that still exist, the latest first."""
     stored = QSettings().value("recent", [], list)
     return [path for path in map(Path, stored if isinstance(stored, list) else []) if path.is_file()]
 
 
 def _remember(path: Path) -> None:
+    """Put a project first among the recent ones."""
     recent = dict.fromkeys([path, *recent_projects()])
     QSettings().setValue("recent", [str(project) for project in recent][:_RECENT])
 
 
 class Files(QObject):
-    """Owns the open project's session."""
+    """Opens, closes and imports into projects, and owns the open project's session."""
 
     session_changed = Signal()
     imported = Signal()
 
     def __init__(self, window: QWidget, jobs: Jobs) -> None:
         super().__init__(window)
-        self._window, self._jobs = window, jobs
+        self._window = window
+        self._jobs = jobs
         self.session: Session | None = None
 
     def may_close(self) -> bool:
+        """Return whether the project may be closed, asking the user if that would end a job."""
         running = [job.title for job in self._jobs.shown if job.stoppable]
         return not running or dialogs.confirm(
             self._window, f"{running[0]} is still going on", "Closing the project ends it.", "Close anyway"
@@ -54,7 +58,8 @@ class Files(QObject):
 
     def close(self, successor: Project | None = None) -> None:
         """Close the project, if one is open, and put another in its place."""
-        old, self.session = self.session, Session(self, successor, self._jobs) if successor else None
+        old = self.session
+        self.session = Session(self, successor, self._jobs) if successor else None
         if old:
             self._jobs.drop_all()
         if self.session:
@@ -68,7 +73,7 @@ class Files(QObject):
             old.deleteLater()
 
     def open(self, path: Path, *, create: bool = False) -> bool:
-        """If it cannot be opened, the project that was open stays so."""
+        """Open a project, and return whether that worked. If not, the project that was open stays so."""
         if not self.may_close():
             return False
         try:
@@ -84,6 +89,7 @@ class Files(QObject):
         return True
 
     def _follow_rename(self) -> None:
+        """Show the new name of a project whose file was renamed."""
         if self.session:
             path = self.session.project.path
             _remember(path)
@@ -106,10 +112,12 @@ class Files(QObject):
             dialogs.tell(self._window, "The project was opened again", f"{fault} The window shows what it holds now.")
 
     def _offer_rescue(self, fault: ProjectDamaged) -> None:
+        """Offer to save what can be read from a damaged project, and open the result."""
         text = f"{fault} What can still be read can be saved as a new project. This file stays as it is."
         if not dialogs.confirm(self._window, "The project is damaged", text, "Save what can be read…"):
             return
-        title, name = "Choose where to keep the rescued project", f"{fault.path.stem} rescued"
+        title = "Choose where to keep the rescued project"
+        name = f"{fault.path.stem} rescued"
         path = dialogs.choose_new_file(self._window, title, name, {SUFFIX: "gmmex projects"}, may_replace=False)
         if path is None:
             return
@@ -130,6 +138,7 @@ class Files(QObject):
             self.open(path)
 
     def new(self, name: str = "project") -> bool:
+        """Ask where to keep a new project, and open it. Returns whether one was opened."""
         title = "Choose where to keep the new project"
         path = dialogs.choose_new_file(self._window, title, name, {SUFFIX: "gmmex projects"}, may_replace=False)
         if path and path.exists():
@@ -138,6 +147,7 @@ class Files(QObject):
         return path is not None and self.open(path, create=True)
 
     def open_sample(self) -> None:
+        """Open the sample project, first making it if need be."""
         path = platformdirs.user_data_path("gmmex", ensure_exists=True) / f"sample{SUFFIX}"
 
         def make(job: Job) -> str:

@@ -27,10 +27,17 @@ def start_import(window: QWidget, session: Session, paths: Sequence[Path], optio
 
 
 class _Import:
+    """One import in the window, from planning it to reporting on it."""
+
     def __init__(self, window: QWidget, session: Session, paths: Sequence[Path], options: ImportOptions) -> None:
-        self._window, self._session, self._paths, self._options = window, session, paths, options
+        self._window = window
+        self._session = session
+        self._paths = paths
+        self._options = options
 
     def start(self) -> None:
+        """Plan the import in the background, and carry it out unless the user must be asked."""
+
         def work(job: Job) -> None:
             collection = gather(self._paths, None, None, job.progress.span(0, 0.1))
             plan = plan_import(self._session.project, collection, self._options, job.progress.span(0.1, 0.3))
@@ -49,6 +56,8 @@ class _Import:
         job.post(self._finish, apply_import(self._session.project, plan, progress), plan.collection.report)
 
     def _ask(self, plan: ImportPlan) -> None:
+        """Ask whether to replace or to merge the labels on which the files and the project disagree."""
+
         def resolve(resolution: Resolution) -> None:
             # The question was about these images alone, so the user's edits to the others stay.
             resolved = replace(plan, options=replace(plan.options, resolution=resolution, keep_edits=True))
@@ -71,6 +80,7 @@ class _Import:
         )
 
     def _finish(self, reverse: Edit | None, report: Report) -> None:
+        """Make the import undoable, and tell the user what it did and left out."""
         session = self._session
         if reverse:
             session.edited_in_background.emit(reverse)
@@ -87,7 +97,7 @@ class _Import:
             dialogs.offer(self._window, lines[0], text, self._remedies(report), dismiss="OK", details=details)
 
     def _remedies(self, report: Report) -> dict[str, Callable[[], object]]:
-        """Buttons that import the same files again, in a way that takes what was left out."""
+        """Return buttons, by title, that import the same files again in a way that takes what was left out."""
         remedies = {}
         if report.kept_edits:
             remedies["Restore from the files"] = replace(self._options, resolution=Resolution.REPLACE)

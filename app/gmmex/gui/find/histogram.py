@@ -10,7 +10,7 @@ from gmmex.gui.common.plots import BLUE, GREY, ORANGE, ThemedPlot, pen_of, pg
 
 
 class Histogram(ThemedPlot):
-    """A click or a drag anywhere sets the threshold."""
+    """A histogram of the matches' scores, in which a click or a drag sets the threshold."""
 
     moved = Signal(float)
 
@@ -24,6 +24,7 @@ class Histogram(ThemedPlot):
         self.setToolTip("Drag to set the threshold. Matches below it are hidden, and are not exported.")
 
     def show_scores(self, scores: Sequence[float], threshold: float) -> None:
+        """Draw the scores on a logarithmic scale of counts, in grey below the threshold."""
         counts, edges = np.histogram(scores, 30)
         brushes = [BLUE if edge > threshold else GREY for edge in edges[1:]]
         self._bars.setOpts(

@@ -17,11 +17,14 @@ from gmmex.workflows.find.match_labels import as_keypoints, as_objects
 
 
 class NameDialog(dialogs.FormDialog):
+    """A dialog that asks for one name, and passes it to `then`."""
+
     def __init__(
         self, parent: QWidget, title: str, field: QComboBox | QLineEdit, note: str, then: Callable[[str], None]
     ) -> None:
         super().__init__(parent, title)
-        self.field, self._then = field, then
+        self.field = field
+        self._then = then
         self.add_rows({"Name": field})
         self.say(note)
 
@@ -32,11 +35,16 @@ class NameDialog(dialogs.FormDialog):
 
 
 class MatchActions(QWidget):
+    """The buttons that turn accepted matches into labels, files or a model."""
+
     def __init__(
         self, session: Session, history: History, review: MatchReview, threshold: Callable[[], float | None]
     ) -> None:
         super().__init__()
-        self._session, self._history, self._review, self._threshold = session, history, review, threshold
+        self._session = session
+        self._history = history
+        self._review = review
+        self._threshold = threshold
         self.objects = widgets.button("Make object boxes", "vector-square", self._make_objects, "primary")
         self.objects.setToolTip("The exemplar and each accepted match become a labelled object")
         self.keypoints = widgets.button("Make keypoints…", "record-circle-outline", self._ask_for_keypoint)
@@ -55,17 +63,19 @@ class MatchActions(QWidget):
         self.setLayout(widgets.column(self.objects, self.keypoints, self.export))
 
     def _make_objects(self) -> None:
-        session, review = self._session, self._review
+        """Make an object box of each accepted match, as one edit."""
+        session = self._session
+        review = self._review
         if review.exemplar:
-            with session.project.reading() as db:
-                step = as_objects(db, review.exemplar, review.decisions, session.images)
+            step = as_objects(session.project, review.exemplar, review.decisions, session.images)
             if not step.after:
                 session.notice.emit("Every accepted match has an object box already.")
             elif self._history.commit(Edit("object boxes", [step])):
-                images = counted(len({each.image_id for each in step.after}), "image")
+                images = counted(len({shape.image_id for shape in step.after}), "image")
                 session.notice.emit(f"Made {counted(len(step.after), 'object box')} in {images}.")
 
     def _ask_for_keypoint(self) -> None:
+        """Ask which keypoint the accepted matches are."""
         if exemplar := self._review.exemplar:
             names = widgets.combo(20)
             names.setEditable(True)
@@ -74,31 +84,38 @@ class MatchActions(QWidget):
             NameDialog(self, "Make keypoints", names, note, self._make_keypoints).open()
 
     def _make_keypoints(self, name: str) -> None:
-        session, review = self._session, self._review
+        """Make a keypoint of each accepted match, as one edit."""
+        session = self._session
+        review = self._review
         if review.exemplar:
             category = session.categories[review.exemplar.category_id]
-            with session.project.reading() as db:
-                steps, placed, homeless = as_keypoints(db, review.exemplar, review.decisions, category, name)
+            steps, placed, outside = as_keypoints(session.project, review.exemplar, review.decisions, category, name)
             if not placed or self._history.commit(Edit("keypoints", steps)):
-                left = f" Left out: {counted(homeless, 'match')} in no object box of '{category.name}'." * bool(
-                    homeless
+                left = (
+                    f" Left out: {counted(outside, 'match')} in no object box of '{category.name}'." if outside else ""
                 )
                 session.notice.emit(f"Made {counted(placed, 'keypoint')}.{left}")
 
     def _export(self, what: str) -> None:
-        """The accepted matches, and if a threshold is set, all others that reach it."""
-        session, review, threshold = self._session, self._review, self._threshold()
-        exemplar, decisions, search, images = review.exemplar, review.decisions, review.search, dict(session.images)
+        """Export the accepted matches, and any others that reach the threshold, as "matches", "counts" or "crops"."""
+        session = self._session
+        review = self._review
+        threshold = self._threshold()
+        exemplar = review.exemplar
+        decisions = review.decisions
+        search = review.search
+        images = dict(session.images)
         if not (exemplar and search):
             return
-        if threshold is None and not any(each.accepted for each in decisions):
+        if threshold is None and not any(decision.accepted for decision in decisions):
             dialogs.tell(
                 self,
                 "There is nothing to export yet",
                 "Accept some matches, or drag in the histogram to set a threshold.",
             )
             return
-        name, title = f"{session.categories[exemplar.category_id].name} {what}", f"Export the {what}"
+        name = f"{session.categories[exemplar.category_id].name} {what}"
+        title = f"Export the {what}"
         path = (
             dialogs.choose_new_folder(self, title, name)
             if what == "crops"
@@ -123,6 +140,7 @@ class MatchActions(QWidget):
             session.jobs.start(self, lambda job: work(job, path), session.notice.emit, title="Export", cancellable=True)
 
     def _ask_for_model(self) -> None:
+        """Ask for the name under which to keep the search's filter."""
         if exemplar := self._review.exemplar:
             category = self._session.categories[exemplar.category_id].name
             note = "It can then be inspected in Parts, and exported."
@@ -135,7 +153,10 @@ class MatchActions(QWidget):
             ).open()
 
     def _save(self, name: str, category: str) -> None:
-        session, decisions, search = self._session, self._review.decisions, self._review.search
+        """Store the search's filter as a model, and open it."""
+        session = self._session
+        decisions = self._review.decisions
+        search = self._review.search
 
         def work(job: Job) -> None:
             from gmmex.workflows.find.searching import examples_of, save_as_model

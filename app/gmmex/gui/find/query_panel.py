@@ -11,7 +11,7 @@ from gmmex.gui.common.match_review import MatchReview
 from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.records import ExemplarBox
-from gmmex.store import labels
+from gmmex.workflows.dataset.contents import read_exemplars
 from gmmex.workflows.dataset.edits import Edit, SetCategory
 from gmmex_core.errors import GmmexError
 from gmmex_core.finding.search_range import SearchRange
@@ -19,16 +19,22 @@ from gmmex_core.geometry import boxes
 
 
 class QueryPanel(QFrame):
+    """The list of exemplars, above the angles and sizes at which their category is searched."""
+
     def __init__(self, session: Session, history: History, review: MatchReview) -> None:
         super().__init__()
-        self._session, self._history, self._review = session, history, review
+        self._session = session
+        self._history = history
+        self._review = review
         self.exemplars = TileView(session.pictures, self._describe, QSize(56, 44), beside=True)
         self.exemplars.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.rotations, self.mirrored = QCheckBox("At any angle"), QCheckBox("Mirror images too")
+        self.rotations = QCheckBox("At any angle")
+        self.mirrored = QCheckBox("Mirror images too")
         self.rotations.setToolTip("For cells, components and things seen from above. It is slower.")
         self.mirrored.setToolTip("Turn this off for text, and for other things with a handedness.")
         self.sizes = [QSpinBox(maximum=100_000, suffix=" px", singleStep=10) for _ in range(2)]
-        form, self._title = QFormLayout(), widgets.ElidedLabel("heading")
+        form = QFormLayout()
+        self._title = widgets.ElidedLabel("heading")
         for box, title, usual in zip(self.sizes, ("Smallest", "Largest"), ("Half its size", "Any size"), strict=True):
             box.setSpecialValueText(usual)
             box.setToolTip("The side of a square with the match's area. 0 is the default.")
@@ -45,21 +51,26 @@ class QueryPanel(QFrame):
         session.contents_changed.connect(self._show_search_range)
 
     def refill(self) -> None:
-        """With no exemplar in hand, the newest is taken."""
-        with self._session.project.reading() as db:
-            exemplars = [each for each in labels.list_exemplars(db) if each.image_id in self._session.images]
+        """List the exemplars, and review the newest if none is under review."""
+        exemplars = [
+            exemplar for exemplar in read_exemplars(self._session.project) if exemplar.image_id in self._session.images
+        ]
         self.exemplars.set_items(exemplars)
         if exemplars and self._review.exemplar is None:
             self._review.follow(exemplars[-1])
         self._show_search_range()
 
-    def _describe(self, each: ExemplarBox) -> TileContent:
+    def _describe(self, exemplar: ExemplarBox) -> TileContent:
         session = self._session
-        category = session.categories.get(each.category_id)
-        picture, name = session.crop(each.image_id, each.box), category.name if category else ""
-        return TileContent([picture], f"{name}, {boxes.size(each.box):.0f} px", session.images[each.image_id].name)
+        category = session.categories.get(exemplar.category_id)
+        picture = session.crop(exemplar.image_id, exemplar.box)
+        name = category.name if category else ""
+        return TileContent(
+            [picture], f"{name}, {boxes.size(exemplar.box):.0f} px", session.images[exemplar.image_id].name
+        )
 
     def _show_search_range(self) -> None:
+        """Show the search range of the exemplar's category."""
         exemplar = self._review.exemplar
         self.exemplars.mark(exemplar)
         if category := exemplar and self._session.categories.get(exemplar.category_id):
@@ -73,6 +84,7 @@ class QueryPanel(QFrame):
                     box.setValue(round(size or 0))
 
     def _store(self) -> None:
+        """Store the fields as the category's search range, or put them back if they make none."""
         if (exemplar := self._review.exemplar) is None:
             return
         category = self._session.categories[exemplar.category_id]

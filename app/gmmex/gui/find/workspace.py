@@ -11,7 +11,7 @@ from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.actions import Actions
 from gmmex.gui.common.history import History
 from gmmex.gui.common.match_crops import match_crop
-from gmmex.gui.common.match_review import MatchReview, RankedMatch
+from gmmex.gui.common.match_review import MatchReview
 from gmmex.gui.common.picture_view import titled_picture
 from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import TileContent, TileView
@@ -19,6 +19,7 @@ from gmmex.gui.find.histogram import Histogram
 from gmmex.gui.find.match_actions import MatchActions
 from gmmex.gui.find.query_panel import QueryPanel
 from gmmex.records import Decision
+from gmmex.workflows.find.ranking import RankedMatch
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 
@@ -27,15 +28,22 @@ _HINT = "Y accepts, N rejects; with Shift, all up to the current one. Ctrl+click
 
 
 class Find(QStackedWidget):
+    """The workspace in which an exemplar's matches are reviewed."""
+
     def __init__(self, session: Session, history: History, review: MatchReview, commands: Actions) -> None:
         super().__init__()
-        self._session, self._history, self.review, self._commands = session, history, review, commands
+        self._session = session
+        self._history = history
+        self.review = review
+        self._commands = commands
         self.threshold: float | None = None
         self._refreshing = False
         self._accepted: dict[int, list[Box]] = {}
-        self.query, self.histogram = QueryPanel(session, history, review), Histogram()
+        self.query = QueryPanel(session, history, review)
+        self.histogram = Histogram()
         self.match_actions = MatchActions(session, history, review, lambda: self.threshold)
-        self.views, self._status = QTabBar(drawBase=False, expanding=False), widgets.ElidedLabel("muted")
+        self.views = QTabBar(drawBase=False, expanding=False)
+        self._status = widgets.ElidedLabel("muted")
         self.views.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for title in _VIEWS:
             self.views.addTab(title)
@@ -47,7 +55,8 @@ class Find(QStackedWidget):
         top = widgets.frame(widgets.row(self.views, widgets.STRETCH, *buttons, margin=theme.SMALL, gap=2), "bar")
         bottom = widgets.frame(widgets.row(self._status, margin=theme.GAP), "panel")
         middle = widgets.column(top, grid := widgets.column(self.grid, margin=theme.SMALL), bottom, gap=0, grow=grid)
-        self._place, self._cut = widgets.ElidedLabel("muted"), widgets.ElidedLabel("muted")
+        self._place = widgets.ElidedLabel("muted")
+        self._cut = widgets.ElidedLabel("muted")
         right = widgets.column(
             titled_picture(session.pictures, "", QSize(236, 200), self._context),
             self._place,
@@ -90,11 +99,13 @@ class Find(QStackedWidget):
 
     @property
     def _verdict(self) -> bool | None:
-        """That the matches in view have."""
+        """Whether the matches of the current tab are accepted, or None if they are still to review."""
         return list(_VIEWS.values())[self.views.currentIndex()]
 
     def _handlers(self) -> dict[str, Callable[[], object] | None]:
-        some, verdict = bool(self.grid.items), self._verdict
+        """Return a handler for each of this workspace's commands, or None for those that cannot be used now."""
+        some = bool(self.grid.items)
+        verdict = self._verdict
         return self._commands.history_handlers(self._history) | {
             "accept": partial(self._decide, True) if some and verdict is not True else None,
             "reject": partial(self._decide, False) if some and verdict is not False else None,
@@ -105,17 +116,18 @@ class Find(QStackedWidget):
         }
 
     def _decide(self, accepted: bool | None, leading: bool = False) -> None:
+        """Decide on the selected matches, or with `leading` on all up to them, and move on to the next."""
         rows = self.grid.selected_rows or [max(self.grid.currentIndex().row(), 0)]
         rows = list(range(max(rows) + 1)) if leading else rows
         if self._verdict is None:
-            # Whoever picks out the wrong ones has looked at the rest of the page, so that stays as it is.
-            picked = not (accepted or leading) and rows != [0]
-            self.review.pinned = max(*rows, self.grid.last_in_sight() * picked) + 1
+            self.review.ranking.pin_for_decision(
+                rows, self.grid.last_in_sight(), picked_rejections=not (accepted or leading)
+            )
         self.review.decide([self.grid.items[row] for row in rows], accepted)
         self._move_to(max(rows) + 1 - len(rows))
 
     def _move_to(self, row: int) -> None:
-        """It is not selected, lest Ctrl+clicks on others add to it."""
+        """Make a row the current one without selecting it, so that Ctrl+clicks on others do not add to it."""
         self._refreshing = True
         self.grid.move_to(min(row, len(self.grid.items) - 1), select=False)
         self._refreshing = False
@@ -130,9 +142,10 @@ class Find(QStackedWidget):
         self._move_to(0)
 
     def _set_threshold(self, threshold: float) -> None:
-        lowest = min((each.score for each in self.review.candidates), default=threshold)
-        self.threshold, self.review.pinned = threshold if threshold > lowest else None, 0
-        self.review.candidates.sort(key=lambda each: -each.score)
+        """Hide the matches below a score. A score below them all clears the threshold."""
+        lowest = min((match.score for match in self.review.ranking.matches), default=threshold)
+        self.threshold = threshold if threshold > lowest else None
+        self.review.ranking.sort_by_score()
         self._refresh()
         self.grid.setFocus()
 
@@ -142,24 +155,26 @@ class Find(QStackedWidget):
             self._refresh()
 
     def _refresh(self) -> None:
-        review, threshold = self.review, self.threshold
+        """Bring the tabs, the grid, the histogram and the commands up to date."""
+        review = self.review
+        threshold = self.threshold
         if not self.isVisible():
             return
         self.setCurrentIndex(review.exemplar is not None)
-        passing = [
-            each
-            for row, each in enumerate(review.candidates)
-            if threshold is None or each.score >= threshold or row < review.pinned
-        ]
+        passing = review.ranking.reaching(threshold)
         lists: list[list] = [
             passing,
-            *([each for each in reversed(review.decisions) if each.accepted == verdict] for verdict in (True, False)),
+            *(
+                [decision for decision in reversed(review.decisions) if decision.accepted == verdict]
+                for verdict in (True, False)
+            ),
         ]
         self._accepted = {}
-        for each in lists[1]:
-            self._accepted.setdefault(each.image_id, []).append(each.box)
+        for decision in lists[1]:
+            self._accepted.setdefault(decision.image_id, []).append(decision.box)
         for place, (title, items) in enumerate(zip(_VIEWS, lists, strict=True)):
-            self.views.setTabText(place, title + f" ({len(items):,})" * bool(place or threshold is not None))
+            has_count = place > 0 or threshold is not None
+            self.views.setTabText(place, f"{title} ({len(items):,})" if has_count else title)
         self._refreshing = True
         self.grid.set_items(lists[self.views.currentIndex()])
         if not self.grid.currentIndex().isValid():
@@ -169,7 +184,7 @@ class Find(QStackedWidget):
         self._status.setText(
             review.status or (_HINT if self._verdict is None else "Y and N change a decision, and Del takes it back.")
         )
-        self.histogram.show_scores([each.score for each in review.candidates], threshold or 0)
+        self.histogram.show_scores([match.score for match in review.ranking.matches], threshold or 0)
         self._cut.setText("Drag here to set a threshold." if threshold is None else f"Threshold {threshold:.2f}")
         self._follow_selection(by_user=False)
         self._commands.bind(self._handlers())
@@ -179,34 +194,41 @@ class Find(QStackedWidget):
         return self.grid.items[row] if 0 <= row < len(self.grid.items) else None
 
     def _follow_selection(self, *_: object, by_user: bool = True) -> None:
+        """Show the current match in its surroundings, and pin those that the user has selected."""
         if by_user and not self._refreshing and self._verdict is None:
-            self.review.pinned = max(self.grid.selected_rows, default=-1) + 1
+            self.review.ranking.pin_through(self.grid.selected_rows)
         current = self._current()
         self._place.setText(self._session.images[current.image_id].name if current else "")
         self._right.update()
 
     def _accepted_near(self, match: RankedMatch | Decision) -> tuple[Box, ...]:
+        """Return the boxes of the other accepted matches that overlap a match."""
         return tuple(
             box for box in self._accepted.get(match.image_id, ()) if box != match.box and boxes.iou(box, match.box)
         )
 
     def _context(self) -> QImage | None:
+        """Return the large picture of the current match."""
         return (
-            match_crop(self._session, each.image_id, each.box, self._accepted_near(each), 1.0, 472)
-            if (each := self._current())
+            match_crop(self._session, match.image_id, match.box, self._accepted_near(match), 1.0, 472)
+            if (match := self._current())
             else None
         )
 
     def _open_current(self) -> None:
-        if each := self._current():
-            self._session.show_place(each.image_id, each.box)
+        if match := self._current():
+            self._session.show_place(match.image_id, match.box)
 
-    def _describe(self, each: RankedMatch | Decision) -> TileContent:
-        pose = f", turned {each.angle:.0f}°" * bool(each.angle) + ", mirrored" * each.mirrored
-        size, name = f"{boxes.size(each.box):.0f} px", self._session.images[each.image_id].name
-        caption = f"{each.score:.1f}" if isinstance(each, RankedMatch) else "✓" if each.accepted else "✗"
+    def _describe(self, match: RankedMatch | Decision) -> TileContent:
+        """Describe a match's tile, with its score or the decision on it."""
+        pose = f", turned {match.angle:.0f}°" if match.angle else ""
+        if match.mirrored:
+            pose += ", mirrored"
+        size = f"{boxes.size(match.box):.0f} px"
+        name = self._session.images[match.image_id].name
+        caption = f"{match.score:.1f}" if isinstance(match, RankedMatch) else "✓" if match.accepted else "✗"
         return TileContent(
-            [match_crop(self._session, each.image_id, each.box, self._accepted_near(each))],
+            [match_crop(self._session, match.image_id, match.box, self._accepted_near(match))],
             caption,
             size,
             f"{name}{pose}\nDouble-click to see it in its image",

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class Clusters(QStackedWidget):
+    """The view of a detector's templates, each with the objects that it was made from."""
+
     loaded = Signal()
 
     def __init__(self, session: Session, commands: Actions) -> None:
@@ -34,7 +36,8 @@ class Clusters(QStackedWidget):
         self.tiles = TileView(session.pictures, self._describe, QSize(130, 64))
         self.members = TileView(session.pictures, self._describe_member, QSize(104, 80))
         self.members.placeholder = "An imported model does not bring its members."
-        self._title, self._facts = widgets.label(role="heading"), widgets.label(role="muted", wrap=True)
+        self._title = widgets.label(role="heading")
+        self._facts = widgets.label(role="muted", wrap=True)
         side = QSize(200, 160)
         pictures: dict[str, Callable[[StoredCluster], QImage | None]] = {
             "Mean image": self._mean,
@@ -71,13 +74,16 @@ class Clusters(QStackedWidget):
         self.load()
 
     def _forget(self) -> None:
+        """Drop the last model's clusters."""
         self._stale = True
         self._take([])
         if self.isVisible():
             self.load()
 
     def load(self) -> None:
-        project, model = self._session.project, self._session.model
+        """Read the current model's clusters in the background, unless that has been done."""
+        project = self._session.project
+        model = self._session.model
         self.setCurrentIndex(bool(model and model.detector))
         if not (self._stale and model):
             return
@@ -89,7 +95,7 @@ class Clusters(QStackedWidget):
             return clusters_of(project, model)
 
         self._session.jobs.start(
-            self, work, lambda found: self._take(found * (model == self._session.model)), replaces=self
+            self, work, lambda found: self._take(found if model == self._session.model else []), replaces=self
         )
 
     def _take(self, clusters: "list[StoredCluster]") -> None:
@@ -99,20 +105,22 @@ class Clusters(QStackedWidget):
         self.loaded.emit()
 
     def _choose(self, cluster: "StoredCluster | None") -> None:
+        """Show one cluster's members and facts."""
         self.current = cluster
         self.members.set_items(cluster.members if cluster else [])
         if cluster:
-            for each in self._of_members:
-                each.setVisible(bool(cluster.members))
+            for widget in self._of_members:
+                widget.setVisible(bool(cluster.members))
             self._title.setText(f"Cluster {cluster.number}")
             shape = "{1} × {0} cells".format(*cluster.weights.shape)
-            self._facts.setText(f"{counted(len(cluster.members), 'member')}\n" * bool(cluster.members) + shape)
+            self._facts.setText((f"{counted(len(cluster.members), 'member')}\n" if cluster.members else "") + shape)
         self.update()
 
     def _picture(self, make: "Callable[[StoredCluster], QImage | None]") -> QImage | None:
         return make(self.current) if self.current else None
 
     def _mean(self, cluster: "StoredCluster") -> QImage | None:
+        """Return the mean of a cluster's members, or None while it is being made or if their images are gone."""
         from gmmex.workflows.models.clusters_and_whitening import mean_image  # loaded by now, with the clusters
 
         session = self._session
@@ -121,6 +129,7 @@ class Clusters(QStackedWidget):
         return session.pictures.get(cluster, lambda: to_qimage(mean_image(session.project, cluster, session.images)))
 
     def _describe(self, cluster: "StoredCluster") -> TileContent:
+        """Describe a cluster's tile: its mean image and its template."""
         if not cluster.members:
             return TileContent(
                 [glyphs_of(self._session, cluster, sign) for sign in range(2)], f"Cluster {cluster.number}"
@@ -135,4 +144,6 @@ class Clusters(QStackedWidget):
 
     def _describe_member(self, member: Match) -> TileContent:
         name = image.name if (image := self._session.images.get(member.image)) else REMOVED_IMAGE
-        return TileContent([self._session.crop(member.image, member.box, member.mirrored)], name, "⇄" * member.mirrored)
+        return TileContent(
+            [self._session.crop(member.image, member.box, member.mirrored)], name, ("⇄" if member.mirrored else "")
+        )

@@ -1,4 +1,4 @@
-"""Parts side by side, as in the paper's Fig. 2: those selected, or one as other methods would train it."""
+"""Parts side by side: those that are selected, or one as each of the other methods would train it."""
 
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QWidget
@@ -15,6 +15,8 @@ _SIDE = 92
 
 
 class Comparison(QWidget):
+    """A row for each part, with its exemplar, picture, weights and first positives."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -27,13 +29,16 @@ class Comparison(QWidget):
         self._shown: list[Part] = []
 
     def _describe(self, row: tuple[str, Part]) -> TileContent:
-        session, (title, part) = self._session, row
+        """Describe the row of one part under a title."""
+        session = self._session
+        title, part = row
         crops = [session.crop(match.image, match.box, match.mirrored) for match in part.positives[: _NEIGHBOURS + 1]]
         pictures = [session.exemplar_of(part), session.picture_of(part), glyphs_of(session, part, 0), *crops[1:]]
-        notes = [title, "picture", "weights", *(f"positive {n}" for n in range(2, len(crops) + 1))]
+        notes = [title, "picture", "weights", *(f"positive {rank}" for rank in range(2, len(crops) + 1))]
         return TileContent(pictures, title, tip=f"Margin {part.margin:.2f}", notes=notes, places=_NEIGHBOURS + 3)
 
     def show_parts(self, indices: list[int]) -> None:
+        """Show the current model's parts that have these numbers."""
         chosen = [self._session.parts[index] for index in indices]
         if chosen != self._shown:
             if self._job:
@@ -43,7 +48,10 @@ class Comparison(QWidget):
             self.others.setEnabled(len(chosen) == 1 and chosen[0].exemplar is not None)
 
     def _train_others(self) -> None:
-        session, model, (part,) = self._session, self._session.model, self._shown
+        """Train the shown part by each other method, and add a row as each is finished."""
+        session = self._session
+        model = self._session.model
+        part = self._shown
         assert model is not None
 
         def work(job: Job) -> None:

@@ -5,13 +5,14 @@ from PySide6.QtWidgets import QWidget
 from gmmex.gui.common import dialogs
 from gmmex.gui.common.jobs import Job
 from gmmex.gui.common.session import Session
-from gmmex.store.models import ModelInfo
+from gmmex.records import ModelInfo
 from gmmex.wording import counted
 
 _KINDS = {".npz": "gmmex models", ".onnx": "The parts' responses, for onnxruntime"}
 
 
 def export(parent: QWidget, session: Session, model: ModelInfo) -> None:
+    """Ask for a file name, and export a model or its set in the background."""
     name = model.set_name or model.name
     if (path := dialogs.choose_new_file(parent, "Export the model", name, _KINDS)) is None:
         return
@@ -20,13 +21,14 @@ def export(parent: QWidget, session: Session, model: ModelInfo) -> None:
         from gmmex.workflows.export.model_export import export_model
 
         count = export_model(session.project, name, path, overwrite=True)
-        advice = f" Apply it with: gmmex detect {path.name} IMAGE…" * (path.suffix.lower() == ".npz")
+        advice = f" Apply it with: gmmex detect {path.name} IMAGE…" if path.suffix.lower() == ".npz" else ""
         return f"Exported '{name}', with {counted(count, 'part')}, to {path}.{advice}"
 
     session.jobs.start(session, work, session.notice.emit, title="Export")
 
 
 def report(parent: QWidget, session: Session, model: ModelInfo) -> None:
+    """Ask for a file name, and write the report of a model or its set in the background."""
     name = model.set_name or model.name
     if (path := dialogs.choose_new_file(parent, "Write a report", name, {".html": "Web pages"})) is None:
         return

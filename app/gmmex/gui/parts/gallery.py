@@ -36,12 +36,17 @@ _FILTERS: dict[str, Callable[[Part, bool], bool]] = {
 
 
 class PartGallery(QFrame):
+    """The grid of the current model's parts, with its filter and its order."""
+
     selection_changed = Signal(list)
 
     def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
-        self._session, self._commands = session, commands
-        self.order, self.filter, self._count = widgets.combo(6), widgets.combo(6), widgets.ElidedLabel("muted")
+        self._session = session
+        self._commands = commands
+        self.order = widgets.combo(6)
+        self.filter = widgets.combo(6)
+        self._count = widgets.ElidedLabel("muted")
         self.tiles = TileView(session.pictures, self._describe, QSize(130, 64))
         self.tiles.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.tiles.placeholder = "No part matches."
@@ -66,15 +71,18 @@ class PartGallery(QFrame):
 
     @property
     def _ap(self) -> dict[int, float]:
+        """The average precision of each of the current model's parts by number, once it has been evaluated."""
         return self._session.part_ap.get(self._session.model.id if self._session.model else 0, {})
 
     def _describe(self, index: int) -> TileContent:
+        """Describe a part's tile, with its AP or a note that it is disabled."""
         tile = part_tile(self._session, index, self._session.parts[index])
         if index in self._session.disabled:
             return replace(tile, detail="disabled", faded=True)
         return replace(tile, detail=f"AP {self._ap[index]:.1f}") if index in self._ap else tile
 
     def _offer(self) -> None:
+        """Offer the filters and orders that the model's parts allow."""
         names = sorted({part.anchor.keypoint for part in self._session.parts if part.anchor and part.anchor.keypoint})
         filters = [*((text, text) for text in _FILTERS), *((f"On {name}", f"on {name}") for name in names)]
         widgets.fill(self.filter, filters, self.filter.currentData())
@@ -84,7 +92,11 @@ class PartGallery(QFrame):
         self._refill()
 
     def _refill(self) -> None:
-        parts, disabled, ap, chosen = self._session.parts, self._session.disabled, self._ap, self.filter.currentData()
+        """List the parts that pass the filter, in the chosen order."""
+        parts = self._session.parts
+        disabled = self._session.disabled
+        ap = self._ap
+        chosen = self.filter.currentData()
         wanted = _FILTERS.get(chosen, lambda part, _: bool(part.anchor and f"on {part.anchor.keypoint}" == chosen))
         key = _ORDERS[self.order.currentData()]
         shown = [index for index, part in enumerate(parts) if wanted(part, index in disabled)]
@@ -92,7 +104,7 @@ class PartGallery(QFrame):
         if shown != self.tiles.items:
             self.tiles.clearSelection()
         self.tiles.set_items(shown)
-        self._count.setText(counted(len(shown), "part") + f", {len(disabled):,} disabled" * bool(disabled))
+        self._count.setText(counted(len(shown), "part") + (f", {len(disabled):,} disabled" if disabled else ""))
         self._mark()
         self._follow_selection()
 
@@ -100,7 +112,9 @@ class PartGallery(QFrame):
         self.tiles.mark(self._session.part_index)
 
     def _follow_selection(self) -> None:
-        selected, session = self.tiles.selected, self._session
+        """Bind the command that disables or enables the selected parts."""
+        selected = self.tiles.selected
+        session = self._session
         enable = bool(selected) and session.disabled.issuperset(selected)
         self._commands["disable"].setIconText("Enable" if enable else "Disable")
         if self.isVisible():

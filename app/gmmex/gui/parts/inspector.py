@@ -30,14 +30,20 @@ _FACTS: dict[str, Callable[[Part], str]] = {
 
 
 class Inspector(QWidget):
+    """The view of the current part: its pictures, facts, matches, positives and line search."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         panels: list[tuple[str, str, Callable[[Part], QImage | None]]] = [
             ("Exemplar", "The box that was drawn", session.exemplar_of),
-            ("Filter's picture", "What the filter looks for (Eq. 3)", session.picture_of),
-            ("Positive weights", "Edges that raise the score", lambda p: glyphs_of(session, p, 0)),
-            ("Negative weights", "Edges that lower the score", lambda p: glyphs_of(session, p, 1)),
+            (
+                "Filter's picture",
+                "What the filter looks for: its weights, turned back into a picture",
+                session.picture_of,
+            ),
+            ("Positive weights", "Edges that raise the score", lambda part: glyphs_of(session, part, 0)),
+            ("Negative weights", "Edges that lower the score", lambda part: glyphs_of(session, part, 1)),
         ]
         views = widgets.row(margin=theme.MARGIN, gap=theme.GAP + theme.SMALL)
         self._exemplar, *_ = frames = [
@@ -54,7 +60,9 @@ class Inspector(QWidget):
         views.addSpacing(theme.SMALL)
         views.addLayout(widgets.column(self._title, form, widgets.STRETCH), 1)
 
-        self.matches, self.positives, self.search = BestMatches(session), match_grid(session), LineSearchView()
+        self.matches = BestMatches(session)
+        self.positives = match_grid(session)
+        self.search = LineSearchView()
         self._positives_note = widgets.label(role="muted", wrap=True)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.matches, "Best matches")
@@ -70,6 +78,7 @@ class Inspector(QWidget):
         return make(part) if (part := self._session.part) else None
 
     def _show_part(self) -> None:
+        """Show the current part, with only the tabs that it has something for."""
         if (part := self._session.part) is None:
             return
         self.update()

@@ -18,13 +18,18 @@ _SHOWN = 60
 
 
 def match_grid(session: Session) -> TileView:
-    """Mirrored matches are turned to face as the exemplar does. A click shows one in its image."""
+    """Make a grid of matches, in which a click shows one in its image. Mirrored ones face as the exemplar does."""
 
     def describe(match: Match) -> TileContent:
         name = image.name if (image := session.images.get(match.image)) else REMOVED_IMAGE
-        tip = f"{name}\nScore {match.score:.2f} standard deviations{', mirrored' * match.mirrored}"
+        tip = f"{name}\nScore {match.score:.2f} standard deviations"
+        if match.mirrored:
+            tip += ", mirrored"
         return TileContent(
-            [session.crop(match.image, match.box, match.mirrored)], f"{match.score:.1f}", "⇄" * match.mirrored, tip
+            [session.crop(match.image, match.box, match.mirrored)],
+            f"{match.score:.1f}",
+            ("⇄" if match.mirrored else ""),
+            tip,
         )
 
     grid = TileView(session.pictures, describe, QSize(88, 86))
@@ -33,7 +38,7 @@ def match_grid(session: Session) -> TileView:
 
 
 class BestMatches(QWidget):
-    """Searches only while it is in sight."""
+    """The current part's best matches in the project. It searches only while it is in sight."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -58,14 +63,18 @@ class BestMatches(QWidget):
             self._job.drop()
 
     def _restart(self) -> None:
-        session, part = self._session, self._session.part
+        """Search for the current part's matches in the background, and show them as they come."""
+        session = self._session
+        part = self._session.part
         self._complete = False
         self.grid.set_items([])
         if not (self.isVisible() and part and session.model and session.images):
             return
         everything = list(session.images.values())
         unseen = unseen_images(everything, session.model)
-        scopes = [("In images not trained on", "unseen")] * bool(unseen) + [("In all images", "all")]
+        scopes = [("In all images", "all")]
+        if unseen:
+            scopes.insert(0, ("In images not trained on", "unseen"))
         widgets.fill(self.scope, scopes, self.scope.currentData())
         images = unseen if self.scope.currentData() == "unseen" else everything
 

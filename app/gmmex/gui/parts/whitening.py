@@ -36,7 +36,7 @@ _NEGATIVE, _ZERO, _POSITIVE = (33, 102, 172), (247, 247, 247), (214, 96, 24)
 
 
 def _heat_map(blocks: np.ndarray) -> QImage:
-    """Blocks (rows, columns, n, n) with gaps between them. The square root brings out the weak entries."""
+    """Draw blocks of shape (rows, columns, n, n) as a heat map with gaps. A square root brings out the weak entries."""
     strengths = np.sign(blocks) * np.sqrt(np.abs(blocks) / np.abs(blocks).max())
     colours = [np.interp(strengths, (-1, 0, 1), shades) for shades in zip(_NEGATIVE, _ZERO, _POSITIVE, strict=True)]
     large = np.stack(colours, axis=-1).repeat(16, axis=2).repeat(16, axis=3)
@@ -45,9 +45,12 @@ def _heat_map(blocks: np.ndarray) -> QImage:
 
 
 class Whitening(QWidget):
+    """The view of a patch's features before and after whitening, and of the background's covariance."""
+
     def __init__(self, session: Session, clusters: Clusters) -> None:
         super().__init__()
-        self._session, self._clusters = session, clusters
+        self._session = session
+        self._clusters = clusters
         self._patch: Match | None = None
         self._statistics: Callable[[], CellStatistics] | None = None
         self._measuring = Lock()  # a job that replaces another waits for its statistics
@@ -57,7 +60,8 @@ class Whitening(QWidget):
         def view(name: str, title: str, size: QSize, tip: str = "") -> widgets.Item:
             return titled_picture(session.pictures, title, size, partial(self._picture, name), tip)
 
-        side, wide = QSize(164, 164), QSize(420, 168)
+        side = QSize(164, 164)
+        wide = QSize(420, 168)
         views = [view("patch", "Patch", side), *(view(name, title, side, tip) for name, (title, tip) in _VIEWS.items())]
         explanation = (
             "Between the nine orientations of a cell and those of itself and its next four neighbours: to the right in "
@@ -79,7 +83,7 @@ class Whitening(QWidget):
                 margin=theme.MARGIN,
             ),
         )
-        right = widgets.column(*(widgets.frame(each, "card") for each in cards), widgets.STRETCH, margin=theme.MARGIN)
+        right = widgets.column(*(widgets.frame(card, "card") for card in cards), widgets.STRETCH, margin=theme.MARGIN)
         left = widgets.frame(widgets.column(self.patches, margin=theme.GAP), "panel")
         self.setLayout(widgets.row(widgets.splitter({left: 320, widgets.frame(right): 960}, "whitening")))
         self.patches.chosen.connect(self._choose)
@@ -90,15 +94,21 @@ class Whitening(QWidget):
         self._offer()
 
     def _forget(self) -> None:
-        self._statistics, self._patch, self.pictures = None, None, {}
+        self._statistics = None
+        self._patch = None
+        self.pictures = {}
         self._offer()
 
     def _offer(self) -> None:
-        """Each cluster's medoid, and each part's exemplar."""
+        """List the patches to choose from: each cluster's most typical member, and each part's exemplar."""
         if not self.isVisible():
             return
         self._clusters.load()
-        items = [(f"Cluster {each.number}", each.members[0]) for each in self._clusters.tiles.items if each.members]
+        items = [
+            (f"Cluster {cluster.number}", cluster.members[0])
+            for cluster in self._clusters.tiles.items
+            if cluster.members
+        ]
         items += [(f"Part {index}", part.exemplar) for index, part in enumerate(self._session.parts) if part.exemplar]
         items = [(title, patch) for title, patch in items if patch.image in self._session.images]
         if items != self.patches.items or self._patch is None:
@@ -111,6 +121,7 @@ class Whitening(QWidget):
         return TileContent([self._session.crop(item[1].image, item[1].box)], item[0])
 
     def _picture(self, name: str) -> QImage | None:
+        """Return the picture of one of the views, if it is ready."""
         return (
             self._session.crop(self._patch.image, self._patch.box)
             if name == "patch" and self._patch
@@ -118,7 +129,10 @@ class Whitening(QWidget):
         )
 
     def _choose(self, item: tuple[str, Match]) -> None:
-        session, model, patch = self._session, self._session.model, item[1]
+        """Draw the views of a patch in the background, first measuring the background if need be."""
+        session = self._session
+        model = self._session.model
+        patch = item[1]
         if model is None or (image := session.images.get(patch.image)) is None:
             return
 
@@ -137,7 +151,7 @@ class Whitening(QWidget):
             with self._measuring:
                 blocks = neighbour_blocks(statistics())
             job.progress.report("Whitening the patch", 0.7)
-            pictures = {name: _heat_map(each) for name, each in blocks.items()}
+            pictures = {name: _heat_map(block) for name, block in blocks.items()}
             try:
                 views = whitening_views(session.project, image, patch.box, statistics())
             except GmmexError as error:

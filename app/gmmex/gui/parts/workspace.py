@@ -7,28 +7,30 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar
 
 from gmmex.gui.common import dialogs, theme, widgets
 from gmmex.gui.common.actions import Actions
-from gmmex.gui.common.jobs import Job
 from gmmex.gui.common.session import Session
 from gmmex.gui.parts import exports
 from gmmex.gui.parts.clusters import Clusters
 from gmmex.gui.parts.gallery import PartGallery
 from gmmex.gui.parts.inspector import Inspector
 from gmmex.gui.parts.whitening import Whitening
-from gmmex.store import models
-from gmmex.workflows.dataset.selection import labels_have_changed
+from gmmex.workflows.models.managing import delete_model, is_out_of_date
 
 
 class Parts(QStackedWidget):
+    """The workspace in which a model is inspected, exported or deleted."""
+
     def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
-        self._session, self._commands = session, commands
+        self._session = session
+        self._commands = commands
         self.model = widgets.combo(18)
         self._about = widgets.ElidedLabel("muted")
         self.stale = widgets.label("The labels have changed since this was trained.", "warning")
         self.stale.hide()
         self.export = widgets.button("Export…", "export-variant", commands["export"].trigger, "primary")
         report = widgets.button("Report…", "file-chart-outline", commands["report"].trigger)
-        self.gallery, self.inspector = PartGallery(session, commands), Inspector(session)
+        self.gallery = PartGallery(session, commands)
+        self.inspector = Inspector(session)
         self.gallery.selection_changed.connect(self.inspector.comparison.show_parts)
         remove = widgets.tool_button(commands["delete_model"])
         self.views = QTabBar(drawBase=False, expanding=False)
@@ -43,7 +45,8 @@ class Parts(QStackedWidget):
             margin=theme.GAP,
             grow=self._about,
         )
-        self.clusters, panes = Clusters(session, commands), QStackedWidget()
+        self.clusters = Clusters(session, commands)
+        panes = QStackedWidget()
         self.whitening = Whitening(session, self.clusters)
         parts = widgets.splitter({self.gallery: 320, self.inspector: 960}, "parts")
         for title, pane in (("Parts", parts), ("Clusters", self.clusters), ("Whitening", self.whitening)):
@@ -62,7 +65,9 @@ class Parts(QStackedWidget):
         self._check_labels()
 
     def _show_model(self) -> None:
-        session, model = self._session, self._session.model
+        """Show the current model's description, and bind the commands that act on it."""
+        session = self._session
+        model = self._session.model
         self.setCurrentIndex(model is not None)
         self._commands.bind(
             {
@@ -71,32 +76,29 @@ class Parts(QStackedWidget):
                 "delete_model": self._delete if model else None,
             }
         )
-        widgets.fill(self.model, [(each.name, each.name) for each in session.models], model and model.name)
+        widgets.fill(self.model, [(info.name, info.name) for info in session.models], model and model.name)
         self.stale.hide()
         if model:
             self._about.setText(model.describe())
             self.views.setTabVisible(2, model.origin is None)  # it shows the training images
-            self._about.setToolTip(widgets.tooltip("\n".join(f"{k}: {v}" for k, v in vars(model.settings).items())))
+            self._about.setToolTip(
+                widgets.tooltip("\n".join(f"{name}: {value}" for name, value in vars(model.settings).items()))
+            )
             self._check_labels()
 
     def _check_labels(self) -> None:
-        project, model = self._session.project, self._session.model
+        """Warn if the labels have changed since the model was trained."""
+        project = self._session.project
+        model = self._session.model
         if not (model and self.isVisible()):
             return
 
-        def work(job: Job) -> bool:
-            with project.reading() as db:
-                return labels_have_changed(db, model)
-
-        self._session.jobs.start(self, work, self.stale.setVisible, replaces=self)
+        self._session.jobs.start(self, lambda job: is_out_of_date(project, model), self.stale.setVisible, replaces=self)
 
     def _delete(self) -> None:
-        session, model = self._session, self._session.model
+        """Ask whether to delete the current model, and do so."""
+        session = self._session
+        model = self._session.model
         text = "Its exemplars and labels stay. This cannot be undone."
         if model and dialogs.confirm(self, f"Delete the model '{model.name}'?", text, "Delete"):
-
-            def work(job: Job) -> None:
-                with session.project.writing() as db:
-                    models.delete_models(db, [model.name])
-
-            session.jobs.start(self, work, lambda _: session.load_model())
+            session.jobs.start(self, lambda job: delete_model(session.project, model), lambda _: session.load_model())

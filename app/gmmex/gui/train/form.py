@@ -9,7 +9,7 @@ from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.editor import Editor
 from gmmex.gui.common.session import Session
 from gmmex.records import HELD_OUT
-from gmmex.store import labels
+from gmmex.workflows.dataset.contents import count_by_category
 from gmmex.workflows.train.request import MAX_PARTS, TrainRequest
 from gmmex_core.settings import DETECTORS, METHODS, OPTIONS, Option, Settings
 
@@ -19,19 +19,28 @@ _COUNT = Option("How many", "", number=int, limits=(1, MAX_PARTS))
 
 
 class TrainForm(QWidget):
+    """The fields from which a `TrainRequest` is made."""
+
     changed = Signal()
 
     def __init__(self, session: Session, editor: Editor) -> None:
         super().__init__()
-        self._session, self._editor = session, editor
-        self.name, self.category, self.split = QLineEdit(), widgets.combo(), widgets.combo()
-        self.source, self.count, self.add = widgets.combo(), QLineEdit(), QCheckBox("Add them to the current model")
+        self._session = session
+        self._editor = editor
+        self.name = QLineEdit()
+        self.category = widgets.combo()
+        self.split = widgets.combo()
+        self.source = widgets.combo()
+        self.count = QLineEdit()
+        self.add = QCheckBox("Add them to the current model")
         widgets.fill(self.source, [(text, key) for key, (text, _) in _SOURCES.items()], "drawn")
         self.fields: dict[str, QLineEdit | QComboBox] = {}
         self._method_note = widgets.label(role="muted", wrap=True)
-        basic, advanced = QFormLayout(), QFormLayout()
+        basic = QFormLayout()
+        advanced = QFormLayout()
         self._basic = basic
-        self.detector, self.detector_method = QCheckBox("Also train an object detector"), widgets.combo()
+        self.detector = QCheckBox("Also train an object detector")
+        self.detector_method = widgets.combo()
         self.detector.setToolTip("Finds whole objects in new images. It learns from the object boxes.")
         self.detector.toggled.connect(self.refill)
         widgets.fill(self.detector_method, [(name, name) for name in DETECTORS], None)
@@ -54,7 +63,7 @@ class TrainForm(QWidget):
                 made = QLineEdit()
             else:
                 made = widgets.combo()
-                own = [("The method's own", None)] * (getattr(Settings, name) is None)
+                own = [("The method's own", None)] if getattr(Settings, name) is None else []
                 widgets.fill(made, [*own, *((choice, choice) for choice in option.choices)], getattr(Settings, name))
                 made.setEditable(option.number is not None)
                 made.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
@@ -84,11 +93,12 @@ class TrainForm(QWidget):
         )
 
     def _add_row(self, form: QFormLayout, text: str, field: QLineEdit | QComboBox, tip: str = "") -> None:
+        """Add a field under its title, and signal `changed` when the user edits it."""
         title = widgets.label(text)
         title.setMinimumWidth(self.fontMetrics().horizontalAdvance("Reconstruction β"))
         title.setMinimumHeight(self.name.sizeHint().height() + theme.SMALL)
-        for each in (title, field):
-            each.setToolTip(widgets.tooltip(tip) if tip else "")
+        for widget in (title, field):
+            widget.setToolTip(widgets.tooltip(tip) if tip else "")
         form.addRow(title, field)
         typed = field if isinstance(field, QLineEdit) else field.lineEdit()
         if typed:
@@ -99,24 +109,26 @@ class TrainForm(QWidget):
     def refill(self) -> None:
         """Offer the project's categories and splits. The category is the one being drawn, if it has exemplars."""
         session = self._session
-        with session.project.reading() as db:
-            boxed, drawn = labels.counts_by(db, "category_id")
+        boxed, drawn = count_by_category(session.project)
         drawn = drawn or boxed
         chosen = self._editor.category_id
-        choices = [(each.name, each.id) for each in session.categories.values()]
+        choices = [(category.name, category.id) for category in session.categories.values()]
         if self.detector.isChecked() and len(choices) > 1:
             choices.append(("All categories", _ALL))
-            drawn, chosen = boxed | {_ALL: 0}, _ALL if self.category.currentData() == _ALL else chosen
+            drawn = boxed | {_ALL: 0}
+            chosen = _ALL if self.category.currentData() == _ALL else chosen
         widgets.fill(self.category, choices, chosen if chosen in drawn else next(iter(drawn), chosen))
         self.source.setItemText(0, "Drawn, and sampled" if self.detector.isChecked() else _SOURCES["drawn"][0])
         held_out = " and ".join(split for split in session.splits if split in HELD_OUT)
         usual = (
             f"All but {held_out}"
-            if held_out and any(i.split not in HELD_OUT for i in session.images.values())
+            if held_out and any(image.split not in HELD_OUT for image in session.images.values())
             else "All"
         )
         widgets.fill(
-            self.split, [(usual, None), *((f"Split: {s}", s) for s in session.splits)], self.split.currentData()
+            self.split,
+            [(usual, None), *((f"Split: {split}", split) for split in session.splits)],
+            self.split.currentData(),
         )
         extensible = session.model is not None and session.model.origin is None
         self._basic.setRowVisible(self.add, extensible)
@@ -125,6 +137,7 @@ class TrainForm(QWidget):
 
     @property
     def tunable(self) -> bool:
+        """Whether the form describes a new model of one category, by a method that has ν, β and λ."""
         return (
             METHODS[str(self._value("method"))].trainer == "cone"
             and not self.add.isChecked()
@@ -143,7 +156,9 @@ class TrainForm(QWidget):
         return self.category.currentText() if self.category.currentData() else None
 
     def _value(self, name: str) -> object:
-        field, option = self.fields[name], OPTIONS[name]
+        """Read one setting from its field. An empty field means the default."""
+        field = self.fields[name]
+        option = OPTIONS[name]
         if isinstance(field, QComboBox) and not field.isEditable():
             return field.currentData()
         text = (field.text() if isinstance(field, QLineEdit) else field.currentText()).strip()
@@ -154,7 +169,9 @@ class TrainForm(QWidget):
         )
 
     def _refresh(self) -> None:
-        method, source = str(self._value("method")), self.source.currentData()
+        """Show the fields, notes and default values that suit the current choices."""
+        method = str(self._value("method"))
+        source = self.source.currentData()
         self._method_note.setText(METHODS[method].summary)
         for name, default in vars(Settings(method).resolved()).items():
             if isinstance(field := self.fields[name], QLineEdit):
@@ -164,19 +181,20 @@ class TrainForm(QWidget):
             self._basic.setRowVisible(row, self.detector.isChecked())
         self._basic.setRowVisible(self.count, source != "drawn")
         self.count.setPlaceholderText(str(_SOURCES[source][1]))
-        for each in (self.name, self.category, self.split, self._method_note, *self.fields.values()):
-            each.setEnabled(not self.add.isChecked())
+        for widget in (self.name, self.category, self.split, self._method_note, *self.fields.values()):
+            widget.setEnabled(not self.add.isChecked())
         adding = self._session.model if self.add.isChecked() else None
         self.name.setPlaceholderText(adding.name if adding else self._session.free_name(self._category() or "model"))
 
     def request(self) -> TrainRequest:
-        """Raises `GmmexError` if a field cannot be read."""
-        source, model = self.source.currentData(), self._session.model
+        """Make the request that the form describes. Raises `GmmexError` if a field cannot be read."""
+        source = self.source.currentData()
+        model = self._session.model
         how_many = self.count.text().strip() or str(_SOURCES[source][1])
         counts = {} if source == "drawn" else {source: _COUNT.parse(how_many, _COUNT.label)}
         counts["detector"] = self.detector_method.currentData() if self.detector.isChecked() else None
         if model and self.add.isChecked():
             return TrainRequest(model.name, model.settings, model.category.name, model.split, add=True, **counts)
-        values: dict[str, Any] = {each: self._value(each) for each in OPTIONS}
+        values: dict[str, Any] = {setting: self._value(setting) for setting in OPTIONS}
         name = self.name.text().strip() or self.name.placeholderText()
         return TrainRequest(name, Settings(**values), self._category(), self.split.currentData(), **counts)

@@ -1,4 +1,4 @@
-"""The paper's Fig. 4: each searched part's best margin, against what was predicted before it was seen."""
+"""A scatter plot of each searched part's best margin, against what was predicted before it was seen."""
 
 from collections.abc import Mapping
 
@@ -13,6 +13,8 @@ from gmmex_core.parts.part import Part, prediction_errors
 
 
 class MarginView(QWidget):
+    """The plot of predicted against optimal margins, in which a click opens a part."""
+
     part_clicked = Signal(int)
 
     def __init__(self) -> None:
@@ -28,6 +30,7 @@ class MarginView(QWidget):
         self.setLayout(widgets.column(self.plot, self.caption, grow=self.plot))
 
     def show_parts(self, parts: Mapping[int, Part]) -> None:
+        """Plot the parts that have a predicted margin, given by number, and state the mean error."""
         rows = [
             (i, part.margin, part.predicted_margin) for i, part in parts.items() if part.predicted_margin is not None
         ]

@@ -19,6 +19,8 @@ _MANY = 30  # parts, from which the margins say more than one search does
 
 
 class TrainResults(QStackedWidget):
+    """The line search, margins and parts of the running training job, or else of the current model."""
+
     def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
         self._session = session
@@ -33,14 +35,16 @@ class TrainResults(QStackedWidget):
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._follow)
 
-        self._title, self._detail = widgets.ElidedLabel("heading"), widgets.ElidedLabel("muted")
+        self._title = widgets.ElidedLabel("heading")
+        self._detail = widgets.ElidedLabel("muted")
         self._bar = QProgressBar(maximum=1000, textVisible=False)
         self.inspect = widgets.button("Inspect the parts", "view-grid-outline", commands["parts"].trigger, "primary")
         self.detect = widgets.button(
             "See its detections", "selection-search", session.detections_wanted.emit, "primary"
         )
         texts = widgets.column(self._title, self._detail, self._bar, gap=theme.SMALL)
-        self.search, self.margins = LineSearchView(), MarginView()
+        self.search = LineSearchView()
+        self.margins = MarginView()
         self.plots = QTabWidget()
         self.plots.addTab(widgets.frame(widgets.column(self.search, margin=theme.GAP)), "Line search")
         self.plots.addTab(widgets.frame(widgets.column(self.margins, margin=theme.GAP)), "Predicted margins")
@@ -69,7 +73,11 @@ class TrainResults(QStackedWidget):
         self, job: Job, title: str, first: int, searches: dict[int, tuple[SearchStep, ...]], finished: dict[int, Part]
     ) -> None:
         """Follow a job, which fills `searches` and `finished`. Its parts are numbered from `first`."""
-        self.job, self._first, self._searches, self._finished, self._following = job, first, searches, finished, True
+        self.job = job
+        self._first = first
+        self._searches = searches
+        self._finished = finished
+        self._following = True
         self._title.setText(title)
         self._show_search(None, ())
         self.plots.setCurrentIndex(0)
@@ -78,11 +86,12 @@ class TrainResults(QStackedWidget):
         self._follow()
 
     def await_model(self, name: str) -> None:
-        """The job's parts stay on show until the session has read them back."""
+        """Load a newly trained model. The job's parts stay on show until the session has read them back."""
         self._just_trained = True
         self._session.load_model(name)
 
     def end(self) -> None:
+        """Stop following the job."""
         self.job = None
         self._timer.stop()
         if not self._just_trained:
@@ -95,7 +104,8 @@ class TrainResults(QStackedWidget):
         return self.job is not None or self._just_trained
 
     def _number(self, index: int) -> int:
-        return index + self._first * self._live
+        """Return the number that a shown part has, or will have, in its model."""
+        return index + self._first if self._live else index
 
     def _tile(self, index: int) -> TileContent:
         return part_tile(
@@ -130,6 +140,7 @@ class TrainResults(QStackedWidget):
                 self.search.play()
 
     def _choose(self, index: int) -> None:
+        """Play the line search of the part that the user has chosen."""
         self.plots.setCurrentIndex(0)
         if self._live:
             self._following = False
@@ -139,13 +150,16 @@ class TrainResults(QStackedWidget):
         self.search.play()
 
     def _show_search(self, index: int | None, steps: tuple[SearchStep, ...]) -> None:
+        """Show one part's line search, and name the tab after it."""
         self._watched = index
         title = "Line search" if index is None else f"Line search of part {self._number(index)}"
         self.plots.setTabText(0, title if steps or index is None else f"Part {self._number(index)} has no line search")
         self.search.show_search(steps)
 
     def _show_model(self) -> None:
-        model, running = self._session.model, self.job is not None
+        """Show the running job's parts, or else the current model's with its training time."""
+        model = self._session.model
+        running = self.job is not None
         self.setCurrentIndex(running or model is not None)
         self._bar.setVisible(running)
         self.inspect.setVisible(not running)
@@ -153,13 +167,15 @@ class TrainResults(QStackedWidget):
         self.inspect.setProperty("role", "" if model and model.detector else "primary")
         self.inspect.style().polish(self.inspect)
         theme.set_icon(self.inspect, "view-grid-outline")
-        fresh, self._just_trained = self._just_trained, False
+        fresh = self._just_trained
+        self._just_trained = False
         self.tiles.set_items(list(self._finished) if running else range(len(self._session.parts)))
         self.margins.show_parts(dict(self._finished if running else enumerate(self._session.parts)))
         if model and not running:
             unsettled = sum(part.failed_to_converge for part in self._session.parts)
             self._title.setText(
-                f"{model.name}: {counted(model.part_count, 'part')}" + " and an object detector" * bool(model.detector)
+                f"{model.name}: {counted(model.part_count, 'part')}"
+                + (" and an object detector" if model.detector else "")
             )
             took = (
                 f"Trained in {duration(model.total_seconds)}, of which solving took {duration(model.solve_seconds)}. "

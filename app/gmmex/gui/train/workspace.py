@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
 
+from gmmex.errors import NoExemplars, TooFewBoxes
 from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.actions import Actions
 from gmmex.gui.common.editor import Editor
@@ -13,9 +14,9 @@ from gmmex.gui.common.jobs import Job
 from gmmex.gui.common.session import Session
 from gmmex.gui.train.form import TrainForm
 from gmmex.gui.train.results import TrainResults
-from gmmex.gui.train.summary import describe
 from gmmex.records import ObjectBox
 from gmmex.wording import forecast
+from gmmex.workflows.train.summary import describe_request
 from gmmex_core.errors import GmmexError
 from gmmex_core.parts.part import Part, SearchStep
 
@@ -24,9 +25,12 @@ if TYPE_CHECKING:
 
 
 class Train(QWidget):
+    """The workspace in which models are trained and tuned."""
+
     def __init__(self, session: Session, editor: Editor, commands: Actions) -> None:
         super().__init__()
-        self._session, self._commands = session, commands
+        self._session = session
+        self._commands = commands
         self._tuning = False
         self.results = TrainResults(session, commands)
         self.form = TrainForm(session, editor)
@@ -57,10 +61,14 @@ class Train(QWidget):
             self.form.refill()
 
     def _check_form(self) -> None:
+        """Say what the form would train, or why it cannot, and enable the buttons to suit."""
+        session = self._session
         try:
-            text, ready = describe(self._session, self.form.request()), True
+            text = describe_request(session.project, session.contents, session.models, self.form.request())
+            ready = True
         except GmmexError as error:
-            text, ready = str(error), False
+            text = _with_advice(error)
+            ready = False
         self.summary.setText(text)
         self.summary.setStyleSheet("" if ready else f"color: {theme.colours.warning}")
         self.start.setEnabled(ready and self.results.job is None)
@@ -76,7 +84,9 @@ class Train(QWidget):
         self.start.click()
 
     def _start(self) -> None:
-        session, request = self._session, self.form.request()
+        """Train in the background, and show the results as they come."""
+        session = self._session
+        request = self.form.request()
         searches: dict[int, tuple[SearchStep, ...]] = {}
         finished: dict[int, Part] = {}
 
@@ -87,9 +97,13 @@ class Train(QWidget):
             trained = train(
                 session.project, request, job.progress, TrainingCallbacks(searches.__setitem__, finished.__setitem__)
             )
-            outlooks = [forecast(made.detector.calibration) for each in trained.categories if (made := each.detector)]
-            told = [f"Trained '{trained.name}'."] * bool(trained.categories) + outlooks * (len(outlooks) == 1)
-            return trained.model.name if trained.model else None, told + trained.notes
+            forecasts = [
+                forecast(result.detector.detector.calibration) for result in trained.categories if result.detector
+            ]
+            sentences = [f"Trained '{trained.name}'."] if trained.categories else []
+            if len(forecasts) == 1:
+                sentences += forecasts
+            return trained.model.name if trained.model else None, sentences + trained.notes
 
         def take(result: tuple[str | None, list[str]]) -> None:
             name, notes = result
@@ -108,6 +122,7 @@ class Train(QWidget):
         self._check_form()
 
     def _tune(self) -> None:
+        """Tune ν, β and λ in the background, and fill the best into the form."""
         session = self._session
         try:
             request = self.form.request()
@@ -131,3 +146,15 @@ class Train(QWidget):
 
         session.jobs.start(self, work, take, on_end=lambda: mark(False), title="Tuning", cancellable=True)
         mark(True)
+
+
+def _with_advice(error: GmmexError) -> str:
+    """Return the reason why nothing can be trained, with the keys that would put it right."""
+    if isinstance(error, NoExemplars):
+        advice = "Draw an exemplar first: in Annotate, press E and drag a box round a part."
+        if error.has_objects:
+            advice += " Or sample them from the object boxes, or train an object detector."
+        return advice
+    if isinstance(error, TooFewBoxes):
+        return f"{error} In Annotate, press R to draw boxes."
+    return str(error)

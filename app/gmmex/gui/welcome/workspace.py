@@ -13,6 +13,8 @@ from gmmex.gui.file_menu.files import Files, recent_projects
 
 
 class Welcome(QWidget):
+    """The first page: ways to start a project, and the recent ones."""
+
     def __init__(self, files: Files) -> None:
         super().__init__()
         logo = label()
@@ -46,11 +48,12 @@ class Welcome(QWidget):
         self.setLayout(row(STRETCH, column(STRETCH, page, STRETCH), STRETCH, margin=theme.MARGIN))
 
     def showEvent(self, event: QShowEvent) -> None:
+        """List the recent projects."""
         self.recent.clear()
         for path in recent_projects():
             item = QListWidgetItem(
                 theme.icon("history", theme.EITHER_MUTED), f"{path.stem}   —   {path.parent}", self.recent
             )
             item.setData(Qt.ItemDataRole.UserRole, str(path))
-        for each in (self._recent_title, self.recent):
-            each.setVisible(self.recent.count() > 0)
+        for widget in (self._recent_title, self.recent):
+            widget.setVisible(self.recent.count() > 0)

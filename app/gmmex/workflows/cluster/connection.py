@@ -22,44 +22,54 @@ from gmmex_core.runtime.parallel import CLUSTER
 T = TypeVar("T")
 R = TypeVar("R")
 
-CONNECTING, DESERTED = 5, 60  # seconds to wait for the scheduler, and for a cluster that has no worker
-_AHEAD = 3  # tasks for each thread
+SCHEDULER_TIMEOUT = 5  # seconds
+NO_WORKER_TIMEOUT = 60  # seconds
+_TASKS_PER_THREAD = 3  # submitted ahead of their results
 
 
 class _Cluster:
+    """A connection to a Dask cluster, which maps functions over items for the engine."""
+
     def __init__(self, client: Client, shipping: TaskShipper) -> None:
-        self._client, self._shipping = client, shipping
+        self._client = client
+        self._shipping = shipping
         self.threads = self._count_threads()
 
     def _count_threads(self) -> int:
         return sum(self._client.nthreads().values())
 
     def map(self, function: Callable[[T], R], items: Iterable[T], batch: int) -> Iterator[R]:
+        """Yield a function's result for each item, in order. The items are sent `batch` to a task."""
         # As a task, not as scattered data, which would be lost with the worker that held it.
         shared = self._client.submit(bytes, self._shipping.pack(function), pure=False)
-        items, pending = iter(items), deque[Future]()
+        items = iter(items)
+        pending = deque[Future]()
         while some := list(islice(items, batch)):
             pending.append(self._client.submit(worker.run, shared, self._shipping.pack(some), pure=False))
-            while len(pending) >= _AHEAD * max(self.threads, 1):
+            while len(pending) >= _TASKS_PER_THREAD * max(self.threads, 1):
                 yield from self._result(pending.popleft())
         while pending:
             yield from self._result(pending.popleft())
 
     def _result(self, future: Future) -> Any:
-        attended = time.monotonic()
+        """Wait for a task's result. Raises `GmmexError` if the cluster goes without a worker for too long."""
+        last_seen_worker = time.monotonic()
         while not future.done():
             with suppress(TimeoutError):
                 future.exception(1)
             if threads := self._count_threads():
-                self.threads, attended = threads, time.monotonic()
-            elif time.monotonic() - attended > DESERTED:
-                raise GmmexError(f"The cluster has had no worker for {DESERTED} seconds.")
+                self.threads = threads
+                last_seen_worker = time.monotonic()
+            elif time.monotonic() - last_seen_worker > NO_WORKER_TIMEOUT:
+                raise GmmexError(f"The cluster has had no worker for {NO_WORKER_TIMEOUT} seconds.")
         return future.result()
 
 
 def _check_versions(client: Client) -> None:
+    """Raise `GmmexError` unless every worker has this version of gmmex."""
+
     def installed() -> str:  # sent whole, since the worker may lack this module
-        return next((each.version for each in metadata.distributions(name="gmmex")), "no")
+        return next((distribution.version for distribution in metadata.distributions(name="gmmex")), "no")
 
     for address, version in client.run(installed).items():
         if version != installed():
@@ -68,12 +78,12 @@ def _check_versions(client: Client) -> None:
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """Within this, the calling thread's jobs run on the cluster of this scheduler."""
+    """Run the calling thread's jobs on the cluster of this scheduler, until the block ends."""
     for name in ("distributed", "distributed.client", "tornado", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # what matters of it is raised too
     try:
         get_address_host_port(address)
-        client = Client(address, timeout=CONNECTING, set_as_default=False)
+        client = Client(address, timeout=SCHEDULER_TIMEOUT, set_as_default=False)
     except (OSError, ValueError, NotImplementedError):
         raise GmmexError(f"No Dask scheduler answers at {address}. An address is like tcp://host:8786.") from None
     quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})

@@ -24,12 +24,13 @@ def _new_lock() -> Any:
 
 
 class _Packer(cloudpickle.Pickler):
-    """What belongs to this process is replaced by the worker's own."""
+    """A pickler that replaces this process's caches, locks and image readers with the worker's own."""
 
     channel: str
     sources: dict[str, ImageSource]
 
     def reducer_override(self, thing: Any) -> Any:
+        """Say how to rebuild an object on a worker, if it cannot be copied there."""
         if isinstance(thing, ImageSource):
             self.sources[thing.key] = thing
             return ImageSource, (thing.key, partial(worker.fetch, self.channel, thing.key))
@@ -39,22 +40,29 @@ class _Packer(cloudpickle.Pickler):
 
 
 class TaskShipper:
-    """Workers can ask only for the images of what has been packed, and only until this is closed."""
+    """Packs tasks for workers, and serves them the images that those tasks name.
+
+    Workers can ask for no other image, and for none once this is closed.
+    """
 
     def __init__(self, client: Client) -> None:
-        self._client, self._requests = client, Queue(f"gmmex-{secrets.token_hex(8)}", client)
+        self._client = client
+        self._requests = Queue(f"gmmex-{secrets.token_hex(8)}", client)
         self._sources: dict[str, ImageSource] = {}
         self._closed = Event()
         for _ in range(_SERVERS):
             Thread(target=self._serve, name="gmmex-shipping", daemon=True).start()
 
     def pack(self, thing: object) -> bytes:
+        """Pickle an object, and allow workers to fetch the images in it."""
         packer = _Packer(file := io.BytesIO())
-        packer.channel, packer.sources = self._requests.name, self._sources
+        packer.channel = self._requests.name
+        packer.sources = self._sources
         packer.dump(thing)
         return file.getvalue()
 
     def _serve(self) -> None:
+        """Answer workers' requests for images until the shipper is closed."""
         with suppress(Exception):  # the connection has gone, which the job's own thread reports
             while not self._closed.is_set():
                 with suppress(TimeoutError):
@@ -63,6 +71,7 @@ class TaskShipper:
                         reply.put(self._answer(key))
 
     def _answer(self, key: str) -> bytes | str:
+        """Return an image's bytes, or as text the reason why they cannot be read."""
         try:
             return self._sources[key].read()
         except Exception as error:  # a worker is waiting, whatever went wrong

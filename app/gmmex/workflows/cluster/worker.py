@@ -15,7 +15,7 @@ _function = lru_cache(2)(pickle.loads)  # what it works out on first use then se
 
 
 def run(function: bytes, items: bytes) -> list[Any]:
-    """Dask gives each core a task, so a task keeps to one."""
+    """Apply a pickled function to pickled items, on one thread, since Dask gives each core a task."""
     token = ONE_OF_MANY.set(True)
     try:
         with serial_blas():
@@ -25,10 +25,11 @@ def run(function: bytes, items: bytes) -> list[Any]:
 
 
 def fetch(channel: str, key: str) -> bytes:
-    """The reply is the bytes, or as text, why there are none."""
+    """Ask the client for an image's bytes, and wait for them. A reply that is text is the message of an error."""
     with closing(Queue(f"{channel}-{secrets.token_hex(8)}")) as reply, closing(Queue(channel)) as requests:
         requests.put([key, reply.name])
-        answer, worker = None, get_worker()
+        answer = None
+        worker = get_worker()
         while answer is None:
             if worker.state.tasks[worker.get_current_task()].state == "cancelled":  # the client has gone
                 raise Cancelled

@@ -1,4 +1,4 @@
-"""A project's models and objects in the engine's terms."""
+"""One category's labelled objects and their images, in the form that the engine trains on and scores against."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,12 +24,13 @@ class CategoryDataset:
 
     @classmethod
     def read(cls, project: Project, db: Connection, chosen: Sequence[ImageInfo], category_id: int) -> "CategoryDataset":
+        """Read a category's objects on the chosen images. Crowds and difficult objects become regions to ignore."""
         index = {image.id: position for position, image in enumerate(chosen)}
-        objects = [each for each in labels.list_objects(db, category_id=category_id) if each.image_id in index]
+        objects = [shape for shape in labels.list_objects(db, category_id=category_id) if shape.image_id in index]
         ignored: dict[tuple[int, bool], list[Box]] = {}
-        for each in objects:
-            if each.crowd or each.difficult:
-                ignored.setdefault((each.image_id, each.crowd), []).append(each.box)
+        for shape in objects:
+            if shape.crowd or shape.difficult:
+                ignored.setdefault((shape.image_id, shape.crowd), []).append(shape.box)
         photos = [
             replace(
                 photo,
@@ -42,17 +43,17 @@ class CategoryDataset:
         pairs = next((category.mirror_pairs for category in list_categories(db) if category.id == category_id), None)
         instances = [
             Instance(
-                index[each.image_id],
-                each.box,
-                {p.name: (p.x, p.y) for p in each.keypoints if p.visible},
+                index[shape.image_id],
+                shape.box,
+                {point.name: (point.x, point.y) for point in shape.keypoints if point.visible},
                 mirror_pairs=pairs,
             )
-            for each in objects
-            if not (each.crowd or each.difficult)
+            for shape in objects
+            if not (shape.crowd or shape.difficult)
         ]
         return cls(list(chosen), photos, instances, objects)
 
     @property
     def positions(self) -> dict[int, int]:
-        """From an image's id to its place."""
+        """Each image's position in `images`, by its id."""
         return {image.id: position for position, image in enumerate(self.images)}

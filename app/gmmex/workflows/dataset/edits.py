@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from gmmex.records import Category, Decision, Record, differ_only_in_box
 from gmmex.store import categories, images, labels, models
-from gmmex.store.project import Connection
+from gmmex.store.project import Connection, Project
 from gmmex_core.errors import GmmexError
 
 _CHANGED = "An import or another program has changed this {} meanwhile."
@@ -17,17 +17,20 @@ class EditConflict(GmmexError):
 
 
 class Step(Protocol):
+    """One change to a project. Applying it stores it, and returns the step that undoes it."""
+
     def apply(self, db: Connection) -> "Step": ...
 
 
 @dataclass(frozen=True)
 class ReplaceRecords:
-    """The records `before` give way to those `after`, which get ids if they have none."""
+    """The step that replaces the records `before` with those `after`, which get ids if they have none."""
 
     before: Sequence[Record] = ()
     after: Sequence[Record] = ()
 
     def apply(self, db: Connection) -> "ReplaceRecords":
+        """Store the change. Raises `EditConflict` if the records, or their images or categories, have changed."""
         if not labels.are_stored(db, self.before):
             raise EditConflict(_CHANGED.format("label"))
         wanted = {record.category_id for record in self.after if not isinstance(record, Decision)}
@@ -44,6 +47,8 @@ class ReplaceRecords:
 
 @dataclass(frozen=True)
 class SetImages:
+    """The step that sets one field, such as `split`, of some images."""
+
     field: str
     values: Mapping[int, Any]  # by image
 
@@ -56,16 +61,19 @@ class SetImages:
 
 @dataclass(frozen=True)
 class SetCategory:
-    """Keypoint names that objects use are kept, whatever the new category says."""
+    """The step that changes a category. Keypoint names that objects use are kept, whatever the new one says."""
 
     category: Category
 
     def apply(self, db: Connection) -> "SetCategory":
-        new, present = self.category, {each.id: each for each in categories.list_categories(db)}
+        """Store the category. Raises `EditConflict` if it has gone, or its new name is taken."""
+        new = self.category
+        present = {category.id: category for category in categories.list_categories(db)}
         if new.id not in present:
             raise EditConflict(_CHANGED.format("category"))
         _check_name(new, present)
-        old, placed = present[new.id], categories.placed_names(db, new.id)
+        old = present[new.id]
+        placed = categories.placed_names(db, new.id)
         kept = (name for name in old.keypoints if name in placed)
         categories.put_category(db, replace(new, keypoints=tuple(dict.fromkeys([*new.keypoints, *kept]))))
         return SetCategory(old)
@@ -73,20 +81,25 @@ class SetCategory:
 
 @dataclass(frozen=True)
 class MergeCategories:
-    """One category's labels and models go to another, and it ceases to be."""
+    """The step that moves one category's labels and models to another, and deletes it."""
 
     source: int
     target: int
 
     def apply(self, db: Connection) -> Step:
-        present = {each.id: each for each in categories.list_categories(db)}
+        """Merge the categories. A model leaves its set if that has one for the target category already."""
+        present = {category.id: category for category in categories.list_categories(db)}
         if not {self.source, self.target} <= present.keys():
             raise EditConflict(_CHANGED.format("category"))
-        source, target, members = present[self.source], present[self.target], categories.members_of(db, self.source)
+        source = present[self.source]
+        target = present[self.target]
+        members = categories.members_of(db, self.source)
         # A set has one model for each category.
         listed = models.list_models(db)
-        taken = {each.set_name for each in listed if each.category.id == target.id}
-        sets = {each.id: each.set_name for each in listed if each.category.id == source.id and each.set_name in taken}
+        taken = {model.set_name for model in listed if model.category.id == target.id}
+        sets = {
+            model.id: model.set_name for model in listed if model.category.id == source.id and model.set_name in taken
+        }
         models.place_in_sets(db, dict.fromkeys(sets))
         categories.move_members(db, members, source.id, target.id)
         categories.ensure_category(db, target.name, source.keypoints)
@@ -96,13 +109,15 @@ class MergeCategories:
 
 @dataclass(frozen=True)
 class _Unmerge:
+    """The step that undoes `MergeCategories`."""
+
     source: Category
     target: Category
     members: categories.CategoryRows
     sets: Mapping[int, str | None]
 
     def apply(self, db: Connection) -> Step:
-        _check_name(self.source, {each.id: each for each in categories.list_categories(db)})
+        _check_name(self.source, {category.id: category for category in categories.list_categories(db)})
         categories.put_category(db, self.source)
         categories.move_members(db, self.members, self.target.id, self.source.id)
         models.place_in_sets(db, self.sets)
@@ -111,16 +126,32 @@ class _Unmerge:
 
 
 def _check_name(category: Category, present: Mapping[int, Category]) -> None:
+    """Raise `EditConflict` if another category has this one's name."""
     if any(other.name == category.name and other.id != category.id for other in present.values()):
         raise EditConflict(f"There is already a category called '{category.name}'.")
 
 
 @dataclass(frozen=True)
 class Edit:
+    """Steps that are stored together and undone together."""
+
     text: str  # a noun, as in "Undo deletion"
     steps: Sequence[Step]
     image_id: int | None = None  # where it can be seen
     exemplar_id: int | None = None  # or in whose matches
 
     def apply(self, db: Connection) -> "Edit":
+        """Apply the steps in order, and return the edit that undoes them."""
         return replace(self, steps=[step.apply(db) for step in self.steps][::-1])
+
+
+def apply_edit(project: Project, edit: Edit) -> Edit:
+    """Store an edit in one transaction, and return the edit that undoes it."""
+    with project.writing() as db:
+        return edit.apply(db)
+
+
+def add_category(project: Project, name: str, keypoint_names: Sequence[str] = ()) -> Category:
+    """Return the category of this name, first creating it or adding keypoint names to it if need be."""
+    with project.writing() as db:
+        return categories.ensure_category(db, name, keypoint_names)

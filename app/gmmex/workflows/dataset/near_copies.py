@@ -16,7 +16,7 @@ _BATCH = 200  # thumbnails that are read in one transaction
 
 
 def scenes_of(project: Project, chosen: Sequence[ImageInfo]) -> dict[int, str]:
-    """For each image's id, a key that it shares with its copies and near-copies among these."""
+    """Return for each image's id a key that it shares with its copies and near-copies among the chosen."""
     groups = near_copies.near_copy_groups(_miniatures(project, chosen))
     return {image.id: chosen[first].digest for image, first in zip(chosen, groups, strict=True)}
 
@@ -24,7 +24,7 @@ def scenes_of(project: Project, chosen: Sequence[ImageInfo]) -> dict[int, str]:
 def without_near_copies(
     project: Project, chosen: Sequence[ImageInfo], references: Sequence[ImageInfo]
 ) -> list[ImageInfo]:
-    """The chosen images that are no copy or near-copy of any of the references."""
+    """Return the chosen images that are no copy or near-copy of any of the references."""
     digests = {image.digest for image in references}
     distinct = [image for image in chosen if image.digest not in digests]
     if not distinct:
@@ -34,6 +34,8 @@ def without_near_copies(
 
 
 def _miniatures(project: Project, chosen: Sequence[ImageInfo]) -> list[np.ndarray]:
+    """Make the small pictures by which images are compared, from their thumbnails."""
+
     def read(first: int) -> list[np.ndarray]:
         with project.reading() as db:
             thumbnails = [images.thumbnail_bytes(db, image.digest) for image in chosen[first : first + _BATCH]]

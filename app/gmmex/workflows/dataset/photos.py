@@ -1,4 +1,4 @@
-"""A project's images as the engine's photographs."""
+"""A project's images as the engine's `Photo` objects."""
 
 from collections.abc import Iterable
 
@@ -10,6 +10,7 @@ from gmmex_core.features.photo import Photo
 
 
 def photos_of(project: Project, images: Iterable[ImageInfo]) -> list[Photo]:
+    """Return a `Photo` for each image. It decodes its pixels when asked, and keeps its features in the disk cache."""
     disk = feature_cache()
     return [
         Photo(image.width, image.height, source_of(project, image), ImageCache(disk, image.digest), image.name)

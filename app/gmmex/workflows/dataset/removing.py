@@ -48,6 +48,8 @@ class RemoveCategory:
 
 @dataclass(frozen=True)
 class RemoveModels:
+    """Remove models with their parts."""
+
     model_ids: Sequence[int]
 
     def apply(self, db: Connection) -> "Restore":
@@ -83,6 +85,8 @@ class CategoryHasModels(GmmexError):
 
 @dataclass(frozen=True)
 class RemovalSummary:
+    """What `remove_for_good` removed."""
+
     images: list[ImageInfo]
     categories: list[Category]
     models: list[str]
@@ -92,6 +96,7 @@ class RemovalSummary:
         return sum(step.count(table) for step in self.deleted)
 
     def summary(self) -> list[str]:
+        """Say what was removed, one sentence on each line."""
         of_images, *of_categories = self.deleted
         lines = [f"Removed {of_images.describe()}."] if self.images else []
         for category, step in zip(self.categories, of_categories, strict=True):
@@ -109,7 +114,8 @@ def remove_for_good(
 ) -> RemovalSummary:
     """Remove images and categories by name, and delete the images' bytes. If a name is unknown, nothing is removed."""
     with project.reading() as db:
-        all_images, all_categories = images.list_images(db), categories.list_categories(db)
+        all_images = images.list_images(db)
+        all_categories = categories.list_categories(db)
         chosen_images = list(dict.fromkeys(selection.find_image(db, all_images, name) for name in image_names))
         chosen_categories = list(
             dict.fromkeys(selection.find_category(all_categories, name) for name in category_names)

@@ -8,7 +8,7 @@ from gmmex_core.errors import GmmexError
 
 
 def random_splits(scenes: Mapping[int, str], val: float, test: float, seed: int) -> dict[int, str]:
-    """Each image's split, given the percentages to hold out. Images of one scene stay together."""
+    """Return a split for each image id, given the percentages to hold out. Images of one scene stay together."""
     if not (min(val, test) >= 0 and val + test <= 100):
         raise GmmexError("The percentages for val and test must not be negative, or add up to more than 100.")
     sizes = Counter(scenes.values())

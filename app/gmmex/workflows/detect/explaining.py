@@ -1,4 +1,4 @@
-"""Applying models to a project's images, to show what they do."""
+"""Detecting objects in one of a project's images, and explaining a detection by its parts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,16 +19,19 @@ _MAX_CONTRIBUTIONS = 4
 
 
 def detect_objects(project: Project, models: Sequence[Model], image: ImageInfo, progress: Progress) -> list[Detection]:
-    """Down to a score of a hundredth, best first, and without keypoints."""
-    (photo,), found = photos_of(project, [image]), []
+    """Return several models' detections in an image, the best first, down to the lowest score and without keypoints."""
+    photo = photos_of(project, [image])
+    found = []
     for model in models:
         progress.check()
         found += replace(model, locator=None).detect(photo, min_score=MIN_PROBABILITY)
-    return sorted(found, key=lambda each: -each.score)
+    return sorted(found, key=lambda detection: -detection.score)
 
 
 @dataclass(frozen=True)
 class PartContribution:
+    """What one part adds to a detection's log-odds (`share`), and the window in which it fired."""
+
     number: int  # of the part in the project
     part: Part
     share: float
@@ -38,6 +41,8 @@ class PartContribution:
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
+    """Why a detection fired: its strongest parts, its box rebuilt from the parts' pictures, and its keypoints."""
+
     parts: list[PartContribution]  # those that gave most
     picture: np.ndarray  # the box, reconstructed
     keypoints: dict[str, PlacedKeypoint]
@@ -46,10 +51,17 @@ class Explanation:
 def explain(
     project: Project, model: Model, numbers: Sequence[int], image: ImageInfo, detection: Detection
 ) -> Explanation:
+    """Explain one detection. `numbers` are those that the model's parts have in the project."""
     (photo,) = photos_of(project, [image])
     reasons = [
-        PartContribution(numbers[c.part], model.parts[c.part], c.share, c.box, c.mirrored)
-        for c in model.explain(photo, detection)[:_MAX_CONTRIBUTIONS]
+        PartContribution(
+            numbers[contribution.part],
+            model.parts[contribution.part],
+            contribution.share,
+            contribution.box,
+            contribution.mirrored,
+        )
+        for contribution in model.explain(photo, detection)[:_MAX_CONTRIBUTIONS]
     ]
     if not any(part.anchor for part in model.parts):
         return Explanation(reasons, np.zeros((1, 1)), {})

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from gmmex.records import ImageInfo, Keypoint, Proposal
 from gmmex.store import labels
-from gmmex.store.project import Connection, Project
+from gmmex.store.project import Project
 from gmmex.workflows.dataset.box_matching import overlapping
 from gmmex.workflows.dataset.edits import ReplaceRecords
 from gmmex.workflows.dataset.photos import photos_of
@@ -23,15 +23,17 @@ _MIN_KEYPOINT_CONFIDENCE = 0.25  # the confidence that a keypoint needs to be pr
 
 
 def _keypoints(placed: dict[str, PlacedKeypoint], photo: Photo) -> tuple[Keypoint, ...]:
+    """Keep the placed keypoints that are confident and inside the image."""
     inside = {
-        name: p
-        for name, p in placed.items()
-        if p.confidence >= _MIN_KEYPOINT_CONFIDENCE and boxes.contains(photo.box, p.x, p.y)
+        name: point
+        for name, point in placed.items()
+        if point.confidence >= _MIN_KEYPOINT_CONFIDENCE and boxes.contains(photo.box, point.x, point.y)
     }
-    return tuple(Keypoint(name, round(p.x, 1), round(p.y, 1)) for name, p in inside.items())
+    return tuple(Keypoint(name, round(point.x, 1), round(point.y, 1)) for name, point in inside.items())
 
 
 def keypoints_for(project: Project, model: Model, image: ImageInfo, box: Box) -> tuple[Keypoint, ...]:
+    """Return the keypoints that a model proposes for an object's box."""
     (photo,) = photos_of(project, [image])
     return _keypoints(model.keypoints(photo, box), photo) if model.locator else ()
 
@@ -43,7 +45,10 @@ def propose(
     thresholds: dict[int, float],
     progress: Progress,
 ) -> dict[int, list[Proposal]]:
-    """By image. The models and any thresholds are by category. A stop keeps what is done."""
+    """Detect objects in the chosen images, and return them as proposals by image id. A stop keeps what is done.
+
+    `models` and `thresholds` are by category id. A category without a threshold has its detector's own.
+    """
     if not all(model.detector for model in models.values()):
         raise GmmexError("Proposing boxes needs a model with an object detector.")
 
@@ -51,11 +56,16 @@ def propose(
         image, photo = pair
         return [
             Proposal(
-                None, image.id, category, boxes.rounded(each.box), each.score, _keypoints(dict(each.keypoints), photo)
+                None,
+                image.id,
+                category,
+                boxes.rounded(detection.box),
+                detection.score,
+                _keypoints(dict(detection.keypoints), photo),
             )
             for category, model in models.items()
-            for each in model.detect(photo, min_score=thresholds.get(category))
-            if boxes.area(boxes.rounded(each.box))
+            for detection in model.detect(photo, min_score=thresholds.get(category))
+            if boxes.area(boxes.rounded(detection.box))
         ]
 
     found: dict[int, list[Proposal]] = {}
@@ -69,11 +79,15 @@ def propose(
 
 
 def replacing_proposals(
-    db: Connection, found: dict[int, list[Proposal]], categories: Collection[int]
+    project: Project, found: dict[int, list[Proposal]], categories: Collection[int]
 ) -> ReplaceRecords:
-    """The step that puts these in place of their images' earlier ones, less any that are labelled as anything."""
-    labelled = labels.boxes_by_image(db, 0, others=True)
-    before = [old for old in labels.list_proposals(db) if old.category_id in categories and old.image_id in found]
+    """Make the step that replaces the earlier proposals of some categories on the images in `found`.
+
+    A proposal that overlaps a labelled object of any category is left out.
+    """
+    with project.reading() as db:
+        labelled = labels.boxes_by_image(db, 0, others=True)
+        before = [old for old in labels.list_proposals(db) if old.category_id in categories and old.image_id in found]
     after = []
     for image_id, proposals in found.items():
         wanted = [proposal for proposal in proposals if proposal.category_id in categories]

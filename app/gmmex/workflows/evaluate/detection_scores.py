@@ -22,6 +22,8 @@ _COLUMNS = ("category", "objects", "AP", "AP all-point", "threshold", "precision
 
 @dataclass(frozen=True)
 class Mistake:
+    """A false positive or a missed object."""
+
     image: ImageInfo
     box: Box
     score: float  # for a miss, that of the right detection below the threshold, or -inf
@@ -30,6 +32,8 @@ class Mistake:
 
 @dataclass(frozen=True, eq=False)
 class DetectionResult:
+    """A detector's answers on labelled images, matched with the ground truth after each of its stages."""
+
     scored_on: EvaluationSet
     threshold: float
     truths: list[GroundTruth]
@@ -38,11 +42,12 @@ class DetectionResult:
 
     @property
     def matching(self) -> MatchResult:
+        """The detector's final answers, matched with the ground truth."""
         return [*self.stages.values()][-1]
 
     @property
     def score(self) -> float:
-        """11-point AP."""
+        """The 11-point average precision."""
         return self.matching.ap11
 
     @property
@@ -51,14 +56,15 @@ class DetectionResult:
         return self.scored_on.info.set_name or self.scored_on.info.name
 
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
-        """Recall and precision at each right detection, in percent."""
+        """Return the recall and the precision at each true positive, in percent."""
         precision, recall, _ = self.matching.curve
         steps = np.flatnonzero(np.diff(recall, prepend=0))
         return 100 * recall[steps], 100 * precision[steps]
 
     def false_positives(self) -> list[Mistake]:
-        """The surest first."""
-        matching, images = self.matching, self.scored_on.data.images
+        """Return the wrong detections that reach the threshold, the most confident first."""
+        matching = self.matching
+        images = self.scored_on.data.images
         return [
             Mistake(
                 images[matching.images[i]],
@@ -70,7 +76,10 @@ class DetectionResult:
         ]
 
     def misses(self) -> list[Mistake]:
-        """The largest first, since small objects are missed for a plain reason."""
+        """Return the objects that no detection at the threshold finds.
+
+        The largest come first, since small objects are missed for a plain reason.
+        """
         found = [
             Mistake(image, tuple(box), score, "too weak" if score >= 0 else "not found")
             for image, truth, scores in zip(
@@ -79,14 +88,16 @@ class DetectionResult:
             for box, score in zip(truth.objects.tolist(), scores.tolist(), strict=True)
             if score < self.threshold
         ]
-        return sorted(found, key=lambda each: -boxes.area(each.box))
+        return sorted(found, key=lambda miss: -boxes.area(miss.box))
 
     def table(self) -> Table:
         return table_of([self])
 
     def predictions(self) -> Iterator[dict[str, Any]]:
-        matching, category = self.matching, self.scored_on.info.category.name
-        columns = (each.tolist() for each in (matching.images, matching.boxes, matching.scores, matching.verdicts))
+        """Yield each detection with its verdict, for writing as JSON."""
+        matching = self.matching
+        category = self.scored_on.info.category.name
+        columns = (column.tolist() for column in (matching.images, matching.boxes, matching.scores, matching.verdicts))
         for image, box, score, verdict in zip(*columns, strict=True):
             name = self.scored_on.data.images[image].name
             yield {
@@ -99,11 +110,12 @@ class DetectionResult:
 
 
 def table_of(results: Sequence[DetectionResult]) -> Table:
-    """A row for each category, with 11-point AP after each stage, and under them, the means."""
+    """Tabulate detectors' scores: a row for each category, with 11-point AP after each stage, and a row of means."""
     stages = list(dict.fromkeys(name for result in results for name in [*result.stages][:-1]))
     rows: list[list[Any]] = []
     for result in results:
-        matching, (precision, recall) = result.matching, result.matching.at(result.threshold)
+        matching = result.matching
+        precision, recall = result.matching.at(result.threshold)
         earlier = [result.stages[name].ap11 if name in result.stages else result.score for name in stages]
         figures = (
             matching.ap11,
@@ -126,8 +138,8 @@ def table_of(results: Sequence[DetectionResult]) -> Table:
 
 
 def comparison(results: Sequence[DetectionResult]) -> Table:
-    """11-point AP, with a column for each model or set, and a row for each category: the paper's Table 2."""
-    scores = {(each.scored_on.info.category.name, each.model_name): each.score for each in results}
+    """Tabulate 11-point AP with a column for each model or set, and a row for each category."""
+    scores = {(result.scored_on.info.category.name, result.model_name): result.score for result in results}
     categories, families = (list(dict.fromkeys(key[side] for key in scores)) for side in range(2))
     rows: list[list[Any]] = [[name, *(scores.get((name, family)) for family in families)] for name in categories]
     if len(rows) > 1:
@@ -139,19 +151,22 @@ def comparison(results: Sequence[DetectionResult]) -> Table:
 
 
 def score_detector(detector: Detector, scored_on: EvaluationSet, progress: Progress) -> DetectionResult:
-    """On what `detect --min-score 0` would give."""
-    photos, truths = scored_on.data.photos, ground_truths(scored_on.data.photos, scored_on.data.instances)
+    """Run a detector on every image with no minimum score, and match its answers with the ground truth."""
+    photos = scored_on.data.photos
+    truths = ground_truths(scored_on.data.photos, scored_on.data.instances)
 
     def run(image: int) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
+        """Return how many of an image's objects some candidate covers, and each stage's boxes and scores."""
         hypotheses, stages = detector.run(photos[image])
         proposed = int((best_ious(truths[image].objects, hypotheses["box"])[1] >= IOU_THRESHOLD).sum())
         top = usual_top([*stages.values()][-1].scores)
         return proposed, {name: (stage.boxes[:top], stage.scores[:top]) for name, stage in stages.items()}
 
-    proposed, found = 0, []
+    proposed = 0
+    found = []
     for count, stages in distributed_map(run, range(len(photos))):
         proposed += count
         found.append(stages)
         progress.report("Detecting", len(found) / len(photos))
-    matching = {name: MatchResult.of([each[name] for each in found], truths) for name in found[0]}
+    matching = {name: MatchResult.of([of_image[name] for of_image in found], truths) for name in found[0]}
     return DetectionResult(scored_on, detector.threshold, truths, matching, proposed / len(scored_on.data.instances))

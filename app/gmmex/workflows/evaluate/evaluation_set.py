@@ -1,15 +1,17 @@
-"""What an evaluation scored, and on which images."""
+"""The model, images and objects that an evaluation is about."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from gmmex.store.models import ModelInfo
+from gmmex.records import ModelInfo
 from gmmex.wording import counted
 from gmmex.workflows.dataset.category_dataset import CategoryDataset
 
 
 @dataclass(frozen=True, eq=False)
 class EvaluationSet:
+    """The model that was scored, and the images and objects that it was scored on."""
+
     info: ModelInfo
     part_numbers: list[int]  # of its parts that are enabled
     data: CategoryDataset
@@ -17,7 +19,10 @@ class EvaluationSet:
     not_held_out: int | None
 
     def describe(self, objects: int | None = None) -> str:
-        """`objects` is their number, if other categories were scored too."""
+        """Say what was scored, and whether it was held out.
+
+        `objects` is the total, if other categories were scored too.
+        """
         splits = sorted({f"'{image.split}'" if image.split else "no split" for image in self.data.images})
         scored = (
             f"{counted(objects or len(self.data.instances), 'object')} in {counted(len(self.data.images), 'image')}"
@@ -32,6 +37,6 @@ class EvaluationSet:
         return f"{scored} of {' and '.join(splits)}, {held}."
 
     def place(self, index: int) -> dict[str, Any]:
-        """One object, as predictions name it."""
+        """Return the image name and the box by which predictions identify one object."""
         instance = self.data.instances[index]
         return {"image": self.data.images[instance.image].name, "box": instance.box}

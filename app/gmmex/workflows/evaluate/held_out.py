@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from gmmex.records import HELD_OUT, ImageInfo
-from gmmex.store.models import ModelInfo
+from gmmex.records import HELD_OUT, ImageInfo, ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.dataset.near_copies import without_near_copies
 from gmmex.workflows.dataset.selection import seen_images
@@ -13,12 +12,12 @@ from gmmex_core.errors import GmmexError
 def held_out_among(
     project: Project, chosen: Sequence[ImageInfo], all_images: Sequence[ImageInfo], model: ModelInfo
 ) -> list[ImageInfo]:
-    """The chosen images that the model was not trained on, even as a copy or a near-copy."""
+    """Return the chosen images that the model was not trained on, even as a copy or a near-copy."""
     return without_near_copies(project, chosen, seen_images(all_images, model))
 
 
 def held_out_images(project: Project, all_images: Sequence[ImageInfo], model: ModelInfo) -> list[ImageInfo]:
-    """The images that a model has not seen: those of 'test' if there are any, else of 'val', else all."""
+    """Return the images that a model has not seen: those of 'test' if there are any, else of 'val', else all."""
     if not all_images:
         raise GmmexError("The project has no images yet.")
     splits = [[image for image in all_images if image.split == split] for split in reversed(HELD_OUT)]

@@ -31,6 +31,8 @@ from gmmex_core.runtime.progress import Progress
 
 @dataclass(frozen=True, eq=False)
 class PartResult:
+    """How well each part finds its own place in the objects, as average precision."""
+
     scored_on: EvaluationSet
     keypoints: list[str | None]
     scores: PartScores
@@ -40,7 +42,7 @@ class PartResult:
         return self.scores.mean_of()
 
     def ranked(self) -> np.ndarray:
-        """The parts that could be scored, best first."""
+        """Return the indices of the parts that could be scored, the best first."""
         return np.argsort(-self.scores.ap)[: np.count_nonzero(~np.isnan(self.scores.ap))]
 
     def table(self) -> Table:
@@ -50,6 +52,7 @@ class PartResult:
         )
 
     def predictions(self) -> Iterator[dict[str, Any]]:
+        """Yield each object with every part's best match in it, for writing as JSON."""
         for index, (matches, right) in enumerate(zip(self.scores.matches, self.scores.right.tolist(), strict=True)):
             found = [
                 {"part": number, "box": box.tolist(), "score": score, "mirrored": mirrored, "right": correct}
@@ -63,6 +66,8 @@ class PartResult:
 
 @dataclass(frozen=True, eq=False)
 class KeypointResult:
+    """Where a model places each object's keypoints, and how far those are from the labelled ones."""
+
     scored_on: EvaluationSet
     placed: list[dict[str, PlacedKeypoint]]
     errors: KeypointErrors
@@ -72,17 +77,20 @@ class KeypointResult:
         return float(self.errors.pck())
 
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
-        """Thresholds, and PCK at each."""
+        """Return a range of distance thresholds, and the percentage of correct keypoints (PCK) at each."""
         thresholds = np.linspace(0, 0.25, 51)
         return thresholds, np.array([self.errors.pck(threshold) for threshold in thresholds])
 
     def table(self) -> Table:
-        thresholds, visible = (0.05, 0.1, 0.15, 0.2), (~np.isnan(self.errors.errors)).sum(axis=0).tolist()
+        """Tabulate each keypoint's PCK at four thresholds."""
+        thresholds = (0.05, 0.1, 0.15, 0.2)
+        visible = (~np.isnan(self.errors.errors)).sum(axis=0).tolist()
         columns = (self.errors.pck(threshold, 0).round(1).tolist() for threshold in thresholds)
         titles = "keypoint", "visible", *(f"PCK at {threshold}" for threshold in thresholds)
         return Table(titles, list(zip(self.errors.names, visible, *columns, strict=True)))
 
     def predictions(self) -> Iterator[dict[str, Any]]:
+        """Yield each object with its placed keypoints, for writing as JSON."""
         for index, placed in enumerate(self.placed):
             yield self.scored_on.place(index) | {
                 "keypoints": {name: [point.x, point.y] for name, point in placed.items()},
@@ -92,6 +100,8 @@ class KeypointResult:
 
 @dataclass(frozen=True, eq=False)
 class ReconstructionResult:
+    """Each object rebuilt from the parts' pictures, and the correlation of that with its photograph."""
+
     scored_on: EvaluationSet
     correlations: np.ndarray
     pictures: list[np.ndarray]  # of each object's box
@@ -101,7 +111,10 @@ class ReconstructionResult:
         return float(self.correlations.mean())
 
     def table(self) -> Table:
-        rows = [(each["image"], *each["box"], round(each["correlation"], 3)) for each in self.predictions()]
+        rows = [
+            (prediction["image"], *prediction["box"], round(prediction["correlation"], 3))
+            for prediction in self.predictions()
+        ]
         return Table(("image", "x0", "y0", "x1", "y1", "correlation"), rows)
 
     def predictions(self) -> Iterator[dict[str, Any]]:
@@ -113,19 +126,20 @@ EvaluationResult = PartResult | KeypointResult | ReconstructionResult | Detectio
 
 
 def evaluate(project: Project, name: str | None, task: str, split: str | None, progress: Progress) -> EvaluationResult:
-    """With no split, the images are the held-out ones.
+    """Score a model on one task, on a split's images or with no split on the held-out ones.
 
-    Detection is scored on those that are finished, and the rest on those with the category's objects.
+    Detection is scored on the finished images among them, and the other tasks on those with the category's objects.
     """
     with project.reading() as db:
-        info, all_images = models.find_model(db, name), images.list_images(db)
+        info = models.find_model(db, name)
+        all_images = images.list_images(db)
         model, numbers = load_stored_model(db, info)
     if task == "detection" and model.detector is None:
         raise GmmexError(f"'{info.name}' has parts, but no object detector. Train it with one.")
     chosen = selection.in_split(all_images, split) if split else held_out_images(project, all_images, info)
     with project.reading() as db:
         data = CategoryDataset.read(project, db, chosen, info.category.id)
-    instances = [each for each in data.instances if each.keypoints or task != "keypoints"]
+    instances = [instance for instance in data.instances if instance.keypoints or task != "keypoints"]
     if not instances:
         what = "with visible keypoints" if task == "keypoints" else "to score against"
         raise GmmexError(f"These {counted(len(chosen), 'image')} have no boxes of '{info.category.name}' {what}.")
@@ -142,7 +156,7 @@ def evaluate(project: Project, name: str | None, task: str, split: str | None, p
     data = CategoryDataset(
         [data.images[image] for image in used],
         [data.photos[image] for image in used],
-        [replace(each, image=used[each.image]) for each in instances],
+        [replace(instance, image=used[instance.image]) for instance in instances],
     )
     seen = len(data.images) - len(held_out_among(project, data.images, all_images, info)) if split else 0
     scored_on = EvaluationSet(info, numbers, data, None if info.origin and info.origin.trained_on is None else seen)
@@ -152,7 +166,7 @@ def evaluate(project: Project, name: str | None, task: str, split: str | None, p
         keypoints = [part.anchor.keypoint if part.anchor else None for part in model.parts]
         return PartResult(scored_on, keypoints, score_parts(model.parts, data.photos, data.instances, progress))
     if task == "keypoints":
-        placed = [each for _, each in sorted(model.keypoints_of(data.photos, data.instances, progress))]
+        placed = [keypoints for _, keypoints in sorted(model.keypoints_of(data.photos, data.instances, progress))]
         return KeypointResult(scored_on, placed, KeypointErrors.of(placed, data.instances))
     return _reconstruct(model, scored_on, progress)
 
@@ -165,9 +179,9 @@ def evaluate_each(
     progress: Progress,
     on_results: Callable[[list[EvaluationResult]], object] = lambda results: None,
 ) -> tuple[list[EvaluationResult], list[str]]:
-    """The results, and why any model could not be scored. That is an error only if none could.
+    """Score several models, and return their results and a note on each that could not be scored.
 
-    `on_results` gets those so far, after each model.
+    It is an error only if none could. `on_results` gets the results so far, after each model.
     """
     results: list[EvaluationResult] = []
     faults = {}
@@ -186,9 +200,11 @@ def evaluate_each(
 
 
 def _reconstruct(model: Model, scored_on: EvaluationSet, progress: Progress) -> ReconstructionResult:
+    """Rebuild each object from the parts' pictures, and correlate it with its photograph."""
     photos = scored_on.data.photos
     inside = [
-        replace(each, box=boxes.intersection(each.box, photos[each.image].box)) for each in scored_on.data.instances
+        replace(instance, box=boxes.intersection(instance.box, photos[instance.image].box))
+        for instance in scored_on.data.instances
     ]
     raster = lru_cache(2)(lambda image: photos[image].raster())
 

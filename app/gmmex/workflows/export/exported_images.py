@@ -20,7 +20,8 @@ def file_names(project: Project, chosen: Sequence[ImageInfo], forbidden: str = "
     A name has none of the characters in `forbidden`, and its suffix matches `exported_bytes`.
     """
     replacements = str.maketrans(dict.fromkeys(forbidden, "_"))
-    names, taken = [], {"classes"}  # which YOLO's tools would take for the list of classes
+    names = []
+    taken = {"classes"}  # which YOLO's tools would take for the list of classes
     for image in chosen:
         path = PurePosixPath(image.name.rpartition(" (")[0] if image.name.endswith(")") else image.name)
         known = path.suffix.lower() in image_files.SUFFIXES

@@ -60,6 +60,7 @@ def export_warnings(kind: str, labelled: Sequence[ImageInfo]) -> list[str]:
 
 
 def _val_is_train(kind: str, labelled: Sequence[ImageInfo]) -> bool:
+    """Return whether the format needs a validation split, and only the training images can fill it."""
     return kind in YOLO_FORMATS and bool(labelled) and validation_split(image.split for image in labelled) is None
 
 
@@ -76,7 +77,8 @@ def export_labels(
     """Write the images of one split, or all of them, and their labels into a folder in the format `kind`."""
     with project.reading() as db:
         chosen = selection.in_split(images.list_images(db), split) if split else images.list_images(db)
-        categories, objects = {category.id: category for category in list_categories(db)}, labels.list_objects(db)
+        categories = {category.id: category for category in list_categories(db)}
+        objects = labels.list_objects(db)
     if not chosen:
         raise GmmexError("The project has no images yet.")
     if not keypoints:
@@ -88,7 +90,8 @@ def export_labels(
     }
     for shape in objects:
         if shape.image_id in exported:
-            name, points = categories[shape.category_id].name, shape.keypoints if keypoints else ()
+            name = categories[shape.category_id].name
+            points = shape.keypoints if keypoints else ()
             label = Label(name, shape.box, points, shape.difficult, shape.crowd, shape.coco_id)
             exported[shape.image_id].labels.append(label)
 
@@ -114,7 +117,8 @@ def export_labels(
 
 def _unlabelled_files(exported: Collection[ExportImage], dataset: ExportDataset) -> dict[str, ExportImage]:
     """Give the images that a data set leaves out a folder of their own. Among the others they would pass for empty."""
-    files, labelled = {}, set(dataset.images)
+    files = {}
+    labelled = set(dataset.images)
     for image in exported:
         if image in labelled:
             continue

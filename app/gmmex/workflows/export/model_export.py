@@ -1,4 +1,4 @@
-"""Taking things out of a project."""
+"""Exporting a project's models, and background statistics of its images, as files."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -7,16 +7,15 @@ from functools import cache
 from pathlib import Path
 
 import gmmex_core
-from gmmex.records import ImageInfo
+from gmmex.errors import UnknownModelFormat
+from gmmex.records import ImageInfo, ModelInfo
 from gmmex.store import images, models
-from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.dataset.photos import photos_of
 from gmmex.workflows.dataset.selection import training_images
 from gmmex.workflows.export.exported_images import exported_bytes
 from gmmex.workflows.models.loading import load_stored_model
 from gmmex.workflows.output_files import check_output_paths
-from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.model import ModelSet
 from gmmex_core.runtime.atomic_files import replacing
@@ -26,10 +25,9 @@ from gmmex_core.whitening.background import Background
 
 
 def export_model(project: Project, name: str | None, path: Path, *, overwrite: bool) -> int:
-    """A model or a set, without disabled parts, as the suffix says. Returns how many parts were written."""
+    """Write a model or a set as .npz or .onnx, without its disabled parts. Returns how many parts were written."""
     if (suffix := path.suffix.lower()) not in (".npz", ".onnx"):
-        advice = " An HTML page is made by `gmmex report`." * (suffix == ".html")
-        raise GmmexError(f"A model is exported as an .npz or an .onnx file, and {path.name} is neither.{advice}")
+        raise UnknownModelFormat(path)
     check_output_paths([path], [project.path], overwrite)
     with project.reading() as db:
         every = images.list_images(db)
@@ -40,13 +38,16 @@ def export_model(project: Project, name: str | None, path: Path, *, overwrite: b
         known = _fingerprints(project, every, listed)
         found = tuple(replace(model, trained_on=own) for model, own in zip(found, known, strict=True))
     save(found[0] if len(found) == 1 else ModelSet(found), path)
-    return sum(len(each.parts) for each in found)
+    return sum(len(model.parts) for model in found)
 
 
 def _fingerprints(
     project: Project, every: Sequence[ImageInfo], listed: Sequence[ModelInfo]
 ) -> Iterator[tuple[str, ...] | None]:
-    """For each model, what tells another project which images reached it: as imported, and as exported."""
+    """Yield for each model the short hashes of its training images, both as imported and as exported.
+
+    Another project uses them to tell which of its images are held out.
+    """
 
     @cache
     def of_image(image: ImageInfo) -> set[str]:
@@ -62,7 +63,7 @@ def _fingerprints(
 
 
 def export_background(project: Project, split: str | None, path: Path, progress: Progress, *, overwrite: bool) -> int:
-    """Returns how many images the statistics come from."""
+    """Estimate background statistics from the training images, and write them. Returns the number of images."""
     check_output_paths([path], [project.path], overwrite)
     with project.reading() as db:
         chosen = training_images(images.list_images(db), split)

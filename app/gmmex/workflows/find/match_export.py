@@ -34,7 +34,7 @@ _SAME_THING_IOU = 0.3  # of an accepted match with the label that was made from 
 
 @dataclass(frozen=True)
 class ExportedMatch:
-    """A match, for a table."""
+    """A match as it is written to a table or cut out as a crop."""
 
     image: ImageInfo
     box: Box
@@ -44,6 +44,7 @@ class ExportedMatch:
 
     @classmethod
     def of(cls, image: ImageInfo, example: Example, score: float | None) -> "ExportedMatch":
+        """Make a match from a window, whose box is cut to its image and rounded."""
         x0, y0, x1, y1 = (
             round(value, 2) for value in boxes.intersection(example.box, (0, 0, image.width, image.height))
         )
@@ -59,12 +60,14 @@ def matches_to_export(
     threshold: float | None,
     progress: Progress,
 ) -> list[ExportedMatch]:
-    """What the user has labelled or accepted; then, with a threshold, every match still to review that reaches it."""
+    """Return what the user has labelled or accepted, and then every other match that reaches the threshold, if any."""
     accepted, rejected = examples_of(decisions, True), examples_of(decisions, False)
-    labelled, others = same_category_boxes(project, exemplar), other_category_boxes(project, exemplar.category_id)
+    labelled = same_category_boxes(project, exemplar)
+    others = other_category_boxes(project, exemplar.category_id)
     sure = [Example(image, box) for image, found in labelled.items() for box in found]
     decided = np.array(
-        [(one.image, one.box, 0, one.mirrored, one.angle) for one in (search.exemplar, *accepted)], FOUND
+        [(example.image, example.box, 0, example.mirrored, example.angle) for example in (search.exemplar, *accepted)],
+        FOUND,
     )
     own = {image: np.array(found) for image, found in labelled.items()}
     sure += map(Example.of, drop_labelled(drop_labelled(decided, others), own, _SAME_THING_IOU))
@@ -79,22 +82,23 @@ def matches_to_export(
 
 
 def match_table(matches: Sequence[ExportedMatch]) -> Table:
+    """Tabulate matches, with their boxes, scores and poses."""
     rows = [
         (
-            each.image.name,
-            *each.box,
-            each.score and round(each.score, 3),
-            "accepted" if each.score is None else "found",
-            int(each.mirrored),
-            each.angle,
+            match.image.name,
+            *match.box,
+            match.score and round(match.score, 3),
+            "accepted" if match.score is None else "found",
+            int(match.mirrored),
+            match.angle,
         )
-        for each in matches
+        for match in matches
     ]
     return Table(("image", "x0", "y0", "x1", "y1", "score", "status", "mirrored", "angle"), rows)
 
 
 def count_table(image_ids: Iterable[int], searched: Sequence[ImageInfo]) -> Table:
-    """How many matches each searched image has, given the image of each match."""
+    """Tabulate how many matches each searched image has, given the image id of each match."""
     counts = Counter(image_ids)
     return Table(("image", "matches"), [(image.name, counts[image.id]) for image in searched])
 
@@ -102,13 +106,15 @@ def count_table(image_ids: Iterable[int], searched: Sequence[ImageInfo]) -> Tabl
 def save_crops(
     project: Project, matches: Sequence[ExportedMatch], folder: Path, progress: Progress, *, overwrite: bool
 ) -> None:
-    """PNG files at full resolution, numbered by rank."""
-    sources = list(dict.fromkeys(each.image for each in matches))
+    """Write each match as a PNG file at full resolution, numbered by its rank."""
+    sources = list(dict.fromkeys(match.image for match in matches))
     stems = {image: PurePosixPath(name).stem for image, name in zip(sources, file_names(project, sources), strict=True)}
-    named = {f"{rank:0{len(str(len(matches)))}} {stems[each.image]}.png": each for rank, each in enumerate(matches, 1)}
+    named = {
+        f"{rank:0{len(str(len(matches)))}} {stems[match.image]}.png": match for rank, match in enumerate(matches, 1)
+    }
     decoded = lru_cache(1)(lambda image: Image.fromarray(pixels(project, image)))
     with folder_writer(folder, named, overwrite) as write:
-        for done, (name, each) in enumerate(sorted(named.items(), key=lambda pair: pair[1].image.id)):
+        for done, (name, match) in enumerate(sorted(named.items(), key=lambda pair: pair[1].image.id)):
             progress.report("Writing the crops", done / len(named))
-            crop_of(decoded(each.image), each.box).save(file := io.BytesIO(), "PNG")
+            crop_of(decoded(match.image), match.box).save(file := io.BytesIO(), "PNG")
             write(name, file.getvalue())

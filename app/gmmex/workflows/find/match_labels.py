@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gmmex.records import Category, Decision, ExemplarBox, ImageInfo, Keypoint, ObjectBox
 from gmmex.store import labels
-from gmmex.store.project import Connection
+from gmmex.store.project import Project
 from gmmex.workflows.dataset.box_matching import neighbours, overlapping
 from gmmex.workflows.dataset.edits import ReplaceRecords, SetCategory, Step
 from gmmex_core.geometry import boxes
@@ -15,7 +15,7 @@ _SAME_OBJECT_IOU = 0.5  # IoU
 
 
 def _accepted_by_image(exemplar: ExemplarBox, decisions: Sequence[Decision]) -> dict[int, list[Decision]]:
-    """The accepted matches of each image. The exemplar counts as a match of itself."""
+    """Return the accepted matches of each image. The exemplar counts as a match of itself."""
     by_image = {exemplar.image_id: [Decision(None, exemplar.image_id, exemplar.id or 0, exemplar.box, True)]}
     for decision in decisions:
         if decision.accepted:
@@ -24,10 +24,12 @@ def _accepted_by_image(exemplar: ExemplarBox, decisions: Sequence[Decision]) -> 
 
 
 def as_objects(
-    db: Connection, exemplar: ExemplarBox, decisions: Sequence[Decision], known: dict[int, ImageInfo]
+    project: Project, exemplar: ExemplarBox, decisions: Sequence[Decision], known: dict[int, ImageInfo]
 ) -> ReplaceRecords:
     """Make an object box, cut to its image, for each accepted match that has none yet."""
-    labelled, new = labels.boxes_by_image(db, exemplar.category_id), []
+    with project.reading() as db:
+        labelled = labels.boxes_by_image(db, exemplar.category_id)
+    new = []
     for image_id, matches in _accepted_by_image(exemplar, decisions).items():
         whole = 0, 0, known[image_id].width, known[image_id].height
         wanted = list(filter(boxes.area, (boxes.rounded(boxes.intersection(match.box, whole)) for match in matches)))
@@ -42,10 +44,11 @@ def as_objects(
     return ReplaceRecords((), new)
 
 
-def rejecting_deleted(db: Connection, deleted: Sequence[ObjectBox]) -> ReplaceRecords:
+def rejecting_deleted(project: Project, deleted: Sequence[ObjectBox]) -> ReplaceRecords:
     """Reject the accepted matches that these boxes of one image were made from, so that they count no longer."""
-    accepted = [match for match in labels.list_decisions(db, image_id=deleted[0].image_id) if match.accepted]
-    categories = {exemplar.id: exemplar.category_id for exemplar in labels.list_exemplars(db)} if accepted else {}
+    with project.reading() as db:
+        accepted = [match for match in labels.list_decisions(db, image_id=deleted[0].image_id) if match.accepted]
+        categories = {exemplar.id: exemplar.category_id for exemplar in labels.list_exemplars(db)} if accepted else {}
     pairs = (
         overlapping([match.box for match in accepted], [shape.box for shape in deleted], _SAME_OBJECT_IOU)
         if accepted
@@ -58,7 +61,7 @@ def rejecting_deleted(db: Connection, deleted: Sequence[ObjectBox]) -> ReplaceRe
 
 
 def _smallest_round(matches: Sequence[Decision], objects: Sequence[ObjectBox]) -> dict[int, ObjectBox]:
-    """The smallest object round each match's centre, by the match's index."""
+    """Return the smallest object that holds each match's centre, by the match's index."""
     objects = sorted(objects, key=lambda shape: boxes.area(shape.box))
     centres = [boxes.centre(match.box) for match in matches]
     radii = [max(boxes.extent(shape.box)) / 2 + 1 for shape in objects]
@@ -70,33 +73,36 @@ def _smallest_round(matches: Sequence[Decision], objects: Sequence[ObjectBox]) -
 
 
 def as_keypoints(
-    db: Connection, exemplar: ExemplarBox, decisions: Sequence[Decision], category: Category, name: str
+    project: Project, exemplar: ExemplarBox, decisions: Sequence[Decision], category: Category, name: str
 ) -> tuple[list[Step], int, int]:
-    """A keypoint at each one's centre, on the smallest object round it that has none of this name.
+    """Put a keypoint at the centre of each accepted match, on the smallest object round it unless that has one.
 
-    In a mirrored match, left and right are swapped. Returns the steps, how many are placed, and how many
-    lie in no object.
+    In a mirrored match, left and right are swapped. Returns the steps, how many keypoints are placed, and how many
+    matches lie in no object.
     """
     objects: dict[int, list[ObjectBox]] = {}
-    for shape in labels.list_objects(db, category_id=category.id):
+    with project.reading() as db:
+        stored = labels.list_objects(db, category_id=category.id)
+    for shape in stored:
         if not shape.crowd:
             objects.setdefault(shape.image_id, []).append(shape)
     changed: dict[ObjectBox, ObjectBox] = {}
-    names, placed, homeless = dict.fromkeys(category.keypoints), 0, 0
+    names = dict.fromkeys(category.keypoints)
+    placed = 0
+    outside = 0
     for image_id, matches in _accepted_by_image(exemplar, decisions).items():
         owners = _smallest_round(matches, objects.get(image_id, []))
-        homeless += len(matches) - len(owners)
+        outside += len(matches) - len(owners)
         for index, owner in sorted(owners.items()):
-            (x, y), own = (
-                boxes.centre(matches[index].box),
-                mirrored_name(name, category.mirror_pairs) if matches[index].mirrored else name,
-            )
+            x, y = boxes.centre(matches[index].box)
+            own = mirrored_name(name, category.mirror_pairs) if matches[index].mirrored else name
             now = changed.get(owner, owner)
             if all(point.name != own for point in now.keypoints):
                 changed[owner] = replace(now, keypoints=(*now.keypoints, Keypoint(own, round(x, 1), round(y, 1))))
-                names[own], placed = None, placed + 1
+                names[own] = None
+                placed = placed + 1
     return (
         [SetCategory(replace(category, keypoints=tuple(names))), ReplaceRecords(list(changed), list(changed.values()))],
         placed,
-        homeless,
+        outside,
     )

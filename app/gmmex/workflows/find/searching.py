@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from gmmex.records import Decision, ExemplarBox, ImageInfo
+from gmmex.records import Decision, ExemplarBox, ImageInfo, ModelInfo
 from gmmex.store import categories, labels, models, parts
-from gmmex.store.models import ModelInfo
 from gmmex.store.project import Connection, Project
 from gmmex.workflows.dataset.photos import photos_of
 from gmmex_core.errors import GmmexError
@@ -25,20 +24,26 @@ from gmmex_core.settings import FIND_METHOD, Settings
 def create_search(
     project: Project, chosen: Sequence[ImageInfo], exemplar: Example, search_range: SearchRange
 ) -> ExemplarSearch:
-    """Its examples and matches name images by id."""
+    """Prepare a search of the chosen images from one exemplar. Its examples and matches name images by id."""
     return ExemplarSearch(
         HOG, dict(zip((image.id for image in chosen), photos_of(project, chosen), strict=True)), exemplar, search_range
     )
 
 
 def examples_of(decisions: Sequence[Decision], accepted: bool) -> list[Example]:
+    """Return the accepted, or the rejected, matches as the engine's examples."""
     return [
-        Example(each.image_id, each.box, each.mirrored, each.angle) for each in decisions if each.accepted == accepted
+        Example(decision.image_id, decision.box, decision.mirrored, decision.angle)
+        for decision in decisions
+        if decision.accepted == accepted
     ]
 
 
 def same_category_boxes(project: Project, exemplar: ExemplarBox) -> dict[int, list[Box]]:
-    """By image, the object boxes of the exemplar's category. There are none if it is only a part of an object."""
+    """Return the object boxes of an exemplar's category, by image id.
+
+    If the exemplar is only a part of an object, those are not what is searched for, and there are none.
+    """
     with project.reading() as db:
         labelled = labels.boxes_by_image(db, exemplar.category_id)
     is_part = any(
@@ -51,7 +56,7 @@ def same_category_boxes(project: Project, exemplar: ExemplarBox) -> dict[int, li
 
 
 def reviewed_boxes(project: Project, exemplar: ExemplarBox, decisions: Sequence[Decision]) -> dict[int, list[Box]]:
-    """By image, the boxes that need no more review: the exemplar, the decided matches, and labelled objects."""
+    """Return the boxes that need no more review, by image id: the exemplar, decided matches and labelled objects."""
     found = same_category_boxes(project, exemplar)
     found.setdefault(exemplar.image_id, []).append(exemplar.box)
     for decision in decisions:
@@ -60,13 +65,13 @@ def reviewed_boxes(project: Project, exemplar: ExemplarBox, decisions: Sequence[
 
 
 def other_category_boxes(project: Project, category_id: int) -> dict[int, np.ndarray]:
-    """By image, the object boxes of every other category."""
+    """Return the object boxes of all categories but one, by image id, as arrays of shape (n, 4)."""
     with project.reading() as db:
         return {image: np.array(found) for image, found in labels.boxes_by_image(db, category_id, others=True).items()}
 
 
 def drop_labelled(found: np.ndarray, labelled: Mapping[int, np.ndarray], iou: float = 0.5) -> np.ndarray:
-    """Without the matches that are plainly one of these boxes. Things of two kinds may well overlap a little."""
+    """Return the matches whose IoU with every labelled box of their image is below `iou`."""
     kept = np.ones(len(found), bool)
     for image in labelled.keys() & set(found["image"].tolist()):
         rows = np.flatnonzero(found["image"] == image)
@@ -96,7 +101,8 @@ def save_as_model(
     """Store a search's filter as a model, with a part for each angle."""
     made = search.parts(accepted, rejected, progress)
     seen = tuple(sorted({example.image for example in (search.exemplar, *accepted, *rejected)}))
-    name, created = name.strip(), datetime.now(UTC).isoformat(timespec="seconds")
+    name = name.strip()
+    created = datetime.now(UTC).isoformat(timespec="seconds")
     with project.writing() as db:
         if overwrite:
             replaced = [model.name for model in models.list_models(db) if name in (model.name, model.set_name)]

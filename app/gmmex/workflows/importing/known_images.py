@@ -64,7 +64,8 @@ def update_known_images(writer: ImportWriter, plan: ImportPlan, progress: Progre
 
 
 def _label_update(project: Project, plan: ImportPlan, known: KnownImage) -> _Update:
-    image, files = known.image, plan.informative(known.files)
+    image = known.image
+    files = plan.informative(known.files)
     if not files:
         update = _Update(image.id, StoredLabels([], [], {}))
     else:
@@ -93,12 +94,15 @@ def _add_place(
     update: _Update, plan: ImportPlan, known: KnownImage, imported_split: str | None, has_objects: bool
 ) -> None:
     """Follow an image's file if it has moved, and give the image the split that the import asks for if it may."""
-    found, own, wanted = known.recognised, known.image.split, known.recognised.picture.entry.split
+    found = known.recognised
+    own = known.image.split
+    wanted = known.recognised.picture.entry.split
     path = path_text(found.picture.path)
     is_copy = found.stored_path not in (path, path_text(found.picture.entry.path))
     same_name = PurePosixPath(found.stored_path).name == PurePosixPath(path).name
     if is_copy and found.same_bytes and same_name and not Path(found.stored_path).exists():
-        update.columns["path"], is_copy = path, False
+        update.columns["path"] = path
+        is_copy = False
     if not wanted or wanted == own:
         return
     changed_by_user = wanted == imported_split and not plan.options.undoes_edits

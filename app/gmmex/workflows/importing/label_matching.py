@@ -110,7 +110,8 @@ class LabelMatcher:
         difficult = given.difficult if self.coverage.difficult else known.difficult
         crowd = given.crowd if self.coverage.crowds else known.crowd
         if known.crowd and given.difficult and not given.crowd:  # as a format without crowds writes one
-            difficult, crowd = known.difficult, True
+            difficult = known.difficult
+            crowd = True
         points = tuple(self._corrected_keypoints(known, given))
         return Label(given.category, known.box if same_box else given.box, points, difficult, crowd, known.coco_id)
 

@@ -6,19 +6,21 @@ from pathlib import Path
 
 from gmmex.formats.models import ModelFile
 from gmmex.formats.reading import clean_name
-from gmmex.records import DEFAULT_CATEGORY
+from gmmex.records import DEFAULT_CATEGORY, ModelInfo, Origin
 from gmmex.store import models, parts
 from gmmex.store.categories import ensure_category
-from gmmex.store.models import ModelInfo, Origin
 from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex_core.errors import GmmexError
 
 
 def import_model(project: Project, file: ModelFile, name: str | None = None) -> tuple[str, str]:
-    """The name that it has in the project, and what happened. No model is replaced, and none is doubled."""
+    """Add an exported model to a project. No model is replaced, and none is added twice.
+
+    Returns its name in the project, and a sentence on what happened.
+    """
     members = file.model.models
-    categories = [clean_name(each.category) or DEFAULT_CATEGORY for each in members]
+    categories = [clean_name(member.category) or DEFAULT_CATEGORY for member in members]
     if len(set(categories)) < len(categories):
         raise GmmexError(f"{file.name} has two detectors for one category.")
 
@@ -26,14 +28,15 @@ def import_model(project: Project, file: ModelFile, name: str | None = None) -> 
         return [stem] if len(members) == 1 else [f"{stem}/{category}" for category in categories]
 
     with project.writing() as db:
-        listed, wanted = models.list_models(db), clean_name(name or Path(file.name).stem) or "model"
-        twins = [each for each in listed if each.origin and each.origin.digest == file.digest]
+        listed = models.list_models(db)
+        wanted = clean_name(name or Path(file.name).stem) or "model"
+        twins = [stored for stored in listed if stored.origin and stored.origin.digest == file.digest]
         if len(twins) >= len(members) and (name is None or wanted in models.names_of(twins)):
             known = wanted if name else models.names_of(twins)[0]
             return known, f"The project has {file.name} already, as '{known}'."
-        taken = {text for each in listed for text in (each.name, each.set_name)}
+        taken = {text for stored in listed for text in (stored.name, stored.set_name)}
         stems = (wanted if number == 1 else f"{wanted} ({number})" for number in count(1))
-        stem = next(each for each in stems if taken.isdisjoint([each, *names_under(each)]))
+        stem = next(candidate for candidate in stems if taken.isdisjoint([candidate, *names_under(candidate)]))
         if name and stem != wanted:
             raise GmmexError(f"There is a model '{wanted}' already. Choose another name.")
         for model, own, category in zip(members, names_under(stem), categories, strict=True):
@@ -49,4 +52,4 @@ def import_model(project: Project, file: ModelFile, name: str | None = None) -> 
             )
             parts.add_parts(db, model_id := models.put_model(db, info), model.parts)
             parts.set_arrays(db, model_id, model.arrays())
-    return stem, f"Imported the model '{stem}', with {counted(sum(len(each.parts) for each in members), 'part')}."
+    return stem, f"Imported the model '{stem}', with {counted(sum(len(member.parts) for member in members), 'part')}."

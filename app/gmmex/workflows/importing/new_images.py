@@ -61,7 +61,8 @@ def add_new_images(writer: ImportWriter, plan: ImportPlan, progress: Progress) -
 
 def _inspected(plan: ImportPlan, left_out: list[Picture], progress: Progress) -> Iterator[_NewImage]:
     """Decode the pictures that are not left out, and check their labels."""
-    report, left_out_keys = plan.collection.report, {picture.key for picture in left_out}
+    report = plan.collection.report
+    left_out_keys = {picture.key for picture in left_out}
     frames_left_out = Counter(picture.entry.path for picture in left_out)
     unread = {picture.entry.path for picture in left_out if frames_left_out[picture.entry.path] == picture.frame_count}
     entries = [entry for entry in plan.collection.entries.values() if entry.path not in unread]
@@ -124,7 +125,9 @@ def _store_batch(
 
 def _store(transaction: ImportTransaction, new: _NewImage, removed: RemovedImage | None) -> int | None:
     """Store an image with its labels and return its id, which is its old one if it was removed."""
-    db, contents, path = transaction.db, new.contents, path_text(new.picture.path)
+    db = transaction.db
+    contents = new.contents
+    path = path_text(new.picture.path)
     if path in images.image_paths(db, contents.digest).values() or (removed and images.has_images(db, [removed.id])):
         return None  # another import has been quicker
     split = new.picture.entry.split or None

@@ -113,7 +113,8 @@ class ImportPlan:
         """Compare an image's files with its labels as they are now."""
         image = known.image
         with project.reading() as db:
-            objects, encoded = labels.list_objects(db, image_id=image.id), imports.imported_labels_of(db, image.id)
+            objects = labels.list_objects(db, image_id=image.id)
+            encoded = imports.imported_labels_of(db, image.id)
             names = {category.id: category.name for category in list_categories(db)}
         stored = [
             Label(names[shape.category_id], shape.box, shape.keypoints, shape.difficult, shape.crowd, shape.coco_id)
@@ -160,7 +161,8 @@ def _find_known_images(project: Project, plan: ImportPlan, progress: Progress) -
 def _relate_categories(project: Project, plan: ImportPlan) -> None:
     with project.reading() as db:
         names = {category.id: category.name for category in list_categories(db)}
-        imported, in_images = imports.imported_category_ids(db), labels.categories_by_image(db)
+        imported = imports.imported_category_ids(db)
+        in_images = labels.categories_by_image(db)
     present = set(names.values())
     plan.renamed = {name: names[id_] for name, id_ in imported.items() if id_ in names and name not in present}
     gone = imported.keys() - present - plan.renamed.keys()

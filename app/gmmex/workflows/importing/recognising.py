@@ -91,7 +91,8 @@ class _StoredImages:
     def __init__(self, project: Project) -> None:
         self._project = project
         with project.reading() as db:
-            present, removed = images.list_images(db), removal.list_removed_images(db)
+            present = images.list_images(db)
+            removed = removal.list_removed_images(db)
             self.paths = images.image_paths(db) | {image.id: image.path for image in removed}
         self._images: list[ImageInfo | RemovedImage] = [*present, *removed]
         self._originals = {copy: image.digest for image in removed for copy in image.exported_digests or ()}
@@ -142,7 +143,8 @@ class _StoredImages:
             thumbnail = images.thumbnail_bytes(db, image.digest)
         if np.abs(_coarse(thumbnail) - _coarse(contents.thumbnail)).mean() > _MAX_THUMBNAIL_DIFFERENCE:
             return False
-        original, copy = pixels(self._project, image), image_files.decode(contents.data)
+        original = pixels(self._project, image)
+        copy = image_files.decode(contents.data)
         if np.array_equal(original, copy):
             return True
         return contents.data.startswith(_JPEG_START) and np.array_equal(_compressed_like(contents.data, original), copy)

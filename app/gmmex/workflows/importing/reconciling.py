@@ -74,7 +74,8 @@ def reconcile(
     brought_before = {index for labels in earlier.values() for index in matcher.same_objects(given, labels)}
     earlier_points = {point for labels in earlier.values() for label in labels for point in label.keypoints}
     used_before = {label.category for labels in (stored, *earlier.values()) for label in labels}
-    merging, replacing = [], []
+    merging = []
+    replacing = []
     contradicted: set[str] = set()  # categories
     for index, label in enumerate(given):
         partner = matches.get(index)
@@ -86,7 +87,8 @@ def reconcile(
                 merging.append(Change(partner, extended))
 
         if partner is None:
-            change, contradicts = Change(None, label), label.category in used_before
+            change = Change(None, label)
+            contradicts = label.category in used_before
         else:
             corrected = matcher.corrected(stored[partner], label)
             change = Change(partner, with_more_keypoints(corrected, label.keypoints))
@@ -126,7 +128,9 @@ def _what_is_new(files: Sequence[FileLabels], earlier: Mapping[str, Sequence[Lab
     def of_category(labels: Sequence[Label], category: str) -> list[Label]:
         return [label for label in labels if label.category == category]
 
-    changed, repeated, any_file_is_known = set(), set(), False
+    changed = set()
+    repeated = set()
+    any_file_is_known = False
     for file in files:
         # A file at a new path may be an earlier one that has moved, so it is compared with them all.
         versions = [earlier[file.source]] if file.source in earlier else list(earlier.values())

@@ -21,7 +21,8 @@ def apply_import(project: Project, plan: ImportPlan, progress: Progress) -> Edit
     """
     if plan.disagreements and plan.options.resolution is None:
         raise LabelsDisagree(plan)
-    report, writer = plan.collection.report, ImportWriter(project, plan.collection.categories)
+    report = plan.collection.report
+    writer = ImportWriter(project, plan.collection.categories)
     if report.stopped:
         return None
     known_share = len(plan.known) / max(len(plan.known), len(plan.collection.entries), 1)

@@ -18,7 +18,8 @@ class ImportTransaction:
     """One transaction of an import. `undo` lists the steps that take it back, in the order of what they take back."""
 
     def __init__(self, db: Connection, declared: Mapping[str, Category]) -> None:
-        self.db, self._declared = db, declared
+        self.db = db
+        self._declared = declared
         self.undo: list[Step] = []
         self._present = {category.name: category for category in list_categories(db)}
         self._used: set[str] = set()
@@ -28,7 +29,8 @@ class ImportTransaction:
 
     def category_id(self, name: str, keypoint_names: Iterable[str] = ()) -> int:
         """The id of a category, which is made if need be, and gains these keypoints and what the files declare."""
-        before, keypoint_names = self._present.get(name), tuple(keypoint_names)
+        before = self._present.get(name)
+        keypoint_names = tuple(keypoint_names)
         if before and name in self._used and all(point in before.keypoints for point in keypoint_names):
             return before.id
         declared = self._declared.get(name, Category(0, name))
@@ -55,7 +57,8 @@ class ImportWriter:
     """Opens the transactions of one import, and gathers what takes the finished ones back."""
 
     def __init__(self, project: Project, declared: Mapping[str, Category]) -> None:
-        self.project, self._declared = project, declared
+        self.project = project
+        self._declared = declared
         self.undo: list[Step] = []
 
     @contextmanager

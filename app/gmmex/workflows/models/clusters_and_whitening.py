@@ -1,13 +1,12 @@
-"""What a model's clusters and background look like."""
+"""The data behind the views of a detector's clusters and of whitening."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from gmmex.records import ImageInfo
+from gmmex.records import ImageInfo, ModelInfo
 from gmmex.store import images, parts
-from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.dataset.photos import photos_of
 from gmmex.workflows.dataset.pixels import pixels
@@ -30,6 +29,8 @@ _PATCH_CELLS = 64
 
 @dataclass(frozen=True, eq=False)
 class StoredCluster:
+    """One of a detector's templates, with the objects that it was made from."""
+
     number: int
     weights: np.ndarray
     extent: tuple[float, float]
@@ -37,21 +38,25 @@ class StoredCluster:
 
 
 def clusters_of(project: Project, model: ModelInfo) -> list[StoredCluster]:
-    """One for each of the detector's templates."""
+    """Read a cluster for each of a detector's templates. A model without a detector has none."""
     with project.reading() as db:
-        arrays, members = parts.get_arrays(db, model.id, "detector_template_"), parts.list_members(db, model.id)
+        arrays = parts.get_arrays(db, model.id, "detector_template_")
+        members = parts.list_members(db, model.id)
     if not arrays:
         return []
     bank = FilterBank.read(under("detector_template_", arrays))
     members = members or [Matches()] * len(bank)  # an imported model has none
-    return [StoredCluster(i, bank.weights[i], tuple(bank.extents[i].tolist()), each) for i, each in enumerate(members)]
+    return [
+        StoredCluster(i, bank.weights[i], tuple(bank.extents[i].tolist()), group) for i, group in enumerate(members)
+    ]
 
 
 def mean_image(project: Project, cluster: StoredCluster, known: dict[int, ImageInfo]) -> np.ndarray:
-    """The average of a cluster's members, turned to face alike, with its contrast stretched."""
+    """Return the average of a cluster's members, turned to face alike, with its contrast stretched."""
     width, height = (max(1, round(_MEAN_SIDE * side / max(cluster.extent))) for side in cluster.extent)
     remaining = [member for member in cluster.members if member.image in known]  # the others' images were removed
-    total, members = np.zeros((height, width, 3)), sorted(remaining[:_MAX_AVERAGED], key=lambda member: member.image)
+    total = np.zeros((height, width, 3))
+    members = sorted(remaining[:_MAX_AVERAGED], key=lambda member: member.image)
     for index, member in enumerate(members):
         if index == 0 or member.image != members[index - 1].image:
             picture = Image.fromarray(pixels(project, known[member.image])).convert("RGB")
@@ -60,7 +65,7 @@ def mean_image(project: Project, cluster: StoredCluster, known: dict[int, ImageI
 
 
 def background_of(project: Project, model: ModelInfo, progress: Progress) -> CellStatistics:
-    """The statistics of the model's training images, for templates of any shape."""
+    """Return the statistics of the model's training images, for templates of any shape."""
     with project.reading() as db:
         seen = set(model.image_ids)
         photos = photos_of(project, [image for image in images.list_images(db) if image.id in seen])
@@ -68,5 +73,6 @@ def background_of(project: Project, model: ModelInfo, progress: Progress) -> Cel
 
 
 def whitening_views(project: Project, image: ImageInfo, box: Box, statistics: CellStatistics) -> dict[str, np.ndarray]:
+    """Return the features of one box: raw, centred, projected by PCA, and whitened."""
     features, _ = Template.of(boxes.checked(box), _PATCH_CELLS).describe(HOG.sampler(photos_of(project, [image])[0]))
     return patch_views(features, statistics)

@@ -1,12 +1,12 @@
-"""One part as other methods would train it (the paper's Fig. 2)."""
+"""Training one part again by the other methods, to compare them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from gmmex.records import ModelInfo
 from gmmex.store import images
-from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.workflows.dataset.category_dataset import CategoryDataset
 from gmmex_core.errors import GmmexError
@@ -24,13 +24,17 @@ COMPARED = ("elda", "mlda", "paper", "lda-rounds", "gmmex")
 def under_other_methods(
     project: Project, model: ModelInfo, part: Part, progress: Progress
 ) -> Iterator[tuple[str, Part]]:
-    """Trained on the model's images, and not stored. Matches name images by id."""
+    """Yield each other method's name, and the part that it trains from the same exemplar and images.
+
+    Nothing is stored. The parts' matches name images by id.
+    """
     with project.reading() as db:
         seen = set(model.image_ids)
         data = CategoryDataset.read(
             project, db, [image for image in images.list_images(db) if image.id in seen], model.category.id
         )
-    source, (rows, columns, _) = part.positives[0], part.weights.shape
+    source = part.positives[0]
+    rows, columns, _ = part.weights.shape
     if source.image not in data.positions:
         raise GmmexError("This part cannot be trained again, since the image of its exemplar has been removed.")
     cells = SAMPLED_CELLS if rows == columns and rows * columns == SAMPLED_CELLS else None

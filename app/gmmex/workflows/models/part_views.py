@@ -18,20 +18,20 @@ from gmmex_core.scan.matches import Match
 def reconstruct(
     project: Project, model: Model, image: ImageInfo, boxes: Sequence[Box], progress: Progress
 ) -> list[Reconstruction]:
-    """Boxes of one image, rebuilt from the model's parts."""
+    """Rebuild some boxes of one image from the pictures of a model's parts."""
     made = model.reconstructor.each(photos_of(project, [image]), [Instance(0, box) for box in boxes], progress)
-    return [each for _, each in made]
+    return [reconstruction for _, reconstruction in made]
 
 
 def best_matches(
     project: Project, part: Part, images: Sequence[ImageInfo], top: int, progress: Progress
 ) -> Iterator[list[Match]]:
-    """A part's best matches so far, after each image. Matches name their images by id."""
+    """Yield a part's best matches so far, after each image that is searched. Matches name images by id."""
     model = Model((part,))
     best: list[Match] = []
     found = thread_map(lambda photo: model.matches(photo, top), photos_of(project, images))
     for done, (image, detections) in enumerate(zip(images, found, strict=True), 1):
         progress.report("Searching", done / len(images))
-        best += [Match(image.id, each.box, each.score, each.mirrored) for each in detections]
+        best += [Match(image.id, detection.box, detection.score, detection.mirrored) for detection in detections]
         best = sorted(best, key=lambda match: -match.score)[:top]
         yield list(best)

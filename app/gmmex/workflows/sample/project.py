@@ -1,4 +1,4 @@
-"""The sample project."""
+"""Writing the sample project."""
 
 import io
 from pathlib import Path
@@ -30,22 +30,26 @@ def create_sample(path: Path, progress: Progress) -> None:
         return inspect(file.getvalue()), found
 
     with new_project(path) as project, project.writing() as db:
-        ids = {s.name: ensure_category(db, s.name, s.keypoints).id for s in (scenes.CAT, scenes.CUP)}
+        ids = {
+            subject.name: ensure_category(db, subject.name, subject.keypoints).id
+            for subject in (scenes.CAT, scenes.CUP)
+        }
         for number, (file, found) in enumerate(thread_map(render, range(SCENES), uses_blas=False)):
             progress.report("Making the sample", number / SCENES)
             name = f"composite-{number + 1:02}.jpg"
             image = images.add_image(db, name, file.digest, file.data, file.thumbnail, file.size)
             images.update_image(db, image, split="train" if number < _HELD_OUT_FROM else "test", finished=True)
             labels.add_shapes(
-                db, [ObjectBox(None, image, ids[each.category], each.box, each.keypoints) for each in found]
+                db, [ObjectBox(None, image, ids[label.category], label.box, label.keypoints) for label in found]
             )
             if number < 3:
                 labels.add_shapes(db, [ExemplarBox(None, image, ids["cat"], _exemplar(number, found[0]))])
 
 
 def _exemplar(number: int, cat: Label) -> boxes.Box:
-    """An eye, the nose, and both eyes."""
-    points, size = {point.name: (point.x, point.y) for point in cat.keypoints}, boxes.size(cat.box)
+    """Return the box of one of the sample's three exemplars on a cat: an eye, the nose, or both eyes."""
+    points = {point.name: (point.x, point.y) for point in cat.keypoints}
+    size = boxes.size(cat.box)
     between = boxes.centre((*points["left_eye"], *points["right_eye"]))
     middle, width, height = [
         (points["right_eye"], 0.36, 0.36),

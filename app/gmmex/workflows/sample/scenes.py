@@ -49,6 +49,7 @@ def _photograph(name: str) -> Image.Image:
 
 @cache
 def _cutout(name: str, ellipses: tuple[Box, ...]) -> Image.Image:
+    """Return a photograph that is transparent outside some ellipses."""
     mask = Image.new("L", _photograph(name).size)
     for ellipse in ellipses:
         ImageDraw.Draw(mask).ellipse(ellipse, fill=255)
@@ -58,7 +59,7 @@ def _cutout(name: str, ellipses: tuple[Box, ...]) -> Image.Image:
 
 
 def _backdrop(random: np.random.Generator, size: tuple[int, int]) -> Image.Image:
-    """A crop of some photograph; tinted, if it is grey."""
+    """Return a crop of some photograph; tinted, if it is grey."""
     name = _BACKDROPS[random.integers(len(_BACKDROPS))]
     source = _photograph(name)
     zoom = random.uniform(0.6, 1) * min(source.width / size[0], source.height / size[1])
@@ -73,9 +74,10 @@ def _backdrop(random: np.random.Generator, size: tuple[int, int]) -> Image.Image
 def _place(scene: Image.Image, subject: Subject, where: Box, random: np.random.Generator) -> Label:
     """Paste a subject about `where`: turned, sheared, perhaps mirrored, and in its own light."""
     cutout = _cutout(subject.photograph, subject.ellipses)
-    turn, mirrored = random.normal(0, math.radians(11)), random.random() < 0.4
+    turn = random.normal(0, math.radians(11))
+    mirrored = random.random() < 0.4
     rotation = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
-    pose = rotation @ [[(-1) ** mirrored * random.uniform(0.85, 1.1), random.normal(0, 0.08)], [0, 1]]
+    pose = rotation @ [[(-1 if mirrored else 1) * random.uniform(0.85, 1.1), random.normal(0, 0.08)], [0, 1]]
     scale = boxes.size(where) / boxes.size(subject.ellipses[0])
     shift = np.array(boxes.centre(where)) - scale * pose @ boxes.centre(subject.ellipses[0])
 
@@ -91,13 +93,16 @@ def _place(scene: Image.Image, subject: Subject, where: Box, random: np.random.G
     for name, point in subject.keypoints.items():
         x, y = (scale * pose @ point + shift).round(1).tolist()
         points.append(Keypoint(mirrored_name(name) if mirrored else name, x, y))
-    outline = layer.getchannel("A").point(lambda alpha: 255 * (alpha > 128)).getbbox()
+    outline = layer.getchannel("A").point(lambda alpha: 255 if alpha > 128 else 0).getbbox()
     assert outline is not None
     return Label(subject.name, outline, tuple(points))
 
 
 def scene(number: int) -> tuple[Image.Image, list[Label]]:
-    """The same scene for the same number. Each has a cat, and many have a cup or a second cat."""
+    """Generate a picture and its labels, always the same for one number.
+
+    Each has a cat, and many a cup or a second cat.
+    """
     random = np.random.default_rng([2027, number])
     picture = _backdrop(random, SIZE)
     for _ in range(random.integers(1, 4)):
@@ -105,7 +110,12 @@ def scene(number: int) -> tuple[Image.Image, list[Label]]:
         corner = int(random.integers(-30, SIZE[0] - 60)), int(random.integers(-30, SIZE[1] - 60))
         picture.paste(_backdrop(random, (width, height)), corner)
     labels: list[Label] = []
-    for subject in [CAT, *[CUP] * (random.random() < 0.7), *[CAT] * (random.random() < 0.3)]:
+    subjects = [CAT]
+    if random.random() < 0.7:
+        subjects.append(CUP)
+    if random.random() < 0.3:
+        subjects.append(CAT)
+    for subject in subjects:
         for _ in range(50):
             side = random.uniform(110, 215)
             x, y = (random.uniform(0.58 * side, limit - 0.58 * side) for limit in SIZE)

@@ -18,7 +18,10 @@ _SAME_BOX_IOU = 0.9
 
 
 def detector_data(project: Project, data: CategoryDataset, category: Category) -> TrainingSet:
-    """The usable objects, with their images' near-copies, the rejected matches, and which boxes a search found."""
+    """Gather a detector's training set from a category's data.
+
+    It has the usable objects, which of them Find made, which images are near-copies, and the rejected matches.
+    """
     positions = data.positions
     with project.reading() as db:
         exemplars = labels.list_exemplars(db, category_id=category.id)
@@ -28,7 +31,8 @@ def detector_data(project: Project, data: CategoryDataset, category: Category) -
         return [Instance(positions[match.image_id], match.box) for match in chosen if match.image_id in positions]
 
     accepted = windows(decision for decision in decisions if decision.accepted)
-    instances, by_image = list(data.instances), indices_by_image(data.instances)
+    instances = list(data.instances)
+    by_image = indices_by_image(data.instances)
     for image, rows in indices_by_image(accepted).items():
         indices = by_image.get(image, [])
         boxes = np.array([instances[index].box for index in indices]).reshape(-1, 4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gmmex.errors import AmbiguousCategory
 from gmmex.records import DEFAULT_CATEGORY, Category, ExemplarBox, ImageInfo
 from gmmex.store import labels
 from gmmex.store.categories import list_categories
@@ -9,6 +10,7 @@ from gmmex.store.project import Connection
 from gmmex.wording import counted
 from gmmex.workflows.dataset import selection
 from gmmex.workflows.dataset.category_dataset import CategoryDataset
+from gmmex.workflows.train.checks import check_drawn_exemplars
 from gmmex.workflows.train.request import TrainRequest
 from gmmex_core.errors import GmmexError
 from gmmex_core.geometry import boxes
@@ -19,7 +21,7 @@ GivenBoxes = Sequence[tuple[ImageInfo, Box]]
 
 
 def category_of(db: Connection, request: TrainRequest, given: GivenBoxes = ()) -> Category:
-    """The category that is named, or else the only one that the exemplars could mean."""
+    """Return the category that is named, or else the only one that the exemplars could mean."""
     categories = list_categories(db)
     if request.category is not None and categories:
         return selection.find_category(categories, request.category)
@@ -31,7 +33,7 @@ def category_of(db: Connection, request: TrainRequest, given: GivenBoxes = ()) -
         meant = set(with_exemplars or (() if request.drawn else with_objects))
     possible = [category for category in categories if category.id in meant]
     if len(possible) > 1:
-        raise GmmexError(f"Choose one with --category: {', '.join(category.name for category in possible)}.")
+        raise AmbiguousCategory([category.name for category in possible])
     if possible or len(categories) == 1:
         return (possible or categories)[0]
     default = Category(0, request.category or DEFAULT_CATEGORY)
@@ -39,6 +41,7 @@ def category_of(db: Connection, request: TrainRequest, given: GivenBoxes = ()) -
 
 
 def given_exemplars(given: GivenBoxes, data: CategoryDataset) -> list[Exemplar]:
+    """Turn boxes that a request gives into exemplars. Raises `GmmexError` if one is not on a training image."""
     positions = data.positions
     for image, _ in given:
         if image.id not in positions:
@@ -50,13 +53,10 @@ def given_exemplars(given: GivenBoxes, data: CategoryDataset) -> list[Exemplar]:
 def drawn_exemplars(
     drawn: Sequence[ExemplarBox], category: Category, data: CategoryDataset, notes: list[str]
 ) -> list[Exemplar]:
+    """Return the drawn exemplars that are on training images, and add a note if any are not."""
     positions = data.positions
-    exemplars = [Exemplar(positions[each.image_id], each.box) for each in drawn if each.image_id in positions]
-    if not drawn:
-        advice = "Draw one in the window, or give --exemplar, --parts or --at-keypoints."
-        raise GmmexError(f"'{category.name}' has no exemplars. {advice}")
-    if not exemplars:
-        raise GmmexError(f"Every exemplar of '{category.name}' is on an image outside the split that is trained on.")
+    exemplars = [Exemplar(positions[shape.image_id], shape.box) for shape in drawn if shape.image_id in positions]
+    check_drawn_exemplars(category, len(drawn), len(exemplars), has_objects=bool(data.objects))
     if len(exemplars) < len(drawn):
         notes.append(f"Left out {counted(len(drawn) - len(exemplars), 'exemplar')} on images outside the split.")
     return exemplars

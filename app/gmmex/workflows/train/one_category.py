@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from gmmex.records import HELD_OUT
+from gmmex.records import HELD_OUT, ModelInfo
 from gmmex.store import images, labels, models, parts
-from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.wording import counted
 from gmmex.workflows.dataset import selection
 from gmmex.workflows.dataset.category_dataset import CategoryDataset
+from gmmex.workflows.train.checks import check_sampling
 from gmmex.workflows.train.detector_data import detector_data
 from gmmex.workflows.train.exemplars import category_of, drawn_exemplars, given_exemplars
 from gmmex.workflows.train.request import TrainRequest
@@ -33,18 +33,23 @@ from gmmex_core.training import DetectorPlan, TrainingPlan, run_training
 
 @dataclass(frozen=True)
 class TrainedCategory:
+    """What training made for one category, ready to be stored."""
+
     model: ModelInfo
     parts: list[Part]  # the new ones
     arrays: dict[str, np.ndarray]
     detector: TrainedDetector | None  # if it is new
     solve_seconds: float
-    whole: bool  # nothing was cut short by a stop
+    complete: bool  # nothing was cut short by a stop
 
 
 def train_category(
-    project: Project, request: TrainRequest, progress: Progress, watcher: TrainingCallbacks, notes: list[str]
+    project: Project, request: TrainRequest, progress: Progress, callbacks: TrainingCallbacks, notes: list[str]
 ) -> TrainedCategory | None:
-    """None if it was stopped before anything was finished."""
+    """Train the parts, keypoints and detector that a request asks for, on one category.
+
+    Sentences for the user are appended to `notes`. Returns None if it was stopped before anything was finished.
+    """
     started = time.perf_counter()
     with project.reading() as db:
         all_images = images.list_images(db)
@@ -59,7 +64,8 @@ def train_category(
             base = ModelInfo(request.name.strip(), category, request.settings.resolved(), request.split)
         data = CategoryDataset.read(project, db, selection.training_images(all_images, base.split), base.category.id)
         drawn = labels.list_exemplars(db, category_id=base.category.id)
-        earlier, arrays = parts.list_parts(db, base.id), parts.get_arrays(db, base.id)
+        earlier = parts.list_parts(db, base.id)
+        arrays = parts.get_arrays(db, base.id)
         disabled = parts.disabled_parts(db, base.id)
 
     if base.split is None and data.images[0].split in HELD_OUT:
@@ -67,13 +73,20 @@ def train_category(
     usable = detector_data(project, data, base.category) if request.detector else None
     if usable and (unusable := len(data.instances) - len(usable.instances)):
         notes.append(f"The detector leaves out {counted(unusable, 'box')}: it needs them {LIMITS}.")
+    if not request.detector:
+        check_sampling(request, base.category, has_objects=bool(data.objects))
+
+    # Choose the exemplars. When adding to a model, those that it has a part for already are left out.
     positions = data.positions
     taken = [Exemplar(positions.get(part.positives[0].image, -1), part.positives[0].box) for part in earlier]
     exemplars = given_exemplars(given, data)
-    if request.drawn and (not request.detector or any(each.image_id in positions for each in drawn)):
-        exemplars = [each for each in drawn_exemplars(drawn, base.category, data, notes) if each not in taken]
+    if request.drawn and (not request.detector or any(shape.image_id in positions for shape in drawn)):
+        exemplars = [
+            exemplar for exemplar in drawn_exemplars(drawn, base.category, data, notes) if exemplar not in taken
+        ]
         if not (exemplars or request.detector):
             raise GmmexError(f"'{base.name}' already has a part for every drawn exemplar.")
+    # The engine names an image by its position in the data, and the project by its id.
     ids = np.array(list(positions))
 
     def with_ids(part: Part) -> Part:
@@ -93,9 +106,10 @@ def train_category(
         disabled,
         MarginPredictor(arrays["margin_moments"]) if arrays else MarginPredictor(),
     )
-    relay = TrainingCallbacks(watcher.on_step, lambda index, part: watcher.on_part(index, with_ids(part)))
+    relay = TrainingCallbacks(callbacks.on_step, lambda index, part: callbacks.on_part(index, with_ids(part)))
     training = run_training(data.photos, data.instances, plan, progress, relay)
-    new, detector = [with_ids(part) for part in training.parts], training.detector
+    new = [with_ids(part) for part in training.parts]
+    detector = training.detector
     notes += _notes_on_parts(new, training.parts_wanted, base)
     if new:
         arrays |= {
@@ -121,7 +135,7 @@ def train_category(
         return None
 
     # Adding brings a model up to date with the drawn exemplars only if those that it had are unchanged.
-    kept = [each for each in drawn if Exemplar(positions.get(each.image_id, -1), each.box) in taken]
+    kept = [shape for shape in drawn if Exemplar(positions.get(shape.image_id, -1), shape.box) in taken]
     current = request.drawn and base.exemplars_digest in ("", selection.digest(kept, data.images))
     model = replace(
         base,
@@ -133,19 +147,22 @@ def train_category(
         total_seconds=base.total_seconds + time.perf_counter() - started,
         detector=request.detector if detector else base.detector,
     )
-    whole = len(new) == training.parts_wanted and bool(detector) == bool(request.detector)
-    return TrainedCategory(model, new, arrays, detector, training.solve_seconds, whole)
+    complete = len(new) == training.parts_wanted and bool(detector) == bool(request.detector)
+    return TrainedCategory(model, new, arrays, detector, training.solve_seconds, complete)
 
 
 def _with_image_positions(data: CategoryDataset, part: Part) -> Part:
-    """A stored part, with its positives' images as places in this data, or -1."""
+    """Return a stored part whose positives name images by their positions in `data`, or by -1 if not there."""
     places = np.full(max(part.positives.array["image"].max(), *data.positions) + 1, -1)
     places[list(data.positions)] = np.arange(len(data.images))
     return replace(part, positives=part.positives.renumbered(places))
 
 
 def _notes_on_parts(new: Sequence[Part], wanted: int, base: ModelInfo) -> list[str]:
-    notes = [f"Stopped with {len(new):,} of {counted(wanted, 'part')} finished."] * (len(new) < wanted)
+    """Say if training was stopped early, or some parts had only their exemplar to learn from."""
+    notes = []
+    if len(new) < wanted:
+        notes.append(f"Stopped with {len(new):,} of {counted(wanted, 'part')} finished.")
     lone = sum(part.anchor is None and len(part.positives) == 1 for part in new)
     if lone and base.settings.n_positives != 1:
         advice = f"More are mined once {FEWEST_OBJECTS} or more objects have boxes, one of them round the exemplar."

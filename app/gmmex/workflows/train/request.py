@@ -1,4 +1,4 @@
-"""What to train."""
+"""The request that says what to train."""
 
 from dataclasses import dataclass, field
 
@@ -11,9 +11,10 @@ MAX_PARTS = 20_000
 
 @dataclass(frozen=True)
 class TrainRequest:
-    """The exemplars are the category's drawn ones, unless `exemplars`, `parts` or `at_keypoints` chooses others.
+    """What to train, from which labels, and under which name.
 
-    A detector also gets sampled parts, unless they do. With no category, it is trained for each that has enough boxes.
+    The exemplars are the category's drawn ones, unless `exemplars`, `parts` or `at_keypoints` chooses others. A
+    detector also gets sampled parts, unless they do. With no category, it is trained for each that has enough boxes.
     """
 
     name: str
@@ -34,8 +35,10 @@ class TrainRequest:
 
     @property
     def drawn(self) -> bool:
+        """Whether the exemplars are the category's drawn ones."""
         return not (self.exemplars or self.parts or self.at_keypoints)
 
     @property
     def for_every_category(self) -> bool:
+        """Whether a detector is to be trained for each category that has enough boxes."""
         return bool(self.detector and self.category is None and not (self.exemplars or self.add))

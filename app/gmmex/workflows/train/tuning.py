@@ -27,20 +27,26 @@ _MIN_OBJECTS = 5  # objects on each side
 
 @dataclass(frozen=True)
 class TuningResult:
+    """The settings that tuning tried, with their scores and a description of what they were scored on."""
+
     trials: list[Trial]  # best first
     start: Trial  # the settings that were asked with
     description: str
 
     @property
     def table(self) -> Table:
-        rows = [(t.settings.nu, t.settings.beta, t.settings.sparsity, round(t.score, 2)) for t in self.trials]
+        rows = [
+            (trial.settings.nu, trial.settings.beta, trial.settings.sparsity, round(trial.score, 2))
+            for trial in self.trials
+        ]
         return Table(("nu", "beta", "sparsity", "part AP"), rows)
 
 
 def tune(project: Project, request: TrainRequest, progress: Progress) -> TuningResult:
-    """Validation is on the split 'val' if it has the category, or else on a quarter of the training images.
+    """Search ν, β and λ for the best part AP.
 
-    The parts are sampled: as the request says, or else on keypoints if every name is common enough.
+    Validation is on the split 'val' if it has the category, or else on a quarter of the training images. The parts are
+    sampled as the request says, or else on keypoints if every name is common enough.
     """
     settings = request.settings.resolved()
     with project.reading() as db:
@@ -55,26 +61,29 @@ def tune(project: Project, request: TrainRequest, progress: Progress) -> TuningR
             return CategoryDataset.read(project, db, some, category.id)
 
     val = without_near_copies(project, [image for image in all_images if image.split == "val"], chosen)
-    validation, where = read(val), "the split 'val'"
+    validation = read(val)
+    where = "the split 'val'"
     if len(validation.instances) < _MIN_OBJECTS:
         splits = random_splits(scenes_of(project, chosen), 25, 0, settings.seed)
         val, chosen = ([image for image in chosen if splits[image.id] == split] for split in ("val", "train"))
-        validation, where = read(val), "a quarter of the training images"
+        validation = read(val)
+        where = "a quarter of the training images"
     data = read(chosen)
     if min(len(data.instances), len(validation.instances)) < _MIN_OBJECTS:
         raise GmmexError(f"Tuning needs about {4 * _MIN_OBJECTS} object boxes of '{category.name}', on several images.")
     counts = request.parts, request.at_keypoints
     if not any(counts):
         shown = Counter(name for instance in data.instances for name in instance.keypoints)
-        each = min(max(_DEFAULT_PARTS // len(shown), 1), min(shown.values()) // 4) if shown else 0
-        counts = (0, each) if each else (min(_DEFAULT_PARTS, 2 * len(data.instances)), 0)
+        per_name = min(max(_DEFAULT_PARTS // len(shown), 1), min(shown.values()) // 4) if shown else 0
+        counts = (0, per_name) if per_name else (min(_DEFAULT_PARTS, 2 * len(data.instances)), 0)
     exemplars = sample(HOG, data.photos, data.instances, *counts, settings.seed, progress.span(0, 0.02))
     scored_on = validation.photos, validation.instances
     trials = grid_search(HOG, data.photos, exemplars, data.instances, scored_on, settings, progress.span(0.02, 1))
     start = next(
-        t
-        for t in trials
-        if (t.settings.nu, t.settings.beta, t.settings.sparsity) == (settings.nu, settings.beta, settings.sparsity)
+        trial
+        for trial in trials
+        if (trial.settings.nu, trial.settings.beta, trial.settings.sparsity)
+        == (settings.nu, settings.beta, settings.sparsity)
     )
     description = (
         f"{counted(len(exemplars), 'part')}, scored on {counted(len(validation.instances), 'object')} of {where}"

@@ -20,12 +20,15 @@ from gmmex_core.geometry.boxes import Box
 from gmmex_core.model import Model
 from gmmex_core.runtime.parallel import thread_map
 
-_MAX_PARTS, _EXAMPLES = 500, 12
+_MAX_PARTS = 500
+_EXAMPLES = 12
 _SIDE = 128
 
 
 @dataclass(frozen=True)
 class Card:
+    """A few pictures with one caption."""
+
     title: str
     detail: str
     pictures: dict[str, str]  # by what each shows
@@ -33,12 +36,15 @@ class Card:
 
 @dataclass(frozen=True)
 class ReportGallery:
+    """A titled grid of cards in the report."""
+
     title: str
     note: str
     cards: list[Card]
 
 
 def _uri(picture: Image.Image) -> str:
+    """Shrink a picture in place, and return it as a JPEG data URI."""
     picture.thumbnail((_SIDE, _SIDE))
     picture.save(file := io.BytesIO(), "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
@@ -49,20 +55,26 @@ def _drawn(values: np.ndarray) -> str:
 
 
 def _weights(weights: np.ndarray) -> dict[str, str]:
-    both = (Image.fromarray((255 * each).astype(np.uint8)) for each in glyphs(weights, _SIDE // max(weights.shape[:2])))
+    """Draw a filter's positive and negative weights, as data URIs by title."""
+    both = (
+        Image.fromarray((255 * glyph).astype(np.uint8)) for glyph in glyphs(weights, _SIDE // max(weights.shape[:2]))
+    )
     return dict(zip(("positive weights", "negative weights"), map(_uri, both), strict=True))
 
 
 class GalleryMaker:
-    """`images` are those that may be shown, by id."""
+    """Makes the report's galleries. `images` are those whose crops may be shown, by id."""
 
     def __init__(self, project: Project, images: dict[int, ImageInfo]) -> None:
-        self._images, self._decoded = images, lru_cache(2)(lambda image: Image.fromarray(pixels(project, image)))
+        self._images = images
+        self._decoded = lru_cache(2)(lambda image: Image.fromarray(pixels(project, image)))
 
     def _crop(self, what: str, image: int, box: Box) -> dict[str, str]:
+        """Return a crop as a data URI under the title `what`, or nothing if its image may not be shown."""
         return {what: _uri(crop_of(self._decoded(self._images[image]), box))} if image in self._images else {}
 
     def of(self, model: Model, numbers: Sequence[int], results: Sequence[EvaluationResult]) -> Iterator[ReportGallery]:
+        """Yield a model's galleries: its mistakes, reconstructions, templates and parts."""
         for result in results if self._images else ():
             if isinstance(result, DetectionResult):
                 yield from self._mistakes(result)
@@ -72,19 +84,26 @@ class GalleryMaker:
             templates = enumerate(model.detector.proposer.templates.weights[:_MAX_PARTS])
             cards = [Card(f"Template {number}", "", _weights(weights)) for number, weights in templates]
             yield ReportGallery("The detector's templates", "Each one's positive and negative weights.", cards)
-        yield self._parts(model, numbers, next((each for each in results if isinstance(each, PartResult)), None))
+        yield self._parts(model, numbers, next((result for result in results if isinstance(result, PartResult)), None))
 
     def _mistakes(self, result: DetectionResult) -> Iterator[ReportGallery]:
+        """Yield galleries of a detector's worst false positives and misses."""
         for title, order, found in (
             ("False positives", "surest", result.false_positives()),
             ("Misses", "largest", result.misses()),
         ):
-            cards = [Card(each.cause, "", self._crop(title, each.image.id, each.box)) for each in found[:_EXAMPLES]]
+            cards = [
+                Card(mistake.cause, "", self._crop(title, mistake.image.id, mistake.box))
+                for mistake in found[:_EXAMPLES]
+            ]
             if cards:
                 yield ReportGallery(f"{title} ({len(found):,})", f"At the default threshold, the {order} first.", cards)
 
     def _reconstructions(self, result: ReconstructionResult) -> ReportGallery:
-        order, data, cards = np.argsort(-result.correlations), result.scored_on.data, []
+        """Make a gallery of reconstructions, evenly spaced from the best to the worst."""
+        order = np.argsort(-result.correlations)
+        data = result.scored_on.data
+        cards = []
         for index in order[np.unique(np.linspace(0, len(order) - 1, _EXAMPLES).astype(int))]:
             crop = self._crop("object", data.images[data.instances[index].image].id, data.instances[index].box)
             rebuilt = {"reconstruction": _drawn(result.pictures[index])}
@@ -94,6 +113,7 @@ class GalleryMaker:
         )
 
     def _parts(self, model: Model, numbers: Sequence[int], scored: PartResult | None) -> ReportGallery:
+        """Make a gallery of a model's parts, the best first if they were scored."""
         ap = scored.scores.ap if scored else np.full(len(numbers), np.nan)
 
         def card(index: int) -> Card:
@@ -106,9 +126,12 @@ class GalleryMaker:
                 part.failed_to_converge and part.status,
             )
             pictures = exemplar | {"filter's picture": _drawn(part.picture)} | _weights(part.weights)
-            return Card(f"Part {numbers[index]}", " · ".join(each for each in facts if isinstance(each, str)), pictures)
+            return Card(f"Part {numbers[index]}", " · ".join(fact for fact in facts if isinstance(fact, str)), pictures)
 
         cards = list(thread_map(card, np.argsort(-ap, kind="stable")[:_MAX_PARTS].tolist()))
-        note = f"Each part's {', '.join(cards[0].pictures)}." + " The best come first." * bool(scored)
-        note += f" Left out: {counted(len(numbers) - len(cards), 'part')}." * (len(cards) < len(numbers))
+        note = f"Each part's {', '.join(cards[0].pictures)}."
+        if scored:
+            note += " The best come first."
+        if len(cards) < len(numbers):
+            note += f" Left out: {counted(len(numbers) - len(cards), 'part')}."
         return ReportGallery("Parts", note, cards)

@@ -7,8 +7,8 @@ from pathlib import Path
 import jinja2
 
 import gmmex_resources
+from gmmex.records import ModelInfo
 from gmmex.store import images, models
-from gmmex.store.models import ModelInfo
 from gmmex.store.project import Project
 from gmmex.wording import MEASURES
 from gmmex.workflows.dataset import selection
@@ -24,6 +24,8 @@ from gmmex_core.runtime.progress import Progress
 
 @dataclass(frozen=True)
 class Section:
+    """One model's share of the report."""
+
     info: ModelInfo
     results: dict[str, EvaluationResult]  # by task
     notes: list[str]
@@ -41,10 +43,14 @@ def write_report(
     photographs: bool = True,
     overwrite: bool = False,
 ) -> list[Section]:
-    """A section for the model, or for each of a set. With no split, they are scored on the held-out images."""
+    """Write the report, with a section for a model or for each of a set, and return the sections.
+
+    With no split, the models are scored on their held-out images.
+    """
     check_output_paths([path], [project.path], overwrite)
     with project.reading() as db:
-        chosen, every = models.find_models(db, name), images.list_images(db)
+        chosen = models.find_models(db, name)
+        every = images.list_images(db)
     if split:
         selection.in_split(every, split)
     galleries = GalleryMaker(project, {image.id: image for image in every if photographs})
@@ -68,11 +74,16 @@ def write_report(
 def _section(
     project: Project, info: ModelInfo, split: str | None, galleries: GalleryMaker, progress: Progress
 ) -> Section:
+    """Score one model on every task that it can do, and draw its plots and galleries."""
     with project.reading() as db:
         model, numbers = load_stored_model(db, info)
-        notes = ["The labels have changed since this was trained."] * selection.labels_have_changed(db, info)
-    tasks = ["detection"] * bool(model.detector) + ["keypoints"] * bool(model.locator) + ["parts", "reconstruction"]
-    results, faults = {}, dict[str, list[str]]()
+        notes = []
+        if selection.labels_have_changed(db, info):
+            notes.append("The labels have changed since this was trained.")
+    can_do = {"detection": model.detector, "keypoints": model.locator, "parts": True, "reconstruction": True}
+    tasks = [task for task, possible in can_do.items() if possible]
+    results = {}
+    faults = dict[str, list[str]]()
     for done, task in enumerate(tasks):
         step = progress.span(0, 0.9).span(done / len(tasks), (done + 1) / len(tasks))
         try:

@@ -14,7 +14,10 @@ from gmmex.workflows.evaluate.detection_scores import DetectionResult
 from gmmex.workflows.evaluate.model_scores import EvaluationResult, KeypointResult, PartResult
 from gmmex_core.parts.part import Part, parabola
 
-_BLUE, _ORANGE, _GREY = "#2f8fe0", "#e69f00", "#7d8794"  # they show on light and on dark
+# These colours show on light and on dark.
+_BLUE = "#2f8fe0"
+_ORANGE = "#e69f00"
+_GREY = "#7d8794"
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "gmmex",
@@ -24,22 +27,27 @@ _STYLE = {
 
 
 class SvgPlot(NamedTuple):
+    """A titled plot, whose `source` is a data URI."""
+
     title: str
     source: str
 
 
 def plots_of(parts: Sequence[Part], results: Sequence[EvaluationResult]) -> list[SvgPlot]:
+    """Draw the plots of a model's results and of its training."""
     with rc_context(_STYLE):  # type: ignore[arg-type]
         return [SvgPlot(title, _svg(axes)) for title, axes in (*_of_results(results), *_of_training(parts))]
 
 
 def _axes(x: str, y: str, **limits: tuple[float, float]) -> Axes:
+    """Start a figure with these axis labels."""
     figure = Figure((4.2, 2.9))
     figure.subplots_adjust(0.17, 0.17, 0.96, 0.96)
     return figure.add_subplot(xlabel=x, ylabel=y, **limits)
 
 
 def _svg(axes: Axes) -> str:
+    """Return a figure as an SVG data URI, without the metadata that would differ from run to run."""
     assert isinstance(axes.figure, Figure)
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     axes.figure.savefig(file := io.BytesIO(), format="svg", transparent=True, metadata=unsigned)
@@ -47,6 +55,7 @@ def _svg(axes: Axes) -> str:
 
 
 def _of_results(results: Sequence[EvaluationResult]) -> Iterator[tuple[str, Axes]]:
+    """Yield a title and a plot for each result."""
     for result in results:
         if isinstance(result, DetectionResult):
             axes = _axes("Recall (%)", "Precision (%)", xlim=(0, 102), ylim=(0, 102))
@@ -58,7 +67,8 @@ def _of_results(results: Sequence[EvaluationResult]) -> Iterator[tuple[str, Axes
             axes.plot(*result.curve(), color=_BLUE)
             yield "Keypoints", axes
         elif isinstance(result, PartResult):
-            axes, ap = _axes("Parts, best first", "Average precision (%)"), result.scores.ap[result.ranked()]
+            axes = _axes("Parts, best first", "Average precision (%)")
+            ap = result.scores.ap[result.ranked()]
             axes.plot(np.arange(1, len(ap) + 1), ap, ".-", color=_BLUE)
             axes.set_ylim(0)
             axes.locator_params("x", integer=True)
@@ -70,6 +80,7 @@ def _of_results(results: Sequence[EvaluationResult]) -> Iterator[tuple[str, Axes
 
 
 def _of_training(parts: Sequence[Part]) -> Iterator[tuple[str, Axes]]:
+    """Yield plots of the predicted margins and of the first line search, if the parts have those."""
     pairs = np.array([(part.margin, part.predicted_margin) for part in parts if part.predicted_margin is not None])
     if len(pairs) > 1:
         axes = _axes("Optimal margin γ, by search", "Predicted margin")
@@ -77,7 +88,8 @@ def _of_training(parts: Sequence[Part]) -> Iterator[tuple[str, Axes]]:
         axes.plot(*pairs.T, ".", color=_BLUE, alpha=0.6)
         yield "Margins", axes
     if steps := next((part.search for part in parts if len(part.search) >= 3), None):
-        axes, margins = _axes("Margin γ", "Objective f(γ)"), [step.margin for step in steps]
+        axes = _axes("Margin γ", "Objective f(γ)")
+        margins = [step.margin for step in steps]
         span = np.linspace(min(margins), max(margins), 50)
         axes.plot(span, np.polyval(parabola([steps[i] for i in steps[-1].pattern or range(3)]), span), color=_ORANGE)
         axes.plot(margins, [step.objective for step in steps], "o", color=_BLUE)

@@ -15,19 +15,19 @@ _ID = attrgetter("id")
 
 
 def corners_of(shapes: Sequence[AnyShape]) -> np.ndarray:
-    """The shapes' boxes as an array of shape (n, 4)."""
+    """Return the shapes' boxes as an array of shape (n, 4)."""
     return np.fromiter(chain.from_iterable([shape.box for shape in shapes]), float, 4 * len(shapes)).reshape(-1, 4)
 
 
 def touching(corners: np.ndarray, box: Box) -> np.ndarray:
-    """A mask of the rows of `corners` that touch a box, which may be a single point."""
+    """Return a mask of the rows of `corners` that touch a box, which may be a single point."""
     return (corners[:, 0] <= box[2]) & (corners[:, 2] >= box[0]) & (corners[:, 1] <= box[3]) & (corners[:, 3] >= box[1])
 
 
 class ShapeIndex:
-    """Objects, then exemplars, then proposals, each in the order of their ids. A *row* is a position in `shapes`.
+    """One image's shapes: objects, then exemplars, then proposals, each in the order of their ids.
 
-    An index never changes: an edit makes a new one.
+    A *row* is a position in `shapes`. An index never changes: an edit makes a new one.
     """
 
     def __init__(self, shapes: Sequence[AnyShape] = ()) -> None:
@@ -37,19 +37,21 @@ class ShapeIndex:
         self.shapes: list[AnyShape] = list(chain.from_iterable(self.of_kind.values()))
 
     def changed(self, removed: Sequence[AnyShape], added: Sequence[AnyShape]) -> "ShapeIndex":
-        """An index without some shapes and with others, which take the place of any that have their ids."""
+        """Return an index without some shapes and with others, which take the place of any that have their ids."""
         kept = ~self.mask_of([*removed, *added])
         return ShapeIndex([*self.at(kept), *added])
 
     def rows_of_kind(self, kind: type) -> range:
+        """Return the rows that hold the shapes of one class."""
         start = sum(len(self.of_kind[earlier]) for earlier in _KINDS[: _KINDS.index(kind)])
         return range(start, start + len(self.of_kind[kind]))
 
     def at(self, mask: np.ndarray) -> list[AnyShape]:
+        """Return the shapes of the rows that a mask selects."""
         return [self.shapes[row] for row in np.flatnonzero(mask).tolist()]
 
     def mask_of(self, shapes: Iterable[AnyShape]) -> np.ndarray:
-        """A mask of the rows that have the kinds and ids of these shapes."""
+        """Return a mask of the rows that have the kinds and ids of these shapes."""
         shapes = list(shapes)
         masks = [
             np.isin(self._ids[kind], [shape.id or 0 for shape in shapes if type(shape) is kind]) for kind in _KINDS
@@ -85,15 +87,16 @@ class ShapeIndex:
         return rows, np.array(coordinates, float).reshape(-1, 2)
 
     def near(self, box: Box) -> np.ndarray:
-        """A mask of the rows whose box touches this one, or that have a keypoint in it."""
-        mask, (rows, positions) = touching(self.corners, box), self.keypoints
+        """Return a mask of the rows whose box touches this one, or that have a keypoint in it."""
+        mask = touching(self.corners, box)
+        rows, positions = self.keypoints
         mask[rows[touching(np.tile(positions, 2), box)]] = True
         return mask
 
     def centred_in(self, box: Box) -> np.ndarray:
-        """A mask of the rows whose box has its centre in this one."""
+        """Return a mask of the rows whose box has its centre in this one."""
         return touching(np.tile((self.corners[:, :2] + self.corners[:, 2:]) / 2, 2), box)
 
     def objects_at(self, x: float, y: float) -> list[ObjectBox]:
-        """The objects whose boxes hold a point."""
+        """Return the objects whose boxes hold a point."""
         return [shape for shape in self.at(touching(self.corners, (x, y, x, y))) if isinstance(shape, ObjectBox)]
