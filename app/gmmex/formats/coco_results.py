@@ -13,19 +13,21 @@ from gmmex_core.errors import GmmexError
 
 @dataclass(frozen=True)
 class CocoIds:
+    """The ids that COCO results give to images and categories, by name."""
+
     images: Mapping[str, Any]
     categories: Mapping[str, Any]
     keypoints: Mapping[str, Sequence[str]]  # each category's, in order
 
     @classmethod
     def counted(cls, images: Iterable[str], keypoints: Mapping[str, Sequence[str]]) -> "CocoIds":
-        """From 1, in order."""
+        """Number the images and the categories from 1, in order."""
         of_images, of_categories = ({name: i for i, name in enumerate(names, 1)} for names in (images, keypoints))
         return cls(of_images, of_categories, keypoints)
 
     @classmethod
     def read(cls, path: Path, files: Mapping[str, Path], keypoints: Mapping[str, Sequence[str]]) -> "CocoIds":
-        """Those of a COCO label file, for these images and for the categories that `keypoints` names."""
+        """Read the ids of these images, and of the categories that `keypoints` names, from a COCO label file."""
         try:
             document = json.loads(label_bytes(path))
             listed: dict[tuple[str, ...], Any] = {

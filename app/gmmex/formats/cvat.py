@@ -125,6 +125,7 @@ def _box(element: Element) -> Box:
 
 
 def _add_shape(element: Element, shapes: ShapeGroups) -> None:
+    """Add one of an image's XML elements to its shapes, as a box, a polygon or keypoints."""
     group: Hashable = None if element.get("group_id") in ("0", "") else element.get("group_id")
     flags = {attribute.get("name") for attribute in element.findall("attribute") if is_set(attribute.text)}
     if not (name := clean_name(element.get("label", ""))):

@@ -46,6 +46,7 @@ def _tiff_frames(data: bytes) -> Sequence[bytes]:
 
 
 def _animation_frames(data: bytes) -> Sequence[bytes]:
+    """Return the frames of an animated image, each decoded only when it is asked for."""
     animation = open_image(data)
     count = getattr(animation, "n_frames", 1)
     if count == 1:

@@ -100,6 +100,7 @@ def _eight_bit_bands(samples: np.ndarray, tags: TiffPage) -> list[np.ndarray]:
 
 
 def _eight_bit(samples: np.ndarray, tags: TiffPage) -> np.ndarray:
+    """Return a TIFF's samples as uint8, stretching the contrast of any other type."""
     if samples.dtype == np.uint8 and tags.bitspersample == 8:
         return samples
     if samples.dtype.kind == "c":

@@ -38,6 +38,8 @@ THUMBNAIL_SIDE = 160
 
 @dataclass(frozen=True)
 class ImageFileContents:
+    """An image file's bytes, with the facts and the thumbnail that a project stores beside them."""
+
     data: bytes
     digest: str
     size: tuple[int, int]  # upright

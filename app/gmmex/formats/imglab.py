@@ -45,6 +45,7 @@ def read(path: Path, root: Element, report: Report) -> ParsedLabels:
 
 
 def _label(element: Element) -> Label:
+    """Read an imglab box, whose parts are its keypoints."""
     left, top, width, height = (number(element.get(name), name) for name in ("left", "top", "width", "height"))
     keypoints = {}
     for position, part in enumerate(element.findall("part")):

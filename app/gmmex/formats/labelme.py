@@ -65,6 +65,7 @@ def _flag(entry: dict[str, Any], name: str) -> bool:
 
 
 def _add_shape(entry: dict[str, Any], shapes: ShapeGroups) -> None:
+    """Add one entry of a LabelMe file to its image's shapes."""
     kind = clean_name(entry.get("shape_type") or "polygon")
     points = entry.get("points")
     if not (name := clean_name("" if entry.get("label") is None else entry["label"])):
@@ -114,6 +115,7 @@ def write(dataset: ExportDataset) -> Files:
 def _shape(
     name: str, kind: str, values: tuple[float, ...], group: int | None, flags: dict[str, bool]
 ) -> dict[str, Any]:
+    """Make one entry of a LabelMe file."""
     return {
         "label": name,
         "points": [[plain(x), plain(y)] for x, y in zip(values[::2], values[1::2], strict=True)],

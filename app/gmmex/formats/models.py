@@ -16,6 +16,8 @@ SUFFIX = ".npz"
 
 @dataclass(frozen=True)
 class ModelFile:
+    """An exported model, with the name and the hash of its file."""
+
     name: str
     digest: str
     model: "Model | ModelSet"

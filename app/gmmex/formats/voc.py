@@ -101,6 +101,7 @@ def write(dataset: ExportDataset) -> Files:
 
 
 def _annotation(image: ExportImage) -> ElementTree.Element:
+    """Make an image's VOC annotation, in which pixels count from 1."""
     root = add_texts(ElementTree.Element("annotation"), folder="JPEGImages", filename=image.name)
     add_texts(ElementTree.SubElement(root, "source"), annotation=_WRITER)
     add_texts(ElementTree.SubElement(root, "size"), width=image.size[0], height=image.size[1], depth=3)

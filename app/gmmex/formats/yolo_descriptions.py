@@ -243,6 +243,7 @@ def _counted_classes(file: Path, count: int, folders: Folders) -> Description:
 
 
 def _add_keypoints_from_yaml(description: Description, document: dict[str, Any]) -> None:
+    """Add the number, names and mirror order of the keypoints that a YAML file declares."""
     if "kpt_shape" not in document:
         return
     shape = description.keypoint_shape = KeypointShape(*map(int, document["kpt_shape"]))

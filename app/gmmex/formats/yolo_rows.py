@@ -31,6 +31,8 @@ class KeypointShape(NamedTuple):
 
 
 class RowKeypoint(NamedTuple):
+    """A keypoint as a row of a YOLO label file gives it."""
+
     x: float
     y: float
     visible: bool

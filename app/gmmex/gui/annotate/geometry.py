@@ -89,7 +89,7 @@ def dragged(grip: Grip, dx: float, dy: float, size: tuple[int, int]) -> AnyShape
 
 
 def common_shift(corners: np.ndarray, dx: float, dy: float, size: tuple[int, int]) -> tuple[float, float]:
-    """Return the shift of boxes that move together: by whole pixels, and only until the first reaches the image's edge."""
+    """Return the shift of boxes that move together: by whole pixels, until the first reaches the image's edge."""
     (left, top), (right, bottom) = corners[:, :2].min(axis=0).tolist(), corners[:, 2:].max(axis=0).tolist()
     return _limited(round(dx), left, right, size[0]), _limited(round(dy), top, bottom, size[1])
 

@@ -51,7 +51,7 @@ class Comparison(QWidget):
         """Train the shown part by each other method, and add a row as each is finished."""
         session = self._session
         model = self._session.model
-        part = self._shown
+        (part,) = self._shown
         assert model is not None
 
         def work(job: Job) -> None:

@@ -20,7 +20,7 @@ _MAX_CONTRIBUTIONS = 4
 
 def detect_objects(project: Project, models: Sequence[Model], image: ImageInfo, progress: Progress) -> list[Detection]:
     """Return several models' detections in an image, the best first, down to the lowest score and without keypoints."""
-    photo = photos_of(project, [image])
+    (photo,) = photos_of(project, [image])
     found = []
     for model in models:
         progress.check()

@@ -11,6 +11,7 @@ from gmmex.store.project import Connection
 
 
 def encode_labels(labels: Sequence[Label]) -> str:
+    """Encode labels as JSON, for the record of what a file said."""
     return json.dumps(
         [
             [

@@ -34,6 +34,7 @@ class _Update:
 
 
 def update_known_images(writer: ImportWriter, plan: ImportPlan, progress: Progress) -> None:
+    """Bring the images that the project has already up to date with the files, a batch at a time."""
     with writer.project.reading() as db:
         imported_splits = images.imported_splits(db)
         with_objects = labels.counts_by(db, "image_id")[0]
@@ -64,6 +65,7 @@ def update_known_images(writer: ImportWriter, plan: ImportPlan, progress: Progre
 
 
 def _label_update(project: Project, plan: ImportPlan, known: KnownImage) -> _Update:
+    """Work out how one known image's labels change, by replacing or by merging."""
     image = known.image
     files = plan.informative(known.files)
     if not files:
@@ -116,6 +118,7 @@ def _add_place(
 
 
 def _store(transaction: ImportTransaction, update: _Update) -> None:
+    """Store one image's update, unless the image has been removed meanwhile."""
     if not images.has_images(transaction.db, [update.image_id]):
         return  # it has been removed meanwhile
     if update.changes:
@@ -134,6 +137,7 @@ def _store(transaction: ImportTransaction, update: _Update) -> None:
 
 
 def _count(update: _Update, report: Report) -> None:
+    """Add one image's update to the import's report."""
     report.already_there += 1
     added: list[Label] = []
     deleted = 0

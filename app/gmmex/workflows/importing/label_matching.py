@@ -24,6 +24,7 @@ class Coverage:
 
     @classmethod
     def of(cls, collection: Collection) -> "Coverage":
+        """Work out which categories, keypoints and flags a collection's files speak of."""
         annotation_sets = [
             annotations for entry in collection.entries.values() for annotations in entry.annotation_sets
         ]

@@ -27,6 +27,8 @@ _BYTES_IN_A_TRANSACTION = 16 << 20
 
 @dataclass(frozen=True)
 class _NewImage:
+    """A picture that is ready to be stored, with its labels."""
+
     picture: Picture
     contents: ImageFileContents
     labels: list[Label]
@@ -36,6 +38,7 @@ class _NewImage:
 
 
 def add_new_images(writer: ImportWriter, plan: ImportPlan, progress: Progress) -> None:
+    """Store the pictures that the project lacks, a batch at a time."""
     report = plan.collection.report
     returning: dict[PictureKey, RemovedImage] = {}
     left_out = [known.recognised.picture for known in plan.known]
@@ -94,6 +97,7 @@ def _inspected(plan: ImportPlan, left_out: list[Picture], progress: Progress) ->
 
 
 def _batches(new_images: Iterator[_NewImage]) -> Iterator[list[_NewImage]]:
+    """Group new images into batches that are small enough for one transaction."""
     batch = []
     for new in new_images:
         batch.append(new)

@@ -32,6 +32,8 @@ class Resolution(Enum):
 
 @dataclass(frozen=True)
 class ImportOptions:
+    """The user's choices for one import."""
+
     resolution: Resolution | None = None
     partial: bool = False  # the images have objects that are not labelled, so they are not finished
     ignore_size: bool = False  # take labels as they are, although their file records another size of image
@@ -55,6 +57,8 @@ class KnownImage:
 
 @dataclass(frozen=True)
 class Disagreement:
+    """The changes that label files would make to an image on which they contradict the project."""
+
     image: str
     changes: list[Change]
 
@@ -94,6 +98,8 @@ class StoredLabels:
 
 @dataclass
 class ImportPlan:
+    """What an import has found out before it changes anything."""
+
     collection: Collection
     options: ImportOptions
     coverage: Coverage
@@ -159,6 +165,7 @@ def _find_known_images(project: Project, plan: ImportPlan, progress: Progress) -
 
 
 def _relate_categories(project: Project, plan: ImportPlan) -> None:
+    """Fill in which of the files' categories were renamed or removed, and whether the files cover whole images."""
     with project.reading() as db:
         names = {category.id: category.name for category in list_categories(db)}
         imported = imports.imported_category_ids(db)

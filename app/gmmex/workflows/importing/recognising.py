@@ -38,6 +38,8 @@ _EXPORT_NUMBER = re.compile(r"-\d+-*$")  # what an export adds to a name that is
 
 @dataclass(frozen=True)
 class Recognised:
+    """A picture among the files, with the image that it is, or once was, in the project."""
+
     picture: Picture
     image: ImageInfo | RemovedImage
     stored_path: str

@@ -18,12 +18,16 @@ _MOVED_IOU = 0.3  # a given box that overlaps a stored one by this much is that 
 
 @dataclass(frozen=True)
 class Change:
+    """The addition, alteration or deletion of one object."""
+
     stored: int | None  # the index of the stored label, or None if an object is added
     label: Label | None  # what it becomes, or None if it is deleted
 
 
 @dataclass(frozen=True)
 class Reconciliation:
+    """The result of comparing one image's label files with its stored labels."""
+
     merging: list[Change]  # adds what is new in the files, and alters nothing else
     replacing: list[Change]  # makes the project say what the files say
     disputed: bool  # the files say something new that contradicts the project
@@ -125,6 +129,8 @@ class _News:
 
 
 def _what_is_new(files: Sequence[FileLabels], earlier: Mapping[str, Sequence[Label]], matcher: LabelMatcher) -> _News:
+    """Compare label files with what they said at earlier imports."""
+
     def of_category(labels: Sequence[Label], category: str) -> list[Label]:
         return [label for label in labels if label.category == category]
 

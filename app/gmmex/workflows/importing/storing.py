@@ -40,6 +40,7 @@ def apply_import(project: Project, plan: ImportPlan, progress: Progress) -> Edit
 
 
 def _add_models(writer: ImportWriter, plan: ImportPlan) -> None:
+    """Import the models among the files, and record how to undo that."""
     for file in plan.collection.models:
         with writer.project.reading() as db:
             old_categories = {category.id for category in list_categories(db)}
