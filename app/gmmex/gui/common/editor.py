@@ -175,8 +175,8 @@ class Editor(QObject):
         """Replace the shapes in hand. Those that were selected stay so, if they are among the new ones."""
         if index is not self.index:
             count_before = self.selected_count
+            self.selection = index.mask_of(self.chosen)  # first, since `chosen` reads the old index
             self.index = index
-            self.selection = index.mask_of(self.chosen)
             if self._session.image_id is not None:
                 for kind, counts in self._session.counts.items():
                     counts[self._session.image_id] = len(index.of_kind[kind])
