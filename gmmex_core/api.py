@@ -109,8 +109,7 @@ def find(
 ) -> list[Found]:
     """The windows of all the images that are most like one box, best first.
 
-    `accept` and `reject` are matches known to be right and wrong. `reach` is any of rotations, mirrored, min_size
-    and max_size.
+    `accept` and `reject` are matches known to be right and wrong.
 
     >>> from skimage import data
     >>> best = find([data.astronaut(), data.astronaut()[:, ::-1]], (0, (170, 70, 280, 180)), 2)
@@ -130,8 +129,10 @@ def find(
         first,
         SearchRange(rotations, mirrored, min_size, max_size),
     )
-    brief = SearchRequest(search.facing(accepted, progress), search.facing(rejected, progress), top=top, refine=refine)
-    found = search.best(range(len(photos)), brief, progress)
+    request = SearchRequest(
+        search.with_best_poses(accepted, progress), search.with_best_poses(rejected, progress), top=top, refine=refine
+    )
+    found = search.best(range(len(photos)), request, progress)
     return [
         Found(each.image, boxes.intersection(each.box, photos[each.image].box), score, each.mirrored, each.angle)
         for each, score in zip(map(Example.of, found), found["score"].tolist(), strict=True)

@@ -37,7 +37,7 @@ class Exemplar:
     image: int
     box: Box
     cells: int | None = None  # of its template
-    home: Instance | None = None  # the object that it is part of
+    instance: Instance | None = None  # the object that it is part of
     keypoint: str | None = None  # that it is about
 
 

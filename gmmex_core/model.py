@@ -38,7 +38,7 @@ class Detection:
     mirrored: bool
     category: str
     keypoints: Mapping[str, PlacedKeypoint] = field(default_factory=dict)  # an object's, if the model places them
-    hypothesis: np.ndarray | None = field(default=None, repr=False, compare=False)  # that an object came from
+    candidate: np.ndarray | None = field(default=None, repr=False, compare=False)  # that an object came from
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Model:
         if min_score > 1:
             raise GmmexError(f"A detector's scores run from 0 to 1, so none reaches {min_score:g}.")
         photo = _photo(image)
-        found = self.detector.answer(photo)
+        found = self.detector.detect(photo)
         total = int((found.scores >= min_score).sum())
         count = min(top or usual_top(found.scores), total)
         objects = [Instance(0, tuple(box)) for box in found.boxes[:count].tolist()]
@@ -155,10 +155,10 @@ class Model:
                 each.box,
                 float(found.scores[i]),
                 None,
-                bool(found.hypotheses["mirrored"][i]),
+                bool(found.candidates["mirrored"][i]),
                 self.category,
                 placed.get(i, {}),
-                found.hypotheses[i : i + 1],
+                found.candidates[i : i + 1],
             )
             for i, each in enumerate(objects)
         ]
@@ -179,12 +179,12 @@ class Model:
     def explain(self, image: np.ndarray | Photo, detection: Detection) -> list[Contribution]:
         """Each pooled part's contribution to an object that `detect` found in this image, the greatest first."""
         photo = _photo(image)
-        if self.detector is None or detection.hypothesis is None:
+        if self.detector is None or detection.candidate is None:
             raise GmmexError("Only an object that this model's detector found can be explained.")
-        shares = self.detector.contributions(photo, detection.hypothesis)
+        shares = self.detector.contributions(photo, detection.candidate)
         if not shares:
             return []
-        ((_, hits),) = self._voters.each([photo], [Instance(0, detection.box)], Progress(), "")
+        ((_, hits),) = self._voters.in_objects([photo], [Instance(0, detection.box)], Progress(), "")
         best = hits[np.arange(len(hits)), hits["score"].argmax(axis=1)]
         found = [
             Contribution(part, share, tuple(best["box"][part].tolist()), bool(best["mirrored"][part]))
@@ -219,12 +219,14 @@ class Model:
         """Each object's index, with its keypoints."""
         if self.locator is None:
             raise GmmexError("This model places no keypoints: it needs parts in object boxes that have keypoints.")
-        for index, hits in self._voters.each(photos, instances, progress, "Placing keypoints"):
+        for index, hits in self._voters.in_objects(photos, instances, progress, "Placing keypoints"):
             yield index, self.locator.place(hits, instances[index].box)
 
     def reconstruct(self, image: np.ndarray | Photo, box: Box) -> Reconstruction:
         """The object in this box, rebuilt from the parts' pictures."""
-        return dict(self.reconstructor.each([_photo(image)], [Instance(0, boxes.checked(box))], Progress()))[0]
+        return dict(
+            self.reconstructor.reconstruct_objects([_photo(image)], [Instance(0, boxes.checked(box))], Progress())
+        )[0]
 
 
 @dataclass(frozen=True)

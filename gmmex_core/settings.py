@@ -39,21 +39,21 @@ class DetectorMethod:
     summary: str
     templates: Literal["clusters", "medoids", "exemplars"] = "clusters"
     trainer: Literal["lda", "svm", "centred"] = "lda"
-    evidence: Literal["parts", "both", "exemplars", "clusters", "cooccurrence", ""] = ""  # for the second stage
+    second_stage: Literal["parts", "both", "exemplars", "clusters", "cooccurrence", ""] = ""  # for the second stage
 
 
 DETECTORS = {
-    "parts": DetectorMethod("The most accurate: templates propose boxes, and parts judge them", evidence="parts"),
-    "who": DetectorMethod("An SVM on dot products with whitened exemplars and clusters", evidence="both"),
-    "who-exemplars": DetectorMethod("An SVM on dot products with whitened exemplars", evidence="exemplars"),
-    "who-clusters": DetectorMethod("An SVM on dot products with whitened clusters", evidence="clusters"),
+    "parts": DetectorMethod("The most accurate: templates propose boxes, and parts judge them", second_stage="parts"),
+    "who": DetectorMethod("An SVM on dot products with whitened exemplars and clusters", second_stage="both"),
+    "who-exemplars": DetectorMethod("An SVM on dot products with whitened exemplars", second_stage="exemplars"),
+    "who-clusters": DetectorMethod("An SVM on dot products with whitened clusters", second_stage="clusters"),
     "cluster-lda": DetectorMethod("An LDA template for each cluster, alone"),
     "cluster-svm": DetectorMethod("An SVM template for each cluster, alone", trainer="svm"),
     "cluster-centred": DetectorMethod("Each cluster's mean, centred but not whitened", trainer="centred"),
     "medoid-lda": DetectorMethod("An LDA template for each cluster's medoid", "medoids"),
     "medoid-svm": DetectorMethod("An SVM template for each cluster's medoid", "medoids", "svm"),
     "elda": DetectorMethod("An LDA template for each object, calibrated", "exemplars"),
-    "elda-cooc": DetectorMethod("elda, rescored by co-occurrence", "exemplars", evidence="cooccurrence"),
+    "elda-cooc": DetectorMethod("elda, rescored by co-occurrence", "exemplars", second_stage="cooccurrence"),
     "esvm": DetectorMethod("An SVM template for each object, calibrated; slow", "exemplars", "svm"),
     "esvm-cooc": DetectorMethod("esvm, rescored by co-occurrence; slow", "exemplars", "svm", "cooccurrence"),
 }

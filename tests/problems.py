@@ -12,8 +12,10 @@ def mined_problems(photos, exemplars, instances, settings):
     """A fitter and its problems. The exemplars must share a shape."""
     settings = replace(settings.resolved(), positives="mined")
     groups = list(groups_of(HOG, photos, exemplars, instances, settings, Progress()))
-    assert len({group.family.shape for group in groups}) == 1
-    fitter = Fitter(groups[0].family, settings)
+    assert len({group.covariances.shape for group in groups}) == 1
+    fitter = Fitter(groups[0].covariances, settings)
     return fitter, [
-        problem for group in groups for problem in fitter.make_problems(group.seeds, group.mined(settings, Progress()))
+        problem
+        for group in groups
+        for problem in fitter.make_problems(group.exemplars, group.mine_positives(settings, Progress()))
     ]

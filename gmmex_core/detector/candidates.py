@@ -10,8 +10,9 @@ from scipy.special import expit
 from gmmex_core.arrays import Arrays, checked, prefixed, under
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
-from gmmex_core.features.tiles import Tile
-from gmmex_core.geometry.nms import box_sizes, nms
+from gmmex_core.features.tiles import ImageTile
+from gmmex_core.geometry.iou import box_sizes
+from gmmex_core.geometry.nms import nms
 from gmmex_core.scan.filter_bank import FilterBank
 from gmmex_core.scan.filters import HIT, finest_scale_index
 from gmmex_core.scan.tiled_scan import TiledScan
@@ -71,11 +72,11 @@ class CandidateGenerator:
     def usual_count(self, photo: Photo) -> int:
         return min(MAX_CANDIDATES, round(self.count * max(1, (photo.size / self.image_size) ** 2)))
 
-    def share_of(self, count: int, tile: Tile) -> int:
+    def share_of(self, count: int, tile: ImageTile) -> int:
         """Of an image's hypotheses. However large the image, a tile has as many as a usual one."""
         return max(round(count * tile.share), self.count)
 
-    def hits(self, photo: Photo, tile: Tile, pyramid: Pyramid, count: int) -> np.ndarray:
+    def hits(self, photo: Photo, tile: ImageTile, pyramid: Pyramid, count: int) -> np.ndarray:
         """About twice `count` windows, shared among the templates, as CANDIDATE with no logit yet."""
         each = max(_FEWEST_HITS, math.ceil(2 * count / len(self.templates)))
         prior = partial(self._prior, photo)
@@ -96,7 +97,7 @@ class CandidateGenerator:
         hits["logit"] = slopes * hits["score"] + intercepts
         return hits
 
-    def propose(self, photo: Photo, tile: Tile, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
+    def propose(self, photo: Photo, tile: ImageTile, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
         """The hits, and the hypotheses among them. A tile that turns out to be full of objects gets more."""
         count, most = self.share_of(self.usual_count(photo), tile), self.share_of(MAX_CANDIDATES, tile)
         while True:

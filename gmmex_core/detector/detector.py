@@ -14,7 +14,7 @@ from gmmex_core.detector.second_stage_features import PooledParts, context_of, f
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import cell_count, plan_levels
-from gmmex_core.features.tiles import Tile, tiles_of
+from gmmex_core.features.tiles import ImageTile, tiles_of
 from gmmex_core.geometry.nms import box_voting, nms
 from gmmex_core.settings import DETECTORS
 
@@ -32,27 +32,27 @@ class Stage:
 
     boxes: np.ndarray
     scores: np.ndarray
-    hypotheses: np.ndarray  # that each came from
+    candidates: np.ndarray  # that each came from
 
 
 def stages_of(
-    photo: Photo, hypotheses: np.ndarray, scores: np.ndarray | None, moves: np.ndarray | None
+    photo: Photo, candidates: np.ndarray, scores: np.ndarray | None, moves: np.ndarray | None
 ) -> dict[str, Stage]:
     """From the second stage's scores and moves, if there are any."""
 
     def suppressed(values: np.ndarray) -> Stage:
-        kept = nms(hypotheses["box"], values, len(values), _OVERLAP, _COVER)
-        return Stage(hypotheses["box"][kept], values[kept], hypotheses[kept])
+        kept = nms(candidates["box"], values, len(values), _OVERLAP, _COVER)
+        return Stage(candidates["box"][kept], values[kept], candidates[kept])
 
-    stages = {"templates": suppressed(hypotheses["logit"])}
+    stages = {"templates": suppressed(candidates["logit"])}
     if scores is not None:
         stages["rescored"] = suppressed(scores)
         if moves is not None:
-            boxes = apply_deltas(hypotheses["box"], moves, photo)
+            boxes = apply_deltas(candidates["box"], moves, photo)
             kept = nms(boxes, scores, len(scores), _OVERLAP, _COVER)
             boxes, scores = box_voting(boxes, scores, kept)
             order = nms(boxes, scores, len(scores), 0.5)  # votes can bring two boxes together
-            stages["refined"] = Stage(boxes[order], scores[order], hypotheses[kept[order]])
+            stages["refined"] = Stage(boxes[order], scores[order], candidates[kept[order]])
     return stages
 
 
@@ -60,22 +60,22 @@ def usual_top(probabilities: np.ndarray) -> int:
     return max(DEFAULT_TOP, int((probabilities >= MIN_PROBABILITY).sum()))
 
 
-def tiles_for(proposer: CandidateGenerator, method: str, photo: Photo) -> list[Tile]:
+def tiles_for(candidate_generator: CandidateGenerator, method: str, photo: Photo) -> list[ImageTile]:
     """Their scale_indices are the templates', and their pyramids go on down for the parts.
 
     Tiles therefore repeat some work, so an image is kept whole unless it is very large.
     """
-    finest, pools = int(proposer.scale_indices(photo).min()), DETECTORS[method].evidence == "parts"
-    depth = int(proposer.scale_indices(photo, PART_DETAIL).min()) if pools else finest
+    finest, pools = int(candidate_generator.scale_indices(photo).min()), DETECTORS[method].second_stage == "parts"
+    depth = int(candidate_generator.scale_indices(photo, PART_DETAIL).min()) if pools else finest
     whole = cell_count(plan_levels(photo.box, depth)) <= _MOST_CELLS
-    tiles = [Tile(photo.box, finest)] if whole else tiles_of(photo.width, photo.height, finest, _TILE_CELLS)
+    tiles = [ImageTile(photo.box, finest)] if whole else tiles_of(photo.width, photo.height, finest, _TILE_CELLS)
     return [replace(tile, beneath=min(tile.finest - depth, _PART_LEVELS * pools)) for tile in tiles]
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
     method: str
-    proposer: CandidateGenerator
+    candidate_generator: CandidateGenerator
     rescorer: Rescorer | None
     calibration: Calibration
 
@@ -84,19 +84,22 @@ class Detector:
         """From a model's arrays, if they hold one. Raises `ValueError` or `KeyError` if they are faulty."""
         if not (own := under(_PREFIX, arrays)):
             return None
-        method, proposer = str(own["method"]), CandidateGenerator.read(own)
-        kind = DETECTORS[method].evidence
+        method, candidate_generator = str(own["method"]), CandidateGenerator.read(own)
+        kind = DETECTORS[method].second_stage
         return cls(
-            method, proposer, Rescorer.read(own, kind, proposer.templates) if kind else None, Calibration.read(own)
+            method,
+            candidate_generator,
+            Rescorer.read(own, kind, candidate_generator.templates) if kind else None,
+            Calibration.read(own),
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"method": np.array(self.method)} | self.proposer.arrays() | self.calibration.arrays()
+        own = {"method": np.array(self.method)} | self.candidate_generator.arrays() | self.calibration.arrays()
         return prefixed(_PREFIX, own | (self.rescorer.arrays() if self.rescorer else {}))
 
     @property
     def feature_map(self) -> FeatureMap:
-        return self.proposer.templates.feature_map
+        return self.candidate_generator.templates.feature_map
 
     @property
     def threshold(self) -> float:
@@ -111,41 +114,41 @@ class Detector:
 
     def renumbered(self, kept: Sequence[int]) -> "Detector":
         """For the model with only these parts. The detector has its own copy of their filters, so it loses none."""
-        if not (self.rescorer and isinstance(evidence := self.rescorer.evidence, PooledParts)):
+        if not (self.rescorer and isinstance(extractor := self.rescorer.extractor, PooledParts)):
             return self
         places = {old: new for new, old in enumerate(kept)}
-        evidence = replace(evidence, numbers=np.array([places.get(old, -1) for old in evidence.numbers.tolist()]))
-        return replace(self, rescorer=replace(self.rescorer, evidence=evidence))
+        extractor = replace(extractor, numbers=np.array([places.get(old, -1) for old in extractor.numbers.tolist()]))
+        return replace(self, rescorer=replace(self.rescorer, extractor=extractor))
 
     def run(self, photo: Photo) -> tuple[np.ndarray, dict[str, Stage]]:
         """The hypotheses, and each stage. The last stage is the answer, and its scores are probabilities."""
         found, judged = [], []
         for number, (tile, pyramid) in enumerate(photo.tile_pyramids(self.feature_map, self.tiles(photo))):
-            hits, some = self.proposer.propose(photo, tile, pyramid)
+            hits, some = self.candidate_generator.propose(photo, tile, pyramid)
             some["tile"] = number
             found.append(some)
             judged += [self.rescorer.rescore(photo, pyramid, hits, some)] if self.rescorer else []
-        hypotheses, scores, moves = np.concatenate(found), None, None
+        candidates, scores, moves = np.concatenate(found), None, None
         if self.rescorer:
             scores, moves = map(np.concatenate, zip(*judged, strict=True))
             moves = None if self.rescorer.moves is None else moves
-        stages = stages_of(photo, hypotheses, scores, moves)
+        stages = stages_of(photo, candidates, scores, moves)
         name, last = stages.popitem()
-        return hypotheses, stages | {name: replace(last, scores=self.calibration.probabilities(last.scores))}
+        return candidates, stages | {name: replace(last, scores=self.calibration.probabilities(last.scores))}
 
-    def answer(self, photo: Photo) -> Stage:
+    def detect(self, photo: Photo) -> Stage:
         return self.run(photo)[1].popitem()[1]
 
-    def tiles(self, photo: Photo) -> list[Tile]:
-        return tiles_for(self.proposer, self.method, photo)
+    def tiles(self, photo: Photo) -> list[ImageTile]:
+        return tiles_for(self.candidate_generator, self.method, photo)
 
     def contributions(self, photo: Photo, one: np.ndarray) -> dict[int, float]:
         """What each part adds to the log-odds of one hypothesis, beyond what it adds to a usual wrong one."""
-        if not (self.rescorer and isinstance(evidence := self.rescorer.evidence, PooledParts)):
+        if not (self.rescorer and isinstance(extractor := self.rescorer.extractor, PooledParts)):
             return {}
         ((_, pyramid),) = photo.tile_pyramids(self.feature_map, [self.tiles(photo)[one["tile"][0]]])
-        records = evidence.gather(pyramid, one, one)
-        excess = features_of(evidence, records, context_of(photo, one))[0] - self.rescorer.mean
-        shares = (excess * self.rescorer.weights[:-1])[: evidence.length].reshape(REGIONS, -1).sum(axis=0)
-        pairs = zip(evidence.numbers.tolist(), (shares * self.calibration.sigmoid[0]).tolist(), strict=True)
+        records = extractor.gather(pyramid, one, one)
+        excess = features_of(extractor, records, context_of(photo, one))[0] - self.rescorer.mean
+        shares = (excess * self.rescorer.weights[:-1])[: extractor.length].reshape(REGIONS, -1).sum(axis=0)
+        pairs = zip(extractor.numbers.tolist(), (shares * self.calibration.sigmoid[0]).tolist(), strict=True)
         return {number: share for number, share in pairs if number >= 0}

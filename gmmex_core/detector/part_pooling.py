@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from gmmex_core.features.pyramid import BASE_CELL, LEVELS_PER_OCTAVE, Pyramid
-from gmmex_core.geometry.nms import box_sizes
+from gmmex_core.geometry.iou import box_sizes
 from gmmex_core.runtime.compiled import kernel
 from gmmex_core.scan.correlate import PackedFilters, correlate
 from gmmex_core.scan.filter_bank import FilterBank
@@ -49,7 +49,7 @@ class Pooler:
                 pyramid.levels["scale_index"][-1] - scale_indices[0] - SPREAD,
             )
             best = np.zeros((*out.shape[:-1], len(indices)), np.uint8)
-            group = filters.bank, filters.offsets.astype(np.float32), scale_indices
+            group = filters.packed, filters.offsets.astype(np.float32), scale_indices
             _pool(pyramid.cells, pyramid.levels, group, np.ascontiguousarray(boxes), own, SPREAD, best)
             out[..., indices] = best
         return out

@@ -16,7 +16,7 @@ from gmmex_core.detector.second_stage_features import (
 )
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
-from gmmex_core.geometry.nms import box_sizes
+from gmmex_core.geometry.iou import box_sizes
 from gmmex_core.scan.filter_bank import FilterBank
 
 _CHUNK = 1024  # hypotheses whose evidence is held at once
@@ -41,7 +41,7 @@ def apply_deltas(boxes: np.ndarray, moves: np.ndarray, photo: Photo) -> np.ndarr
 
 @dataclass(frozen=True, eq=False)
 class Rescorer:
-    evidence: SecondStageFeatures
+    extractor: SecondStageFeatures
     mean: np.ndarray  # of the features of hypotheses that are wrong
     weights: np.ndarray  # (features + 1,), with the bias last
     moves: np.ndarray | None = None  # (4, features + 1), likewise. The first row is for the sideways features
@@ -49,40 +49,40 @@ class Rescorer:
     @classmethod
     def read(cls, arrays: Arrays, kind: str, templates: FilterBank) -> "Rescorer":
         own = under("evidence_", arrays)
-        evidence: SecondStageFeatures = Cooccurrence(len(templates))
+        extractor: SecondStageFeatures = Cooccurrence(len(templates))
         if kind != "cooccurrence":
-            evidence = (
+            extractor = (
                 PooledParts.read(own) if kind == "parts" else TemplateSimilarities(FilterBank.read(own), templates)
             )
-        length = evidence.length + CONTEXT
+        length = extractor.length + CONTEXT
 
         def floats(name: str, *shape: int) -> np.ndarray:
             return checked(arrays, name, shape, -1e4, 1e4).astype(np.float32)
 
         moves = floats("moves", 4, length + 1) if kind == "parts" else None
-        return cls(evidence, floats("svm_mean", length), floats("svm", length + 1), moves)
+        return cls(extractor, floats("svm_mean", length), floats("svm", length + 1), moves)
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {"svm_mean": self.mean, "svm": self.weights} | ({} if self.moves is None else {"moves": self.moves})
-        return own | prefixed("evidence_", self.evidence.arrays())
+        return own | prefixed("evidence_", self.extractor.arrays())
 
     def judge(self, records: np.ndarray, context: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each hypothesis's score, and its move."""
-        features, moves = features_of(self.evidence, records, context), np.zeros((len(records), 4))
-        if self.moves is not None and isinstance(self.evidence, PooledParts):
-            moves[:, 0] = self.evidence.sideways(records) @ self.moves[0, : self.evidence.length]
+        features, moves = features_of(self.extractor, records, context), np.zeros((len(records), 4))
+        if self.moves is not None and isinstance(self.extractor, PooledParts):
+            moves[:, 0] = self.extractor.antisymmetric_features(records) @ self.moves[0, : self.extractor.length]
             moves[:, 1:] = features @ self.moves[1:, :-1].T + self.moves[1:, -1]
         return features @ self.weights[:-1] + self.weights[-1], moves
 
     def rescore(
-        self, photo: Photo, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray
+        self, photo: Photo, pyramid: Pyramid, hits: np.ndarray, candidates: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `judge`, in bounded memory. Hypotheses of one size and place share responses, so they go together."""
-        scores, moves = np.zeros(len(hypotheses)), np.zeros((len(hypotheses), 4))
-        octaves, (x, y) = np.log2(box_sizes(hypotheses["box"])).round(), hypotheses["box"][:, :2].T
+        scores, moves = np.zeros(len(candidates)), np.zeros((len(candidates), 4))
+        octaves, (x, y) = np.log2(box_sizes(candidates["box"])).round(), candidates["box"][:, :2].T
         order = np.lexsort((x, y // (_BAND * 2**octaves), octaves))
         for first in range(0, len(order), _CHUNK):
             rows = order[first : first + _CHUNK]
-            records = self.evidence.gather(pyramid, hits, hypotheses[rows])
-            scores[rows], moves[rows] = self.judge(records, context_of(photo, hypotheses[rows]))
+            records = self.extractor.gather(pyramid, hits, candidates[rows])
+            scores[rows], moves[rows] = self.judge(records, context_of(photo, candidates[rows]))
         return scores, moves

@@ -10,7 +10,7 @@ from gmmex_core.arrays import Arrays, checked
 from gmmex_core.detector.part_pooling import GRID, REGIONS, Pooler, pooled_features
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
-from gmmex_core.geometry.nms import box_iou
+from gmmex_core.geometry.iou import box_iou
 from gmmex_core.scan.filter_bank import FilterBank
 from gmmex_core.scan.filters import features_at
 
@@ -26,7 +26,7 @@ class SecondStageFeatures(Protocol):
     @property
     def record(self) -> np.dtype: ...
 
-    def gather(self, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
+    def gather(self, pyramid: Pyramid, hits: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         """A record for each hypothesis. `hits` are all that the templates found."""
 
     def expand(self, records: np.ndarray, out: np.ndarray) -> None:
@@ -35,20 +35,20 @@ class SecondStageFeatures(Protocol):
     def arrays(self) -> dict[str, np.ndarray]: ...
 
 
-def context_of(photo: Photo, hypotheses: np.ndarray) -> np.ndarray:
+def context_of(photo: Photo, candidates: np.ndarray) -> np.ndarray:
     """The template's verdict, the prior in it, and whether the box meets a side, the top or the bottom of the image.
 
     They are scaled up, so that an SVM's regulariser holds them back less than the evidence, of which there is more.
     """
-    x0, y0, x1, y1 = (np.abs(hypotheses["box"] - photo.box) < 0.005 * photo.size).T
-    columns = hypotheses["logit"], hypotheses["prior"], 3.0 * (x0 | x1), 3.0 * y0, 3.0 * y1
+    x0, y0, x1, y1 = (np.abs(candidates["box"] - photo.box) < 0.005 * photo.size).T
+    columns = candidates["logit"], candidates["prior"], 3.0 * (x0 | x1), 3.0 * y0, 3.0 * y1
     return np.stack(columns, axis=1).astype(np.float32)
 
 
-def features_of(evidence: SecondStageFeatures, records: np.ndarray, context: np.ndarray) -> np.ndarray:
-    features = np.empty((len(records), evidence.length + CONTEXT), np.float32)
-    evidence.expand(records, features)
-    features[:, evidence.length :] = context
+def features_of(extractor: SecondStageFeatures, records: np.ndarray, context: np.ndarray) -> np.ndarray:
+    features = np.empty((len(records), extractor.length + CONTEXT), np.float32)
+    extractor.expand(records, features)
+    features[:, extractor.length :] = context
     return features
 
 
@@ -76,13 +76,13 @@ class PooledParts:
     def record(self) -> np.dtype:
         return np.dtype((np.uint8, (GRID, GRID, 2, len(self.numbers))))
 
-    def gather(self, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
-        return self.pooler.pool(pyramid, hypotheses["box"])
+    def gather(self, pyramid: Pyramid, hits: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        return self.pooler.pool(pyramid, candidates["box"])
 
     def expand(self, records: np.ndarray, out: np.ndarray) -> None:
         pooled_features(records, 1.0, out)
 
-    def sideways(self, records: np.ndarray) -> np.ndarray:
+    def antisymmetric_features(self, records: np.ndarray) -> np.ndarray:
         """Features that mirroring negates."""
         pooled_features(records, -1.0, out := np.empty((len(records), self.length), np.float32))
         return out
@@ -106,12 +106,12 @@ class TemplateSimilarities:
     def record(self) -> np.dtype:
         return np.dtype((np.float16, (self.length,)))
 
-    def gather(self, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
-        records = np.zeros(len(hypotheses), self.record)
-        shapes = np.array([each.shape[:2] for each in self.templates.weights])[hypotheses["filter"]]
+    def gather(self, pyramid: Pyramid, hits: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        records = np.zeros(len(candidates), self.record)
+        shapes = np.array([each.shape[:2] for each in self.templates.weights])[candidates["filter"]]
         for indices, filters in self.basis.groups:
             rows = np.flatnonzero((shapes == filters.shape).all(axis=1))
-            windows = features_at(pyramid, hypotheses[rows], filters.shape)
+            windows = features_at(pyramid, candidates[rows], filters.shape)
             records[rows[:, None], indices] = windows @ filters.weights.reshape(len(indices), -1).T - filters.offsets
         return records
 
@@ -132,11 +132,11 @@ class Cooccurrence:
     def arrays(self) -> dict[str, np.ndarray]:
         return {}
 
-    def gather(self, pyramid: Pyramid, hits: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
-        records = np.zeros((len(hypotheses), self.length), np.float32)
+    def gather(self, pyramid: Pyramid, hits: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        records = np.zeros((len(candidates), self.length), np.float32)
         sureness = np.sqrt(expit(hits["logit"]))
-        for first in range(0, len(hypotheses), 32):
-            rows, near = np.nonzero(box_iou(hypotheses["box"][first : first + 32, None], hits["box"]) > _SAME_PLACE)
+        for first in range(0, len(candidates), 32):
+            rows, near = np.nonzero(box_iou(candidates["box"][first : first + 32, None], hits["box"]) > _SAME_PLACE)
             np.maximum.at(records, (first + rows, hits["filter"][near]), sureness[near])
         return (10 * records).astype(np.float16)
 

@@ -10,7 +10,7 @@ import numpy as np
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.pyramid import Pyramid, cell_count, plan_levels
 from gmmex_core.features.raster import Raster, check_image
-from gmmex_core.features.tiles import Tile
+from gmmex_core.features.tiles import ImageTile
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 
@@ -101,6 +101,6 @@ class Photo:
                 self.cache.write(key, data)
             yield Pyramid(feature_map, levels, data.reshape(-1, feature_map.channels))
 
-    def tile_pyramids(self, feature_map: FeatureMap, tiles: Sequence[Tile]) -> Iterator[tuple[Tile, Pyramid]]:
+    def tile_pyramids(self, feature_map: FeatureMap, tiles: Sequence[ImageTile]) -> Iterator[tuple[ImageTile, Pyramid]]:
         """Yield each tile with its pyramid."""
         return zip(tiles, self.pyramids(feature_map, [(tile.region, tile.depth) for tile in tiles]), strict=True)

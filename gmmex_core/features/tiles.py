@@ -15,7 +15,7 @@ _OCTAVES = 2  # that one tiling serves; larger windows are left to larger tiles
 
 
 @dataclass(frozen=True)
-class Tile:
+class ImageTile:
     """A window belongs to the tile whose core holds its centre, and whose scale_indices hold its level."""
 
     region: Box
@@ -43,7 +43,7 @@ class Tile:
         return np.asarray(((centres >= self.core[:2]) & (centres < self.core[2:])).all(axis=1))
 
 
-def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator[Tile]:
+def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator[ImageTile]:
     """Every window down to scale_index `finest` lies whole in the tile that owns it. A usual photograph is one tile.
 
     A tile's core is `cells` across in its finest octave.
@@ -53,7 +53,7 @@ def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator
         octave = finest // LEVELS_PER_OCTAVE
         side = cells * BASE_CELL * 2.0**octave
         if max(width, side / 16) * max(height, side / 16) <= 2 * side * side:
-            yield Tile(whole, finest, share=share)
+            yield ImageTile(whole, finest, share=share)
             return
         coarsest = (octave + _OCTAVES) * LEVELS_PER_OCTAVE - 1
         margin = (MAX_SIDE / 2 + 1) * BASE_CELL * 2.0 ** (octave + _OCTAVES)
@@ -64,5 +64,5 @@ def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator
         for row, column in np.ndindex(len(ys) - 1, len(xs) - 1):
             core = xs[column], ys[row], xs[column + 1], ys[row + 1]
             region = boxes.intersection(boxes.grown(core, margin), whole)
-            yield Tile(region, finest, coarsest, core, share / (len(xs) - 1) / (len(ys) - 1))
+            yield ImageTile(region, finest, coarsest, core, share / (len(xs) - 1) / (len(ys) - 1))
         finest, share = coarsest + 1, share / 4 ** ((coarsest + 1 - finest) / LEVELS_PER_OCTAVE)

@@ -75,10 +75,10 @@ class ExemplarFilter:
     """It remembers the features of every example that it has been shown."""
 
     def __init__(
-        self, feature_map: FeatureMap, photos: Mapping[int, Photo], exemplar: Example, reach: SearchRange
+        self, feature_map: FeatureMap, photos: Mapping[int, Photo], exemplar: Example, search_range: SearchRange
     ) -> None:
         """Raises `GmmexError` if the box cannot be searched for."""
-        self.photos, self.exemplar, self.reach = photos, exemplar, reach
+        self.photos, self.exemplar, self.search_range = photos, exemplar, search_range
         self.feature_map = feature_map
         photo = photos[exemplar.image]
         try:
@@ -87,7 +87,7 @@ class ExemplarFilter:
             Template.of(exemplar.box, CELLS).describe(feature_map.sampler(photo))
         except GmmexError as error:
             raise GmmexError(f"That box cannot be searched for: {error}.") from None
-        self.angles = np.arange(_ANGLES if reach.rotations else 1) * 360 / _ANGLES
+        self.angles = np.arange(_ANGLES if search_range.rotations else 1) * 360 / _ANGLES
         self.templates = [Template.of(rotated_box(exemplar.box, angle), CELLS) for angle in self.angles]
         self._colours: dict[Example, np.ndarray] = {}
         self._features: dict[Example, list[np.ndarray]] = {}
@@ -111,7 +111,7 @@ class ExemplarFilter:
             self._colours[example] = found[0]
         return self._colours[example]
 
-    def upright(self, poses: Sequence[Example]) -> np.ndarray:
+    def upright_features(self, poses: Sequence[Example]) -> np.ndarray:
         """Poses of one box, flattened, as each would look at the exemplar's own angle."""
         sampler = self.feature_map.sampler(self.photos[poses[0].image])
         return np.array([self._view(sampler, each, 0, self.templates[0]) for each in poses])
@@ -131,7 +131,7 @@ class ExemplarFilter:
         list(thread_map(describe, indices_by_image(new).values()))
         return [self._features[each] for each in examples]
 
-    def finder(
+    def make_scanner(
         self, accepted: Sequence[Example], rejected: Sequence[Example], guessed: Sequence[Example], progress: Progress
     ) -> HogScanner:
         sure = [self.exemplar, *accepted[-_MAX_EXAMPLES:]]
@@ -151,9 +151,11 @@ class ExemplarFilter:
             self.feature_map, weights, np.array(offsets, float), np.array([each.extent for each in self.templates])
         )
         sizes = np.array([self._scale(each) for each in sure]) * boxes.size(self.exemplar.box)
-        tint = (
+        colour_prior = (
             ColourPrior(*(np.array(list(map(self._colour, each[-_MAX_COLOUR_EXAMPLES:]))) for each in (sure, rejected)))
             if rejected
             else None
         )
-        return HogScanner(bank, self.angles, self.reach, sizes, self.photos[self.exemplar.image].size, tint)
+        return HogScanner(
+            bank, self.angles, self.search_range, sizes, self.photos[self.exemplar.image].size, colour_prior
+        )

@@ -14,7 +14,8 @@ from gmmex_core.features.pyramid import scale_index_of
 from gmmex_core.finding.colour_prior import ColourPrior
 from gmmex_core.finding.examples import FOUND
 from gmmex_core.finding.search_range import SearchRange
-from gmmex_core.geometry.nms import best_ious, nms
+from gmmex_core.geometry.iou import best_ious
+from gmmex_core.geometry.nms import nms
 from gmmex_core.runtime.parallel import distributed_map, serialised_while_quick
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.filter_bank import FilterBank
@@ -34,10 +35,10 @@ class HogScanner:
 
     bank: FilterBank
     angles: np.ndarray
-    reach: SearchRange
+    search_range: SearchRange
     sizes: np.ndarray  # of the examples, the exemplar first
     image_size: float  # of the exemplar's image
-    tint: ColourPrior | None = None
+    colour_prior: ColourPrior | None = None
 
     @cached_property
     def _sides(self) -> np.ndarray:
@@ -52,18 +53,18 @@ class HogScanner:
         return float(octaves.mean()), math.sqrt(variance), float(np.quantile(self.sizes, 0.25))
 
     def _prior(self, sizes: np.ndarray) -> np.ndarray:
-        mean, distributed_map, _ = self._usual
+        mean, spread, _ = self._usual
         away = np.log2(sizes) - mean
-        prior = _SLOPE * np.minimum(away, 1) - np.minimum((away / distributed_map) ** 2 / 2 / _LOGITS, _PRIOR_FLOOR)
-        return np.where(sizes <= 1.07 * (self.reach.max_size or math.inf), prior, -np.inf)
+        prior = _SLOPE * np.minimum(away, 1) - np.minimum((away / spread) ** 2 / 2 / _LOGITS, _PRIOR_FLOOR)
+        return np.where(sizes <= 1.07 * (self.search_range.max_size or math.inf), prior, -np.inf)
 
     @cached_property
     def _finest(self) -> Callable[[float], np.ndarray]:
         """How deep each filter is sought in an image of some size."""
-        if (least := self.reach.min_size) is not None:
+        if (least := self.search_range.min_size) is not None:
             scale_indices = np.array([round(scale_index_of(least / side)) for side in self._sides.tolist()])
             return lambda size: scale_indices
-        small = min(self._usual[2], self.reach.max_size or math.inf)
+        small = min(self._usual[2], self.search_range.max_size or math.inf)
         return partial(finest_scale_index, self.bank.feature_map, small / self._sides, self.image_size)
 
     def search(self, photo: Photo, top: int, floor: float = MIN_SCORE) -> np.ndarray:
@@ -73,15 +74,15 @@ class HogScanner:
             self._finest(photo.size),
             min(top, _MAX_IN_A_TILE),
             floor,
-            mirrored=self.reach.mirrored,
+            mirrored=self.search_range.mirrored,
             size_prior=self._prior,
         )
         hits = joined([hits for _, hits in scan.tiles(photo)], HIT)
         every = np.zeros(len(hits), FOUND)
         every["box"], every["score"], every["mirrored"] = hits["box"], hits["score"], hits["mirrored"]
         every["angle"] = self.angles[hits["filter"]]
-        if self.tint and len(every):
-            every["score"] -= self.tint.penalties(colours_in(photo, every["box"], self.sizes[0]))
+        if self.colour_prior and len(every):
+            every["score"] -= self.colour_prior.penalties(colours_in(photo, every["box"], self.sizes[0]))
             every = every[every["score"] >= floor]
         return every[nms(every["box"], every["score"], top, NMS_IOU)] if len(every) > 1 else every
 

@@ -47,53 +47,53 @@ class ExemplarSearch(ExemplarFilter):
         None  # the last, with its decisions: asking again gives the same scores
     )
 
-    def stream(self, images: Sequence[int], brief: SearchRequest, progress: Progress) -> Iterator[np.ndarray]:
+    def stream(self, images: Sequence[int], request: SearchRequest, progress: Progress) -> Iterator[np.ndarray]:
         """The best windows so far as FOUND, in these images and in this order."""
-        accepted, rejected, top, refine = brief.accepted, brief.rejected, brief.top, brief.refine
-        masks = {image: np.array(found, float) for image, found in brief.hidden.items() if len(found)}
-        floor, decisions = max(MIN_SCORE, brief.min_score or 0), (tuple(accepted), tuple(rejected))
+        accepted, rejected, top, refine = request.accepted, request.rejected, request.top, request.refine
+        masks = {image: np.array(found, float) for image, found in request.hidden.items() if len(found)}
+        floor, decisions = max(MIN_SCORE, request.min_score or 0), (tuple(accepted), tuple(rejected))
         ready = last[1] if refine and (last := self._refined) and last[0] == decisions else None
-        finder = ready or self.finder(accepted, rejected, [], progress)
+        scanner = ready or self.make_scanner(accepted, rejected, [], progress)
         scouted = images[: _FIRST_PASS_IMAGES * (refine and not ready and len(accepted) < _ACCEPTED_FOR_ONE_PASS)]
         middle = len(scouted) / (len(scouted) + len(images))
         if scouted:
             photos, least = {image: self.photos[image] for image in scouted}, max(top, 4 * _GUESSES)
-            for _, found in finder.stream(photos, masks, min(least, 2000), MIN_SCORE, progress.span(0, middle)):
+            for _, found in scanner.stream(photos, masks, min(least, 2000), MIN_SCORE, progress.span(0, middle)):
                 yield found[found["score"] >= floor][:top]
             known = [self.exemplar, *accepted, *rejected]
             guessed = (Example.of(window) for window in found[: 4 * _GUESSES] if window["score"] >= _LEAST_GUESS)
             fresh = [guess for guess in guessed if not any(_lies_on(guess, example) for example in known)]
-            finder = self.finder(accepted, rejected, fresh[:_GUESSES], progress)
-            self._refined = decisions, finder
+            scanner = self.make_scanner(accepted, rejected, fresh[:_GUESSES], progress)
+            self._refined = decisions, scanner
         photos = {image: self.photos[image] for image in images}
-        for done, found in finder.stream(photos, masks, top, floor, progress.span(middle, 1)):
+        for done, found in scanner.stream(photos, masks, top, floor, progress.span(middle, 1)):
             if done >= len(scouted):  # until then, the first look has seen more
                 yield found
 
-    def best(self, images: Sequence[int], brief: SearchRequest, progress: Progress) -> np.ndarray:
+    def best(self, images: Sequence[int], request: SearchRequest, progress: Progress) -> np.ndarray:
         """The last of `stream`."""
-        return deque(self.stream(images, brief, progress), 1)[0]
+        return deque(self.stream(images, request, progress), 1)[0]
 
-    def facing(self, examples: Sequence[Example], progress: Progress) -> list[Example]:
+    def with_best_poses(self, examples: Sequence[Example], progress: Progress) -> list[Example]:
         """Bare boxes, each given the angle and the side at which it is most like the exemplar."""
-        bank, faced = self.finder([], [], [], progress).bank, []
+        bank, faced = self.make_scanner([], [], [], progress).bank, []
         for each in examples:
             poses = [
                 replace(each, mirrored=side, angle=angle)
-                for side in (False, True)[: 1 + self.reach.mirrored]
+                for side in (False, True)[: 1 + self.search_range.mirrored]
                 for angle in self.angles.tolist()
             ]
-            upright = self.upright(poses) @ bank.weights[0].reshape(-1)
+            upright = self.upright_features(poses) @ bank.weights[0].reshape(-1)
             faced.append(poses[int(np.argmax(upright))])
         return faced
 
     def parts(self, accepted: Sequence[Example], rejected: Sequence[Example], progress: Progress) -> list[Part]:
         """The filter at each angle as a part, from what the user has decided and no guesses."""
-        finder, sure, parts = self.finder(accepted, rejected, [], progress), [self.exemplar, *accepted], []
+        scanner, sure, parts = self.make_scanner(accepted, rejected, [], progress), [self.exemplar, *accepted], []
         described, background = self.features(sure, progress), Background.generic(self.feature_map)
-        for index, (weights, template) in enumerate(zip(finder.bank.weights, self.templates, strict=True)):
+        for index, (weights, template) in enumerate(zip(scanner.bank.weights, self.templates, strict=True)):
             progress.report("Making the parts", index / len(self.templates))
-            offset = float(finder.bank.offsets[index])
+            offset = float(scanner.bank.offsets[index])
             scores = np.array([each[index] for each in described]) @ weights.reshape(-1) - offset
             positives = [(each.image, each.box, score, each.mirrored) for each, score in zip(sure, scores, strict=True)]
             margin = float(np.mean(scores)) / 2  # halfway between the means, as for any LDA filter
@@ -104,9 +104,9 @@ class ExemplarSearch(ExemplarFilter):
                     deviation=1.0,
                     extent=template.extent,
                     smallest_cell=max(
-                        1.0, template.cell * float(np.quantile(finder.sizes, 0.25)) / boxes.size(self.exemplar.box)
+                        1.0, template.cell * float(np.quantile(scanner.sizes, 0.25)) / boxes.size(self.exemplar.box)
                     ),
-                    image_size=finder.image_size,
+                    image_size=scanner.image_size,
                     picture=filter_picture(
                         background.code_covariance(template.shape),
                         weights.reshape(-1),

@@ -1,4 +1,4 @@
-"""Overlaps between arrays of boxes (..., 4), and non-maximum suppression."""
+"""Greedy non-maximum suppression (NMS), and box voting."""
 
 import numpy as np
 
@@ -6,48 +6,6 @@ from gmmex_core.runtime.compiled import kernel
 
 _SHARPNESS = 4.0  # of a vote, for scores on an SVM's scale
 _BOXES_IN_A_CELL = 64
-
-
-def intersection_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
-
-
-def box_sizes(boxes: np.ndarray) -> np.ndarray:
-    """The side of the square with each box's area."""
-    return np.sqrt((boxes[..., 2:] - boxes[..., :2]).prod(axis=-1))
-
-
-def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The IoU, pair by pair."""
-    common = intersection_areas(a, b)
-    return common / ((a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1) - common)
-
-
-def best_ious(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each box, the index of the other box that it overlaps most, and their IoU. With no overlap, both are zero."""
-    order = np.argsort(others[:, 0], kind="stable")
-    return _best_overlaps(np.ascontiguousarray(boxes, float), np.ascontiguousarray(others[order], float), order)
-
-
-@kernel
-def _best_overlaps(boxes: np.ndarray, others: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The others are sorted by their left edge, so that each box is compared only with those in its own columns."""
-    which, best = np.zeros(len(boxes), np.int64), np.zeros(len(boxes))
-    rightmost = others[:, 2].copy()  # among the others up to each
-    for other in range(1, len(others)):
-        rightmost[other] = max(rightmost[other], rightmost[other - 1])
-    for index in range(len(boxes)):
-        x0, y0, x1, y1 = boxes[index]
-        for other in range(np.searchsorted(rightmost, x0), len(others)):
-            u0, v0, u1, v1 = others[other, 0], others[other, 1], others[other, 2], others[other, 3]
-            if u0 >= x1:
-                break
-            common = max(0.0, min(x1, u1) - max(x0, u0)) * max(0.0, min(y1, v1) - max(y0, v0))
-            if common > 0:
-                iou = common / ((x1 - x0) * (y1 - y0) + (u1 - u0) * (v1 - v0) - common)
-                if iou > best[index] or (iou == best[index] and indices[other] < which[index]):
-                    which[index], best[index] = indices[other], iou
-    return which, best
 
 
 def nms(boxes: np.ndarray, scores: np.ndarray, top: int, overlap: float, cover: float = 1.0) -> np.ndarray:

@@ -18,7 +18,7 @@ from gmmex_core.geometry.boxes import Box
 from gmmex_core.labels import MirrorPairs, mirrored_name
 from gmmex_core.scan.region_search import RegionScope
 
-SCOPE = RegionScope(scale_indices=2, centred=True)
+SCOPE = RegionScope(level_radius=2, centred=True)
 VOTE = ("x", "y", "spread_x", "spread_y", "intercept", "slope", "typical_score", "visibility")
 CORRECT_WITHIN = 0.1  # of the box's longer side
 

@@ -36,7 +36,7 @@ def fit_locator(
     labelled = at_most(_OBJECTS, labelled, seed)
     points = np.array([each.points(names) for each in labelled], np.float32)
     seen = np.empty((len(parts), len(labelled), 2, 5), np.float32)  # each side's box and score
-    for index, hits in PartSearch(parts, SCOPE).each(photos, labelled, progress, "Learning keypoints"):
+    for index, hits in PartSearch(parts, SCOPE).in_objects(photos, labelled, progress, "Learning keypoints"):
         seen[:, index, :, :4], seen[:, index, :, 4] = hits["box"], hits["score"]
     twins = twins_of(names, labelled[0].mirror_pairs)
     facing = np.stack([points, points[:, twins]], axis=1)

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from gmmex_core.features.photo import Photo
-from gmmex_core.geometry.nms import best_ious, intersection_areas
+from gmmex_core.geometry.iou import best_ious, intersection_areas
 from gmmex_core.labels import Instance, indices_by_image
 from gmmex_core.metrics.average_precision import average_precision, eleven_point_precision, precision_and_recall
 
@@ -50,15 +50,15 @@ class GroundTruth:
             axis=1
         )
 
-    def judge(self, boxes: np.ndarray, enough: float = IOU_THRESHOLD) -> tuple[np.ndarray, np.ndarray]:
+    def match(self, boxes: np.ndarray, iou_threshold: float = IOU_THRESHOLD) -> tuple[np.ndarray, np.ndarray]:
         """Each box's verdict, given best first, and the object that it went to."""
         which, overlap = self.nearest(boxes)
-        verdicts = np.where(overlap >= _TOUCHING, Outcome.MISPLACED, Outcome.BACKGROUND)
-        verdicts[(overlap >= enough) | self.crowded(boxes)] = Outcome.IGNORED
-        claims = np.flatnonzero((overlap >= enough) & (which < len(self.objects)))
-        verdicts[claims] = Outcome.DUPLICATE
-        verdicts[claims[np.unique(which[claims], return_index=True)[1]]] = Outcome.TRUE_POSITIVE
-        return verdicts, which
+        outcomes = np.where(overlap >= _TOUCHING, Outcome.MISPLACED, Outcome.BACKGROUND)
+        outcomes[(overlap >= iou_threshold) | self.crowded(boxes)] = Outcome.IGNORED
+        claims = np.flatnonzero((overlap >= iou_threshold) & (which < len(self.objects)))
+        outcomes[claims] = Outcome.DUPLICATE
+        outcomes[claims[np.unique(which[claims], return_index=True)[1]]] = Outcome.TRUE_POSITIVE
+        return outcomes, which
 
 
 def ground_truths(photos: Sequence[Photo], instances: Sequence[Instance]) -> list[GroundTruth]:
@@ -81,34 +81,34 @@ class MatchResult:
     images: np.ndarray
     boxes: np.ndarray
     scores: np.ndarray
-    verdicts: np.ndarray
+    outcomes: np.ndarray
     found_at: list[np.ndarray]  # for each image's objects, the score of the right detection, or -inf
 
     @classmethod
     def of(
         cls,
         found: Sequence[tuple[np.ndarray, np.ndarray]],
-        truths: Sequence[GroundTruth],
-        enough: float = IOU_THRESHOLD,
+        ground_truth: Sequence[GroundTruth],
+        iou_threshold: float = IOU_THRESHOLD,
     ) -> "MatchResult":
         """From each image's (boxes, scores)."""
         columns, found_at = [], []
-        for image, ((boxes, scores), truth) in enumerate(zip(found, truths, strict=True)):
+        for image, ((boxes, scores), truth) in enumerate(zip(found, ground_truth, strict=True)):
             order = np.argsort(-scores, kind="stable")
             boxes, scores = boxes[order], scores[order]
-            verdicts, which = truth.judge(boxes, enough)
-            columns.append((np.full(len(scores), image), boxes, scores, verdicts))
+            outcomes, which = truth.match(boxes, iou_threshold)
+            columns.append((np.full(len(scores), image), boxes, scores, outcomes))
             found_at.append(np.full(len(truth.objects), -np.inf))
-            found_at[-1][which[verdicts == Outcome.TRUE_POSITIVE]] = scores[verdicts == Outcome.TRUE_POSITIVE]
-        images, boxes, scores, verdicts = map(np.concatenate, zip(*columns, strict=True))
+            found_at[-1][which[outcomes == Outcome.TRUE_POSITIVE]] = scores[outcomes == Outcome.TRUE_POSITIVE]
+        images, boxes, scores, outcomes = map(np.concatenate, zip(*columns, strict=True))
         order = np.argsort(-scores, kind="stable")
-        return cls(images[order], boxes[order], scores[order], verdicts[order], found_at)
+        return cls(images[order], boxes[order], scores[order], outcomes[order], found_at)
 
     @cached_property
     def curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The precision, the recall and the score at each detection that counts."""
-        counted = self.verdicts != Outcome.IGNORED
-        scores, right = self.scores[counted], self.verdicts[counted] == Outcome.TRUE_POSITIVE
+        counted = self.outcomes != Outcome.IGNORED
+        scores, right = self.scores[counted], self.outcomes[counted] == Outcome.TRUE_POSITIVE
         return *precision_and_recall(scores, right, sum(map(len, self.found_at))), scores
 
     @property

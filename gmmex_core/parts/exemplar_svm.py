@@ -15,8 +15,8 @@ from gmmex_core.scan.hard_negative_svm import SvmTarget, mined_svms
 
 
 def exemplar_svms(
-    family: SharedCovariances,
-    seeds: Sequence[PreparedExemplar],
+    covariances: SharedCovariances,
+    exemplars: Sequence[PreparedExemplar],
     photos: Sequence[Photo],
     instances: Sequence[Instance],
     seed: int,
@@ -24,7 +24,7 @@ def exemplar_svms(
 ) -> list[tuple[np.ndarray, float, bool]]:
     """Each seed's flattened weights, its bias, and whether its mining ran dry."""
     images = [i for i, photo in enumerate(photos) if photo.complete and not (photo.difficult or photo.crowds)]
-    if any(not set(images) - {each.exemplar.image} for each in seeds):
+    if any(not set(images) - {each.exemplar.image} for each in exemplars):
         raise GmmexError("The exemplar SVM needs negatives: other images that are marked as finished.")
     by_photo, objects = indices_by_image(instances), np.array([each.box for each in instances], float).reshape(-1, 1, 4)
 
@@ -40,6 +40,13 @@ def exemplar_svms(
         )
 
     machines = mined_svms(
-        family.feature_map, family.shape, family.mean, list(map(sought, seeds)), photos, images, seed, progress
+        covariances.feature_map,
+        covariances.shape,
+        covariances.mean,
+        list(map(sought, exemplars)),
+        photos,
+        images,
+        seed,
+        progress,
     )
     return [(machine.weights, float(machine.offset), machine.settled) for machine in machines]

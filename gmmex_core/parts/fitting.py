@@ -24,14 +24,17 @@ _BATCH = 64
 class Fitter:
     """Solves parts of one family. `settings` must be resolved."""
 
-    def __init__(self, family: SharedCovariances, settings: Settings) -> None:
-        self.family, self._settings = family, settings
-        self._factors = Factors(family)
+    def __init__(self, covariances: SharedCovariances, settings: Settings) -> None:
+        self.covariances, self._settings = covariances, settings
+        self._factors = Factors(covariances)
 
-    def make_problems(self, seeds: Sequence[PreparedExemplar], positives: Sequence[Windows]) -> list[Problem]:
+    def make_problems(self, exemplars: Sequence[PreparedExemplar], positives: Sequence[Windows]) -> list[Problem]:
         assert self._settings.nu is not None
         return make_problems(
-            self.family, [each.features for each in positives], [seed.code for seed in seeds], self._settings.nu
+            self.covariances,
+            [each.features for each in positives],
+            [seed.code for seed in exemplars],
+            self._settings.nu,
         )
 
     def solve(
@@ -58,34 +61,36 @@ class Fitter:
             return BatchedSolver(self._factors, problems)
         from gmmex_core.parts.solver.reference import ReferenceSolver  # CVXPY takes a second to import
 
-        return ReferenceSolver(self.family, problems)
+        return ReferenceSolver(self.covariances, problems)
 
     def adopt(self, problem: Problem, weights: np.ndarray, bias: float, converged: bool = True) -> Fit:
         """A filter that was trained some other way, put in this problem's terms."""
-        margin = (bias - float(weights @ self.family.mean)) / math.sqrt(weights @ self.family.negative @ weights)
+        margin = (bias - float(weights @ self.covariances.mean)) / math.sqrt(
+            weights @ self.covariances.negative @ weights
+        )
         weights = weights * np.float32(problem.scale / (weights @ problem.deltas.mean(axis=0)))
-        objective = margin - cost(self.family, problem, weights, margin)
+        objective = margin - cost(self.covariances, problem, weights, margin)
         return Solution(margin, objective, 0.0, weights, Status.CONVERGED if converged else Status.INACCURATE, 0), ()
 
     def finish(self, seed: PreparedExemplar, positives: Windows, problem: Problem, fit: Fit) -> Part:
-        family, (solution, steps) = self.family, fit
+        covariances, (solution, steps) = self.covariances, fit
         weights, matches = solution.weights, positives.matches.copy()
-        deviation = math.sqrt(weights @ family.negative @ weights)
+        deviation = math.sqrt(weights @ covariances.negative @ weights)
         matches["score"] = problem.deltas @ weights / deviation
-        cells = np.sqrt((matches["box"][:, 2:] - matches["box"][:, :2]).prod(axis=1) / math.prod(family.shape))
+        cells = np.sqrt((matches["box"][:, 2:] - matches["box"][:, :2]).prod(axis=1) / math.prod(covariances.shape))
         return Part(
-            weights=weights.reshape(*family.shape, -1),
-            mean_response=float(weights @ family.mean),
+            weights=weights.reshape(*covariances.shape, -1),
+            mean_response=float(weights @ covariances.mean),
             deviation=deviation,
             extent=seed.template.extent,
             smallest_cell=min(seed.template.cell, float(np.sort(cells)[len(cells) // 4])),
             image_size=seed.image_size,
-            picture=filter_picture(family.code, weights, problem.distance, family.shape),
+            picture=filter_picture(covariances.code, weights, problem.distance, covariances.shape),
             margin=solution.margin,
             objective=solution.objective,
             status=solution.status,
             anchor=seed.anchor,
-            features=family.feature_map.key,
+            features=covariances.feature_map.key,
             positives=Matches(matches),
             search=steps,
         )

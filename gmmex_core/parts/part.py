@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from gmmex_core.scan.anchor import Anchor
-from gmmex_core.scan.matches import Match, Matches
+from gmmex_core.scan.matches import Matches, WindowMatch
 
 
 class Status(StrEnum):
@@ -63,7 +63,7 @@ class Part:
         return self.status in (Status.INACCURATE, Status.UNBOUNDED)
 
     @property
-    def exemplar(self) -> Match | None:
+    def exemplar(self) -> WindowMatch | None:
         return self.positives[0] if len(self.positives) else None
 
     @property

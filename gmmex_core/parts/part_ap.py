@@ -13,7 +13,7 @@ import numpy as np
 
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo
-from gmmex_core.geometry.nms import box_iou
+from gmmex_core.geometry.iou import box_iou
 from gmmex_core.labels import Instance
 from gmmex_core.metrics.average_precision import average_precision, precision_and_recall
 from gmmex_core.parts.part import Part
@@ -52,7 +52,7 @@ def score_parts(
     parts: Sequence[Part], photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress
 ) -> PartScores:
     matches = np.empty((len(instances), len(parts)), MATCH)
-    for index, hits in PartSearch(parts, RegionScope()).each(photos, instances, progress, "Scoring parts"):
+    for index, hits in PartSearch(parts, RegionScope()).in_objects(photos, instances, progress, "Scoring parts"):
         matches[index] = matches_of(instances[index].image, hits[np.arange(len(parts)), hits["score"].argmax(axis=1)])
     ap, right = np.full(len(parts), np.nan), np.zeros(matches.shape, bool)
     for index, part in enumerate(parts):

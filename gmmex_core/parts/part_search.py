@@ -41,7 +41,7 @@ class PartSearch:
             anchors = [anchor for index in self._indices[-1] if (anchor := parts[index].anchor)]
             self._searches.append(RegionSearch(filters, anchors, scope))
 
-    def each(
+    def in_objects(
         self, photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress, stage: str
     ) -> Iterator[tuple[int, np.ndarray]]:
         """Each object's index, with its hits [part, side]. Their score is their merit."""

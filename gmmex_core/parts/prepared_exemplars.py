@@ -44,7 +44,7 @@ class PreparedExemplar:
     template: Template
     features: np.ndarray  # x₁, flattened
     code: np.ndarray  # r₁
-    home: Instance | None  # the object that it is part of
+    instance: Instance | None  # the object that it is part of
     anchor: Anchor | None
     image_size: float
 
@@ -76,30 +76,30 @@ def prepare_exemplars(
                 where = f"[{', '.join(f'{value:g}' for value in box)}] in {photo.name or f'image {image}'}"
                 raise GmmexError(f"The exemplar {where} cannot be trained: {error}.") from None
             candidates = [instances[i] for i in objects.get(image, ())]
-            home = (exemplar.home or _home_of(box, candidates)) if candidates else None
+            instance = (exemplar.instance or _instance_of(box, candidates)) if candidates else None
             anchor = None
-            if home:
-                keypoint = exemplar.keypoint or _keypoint_of(box, home)
-                anchor = _anchor(template, home, keypoint if labelled[keypoint] >= FEWEST_OBJECTS else None)
-            made[index] = PreparedExemplar(exemplar, template, features.reshape(-1), code, home, anchor, photo.size)
+            if instance:
+                keypoint = exemplar.keypoint or _keypoint_of(box, instance)
+                anchor = _anchor(template, instance, keypoint if labelled[keypoint] >= FEWEST_OBJECTS else None)
+            made[index] = PreparedExemplar(exemplar, template, features.reshape(-1), code, instance, anchor, photo.size)
         return made
 
-    seeds: dict[int, PreparedExemplar] = {}
+    prepared: dict[int, PreparedExemplar] = {}
     for made in thread_map(prepare, wanted):
-        seeds |= made
-        progress.report("Reading the exemplars", len(seeds) / len(exemplars))
-    return [seeds[index] for index in range(len(exemplars))]
+        prepared |= made
+        progress.report("Reading the exemplars", len(prepared) / len(exemplars))
+    return [prepared[index] for index in range(len(exemplars))]
 
 
-def _anchor(template: Template, home: Instance, keypoint: str | None) -> Anchor:
-    (x, y), (width, height) = boxes.centre(template.box), boxes.extent(home.box)
-    point = home.keypoints[keypoint] if keypoint else (x, y)
-    place = (x - home.box[0]) / width, (y - home.box[1]) / height
+def _anchor(template: Template, instance: Instance, keypoint: str | None) -> Anchor:
+    (x, y), (width, height) = boxes.centre(template.box), boxes.extent(instance.box)
+    point = instance.keypoints[keypoint] if keypoint else (x, y)
+    place = (x - instance.box[0]) / width, (y - instance.box[1]) / height
     lead = (x - point[0]) / template.cell, (y - point[1]) / template.cell
-    return Anchor(template.cell / boxes.size(home.box), place, keypoint, lead)
+    return Anchor(template.cell / boxes.size(instance.box), place, keypoint, lead)
 
 
-def _home_of(box: Box, instances: Sequence[Instance]) -> Instance | None:
+def _instance_of(box: Box, instances: Sequence[Instance]) -> Instance | None:
     """Of one image's objects, the one that a box is part of."""
     around = [
         each
@@ -109,8 +109,8 @@ def _home_of(box: Box, instances: Sequence[Instance]) -> Instance | None:
     return max(around, key=lambda each: boxes.iou(each.box, box), default=None)
 
 
-def _keypoint_of(box: Box, home: Instance) -> str | None:
+def _keypoint_of(box: Box, instance: Instance) -> str | None:
     """The keypoint that lies nearest the box's centre, if it is near."""
-    distances = {name: math.dist(point, boxes.centre(box)) for name, point in home.keypoints.items()}
+    distances = {name: math.dist(point, boxes.centre(box)) for name, point in instance.keypoints.items()}
     name = min(distances, key=distances.__getitem__, default=None)
     return name if name is not None and distances[name] <= _NEAR * boxes.size(box) else None

@@ -60,7 +60,7 @@ class PartTrainer:
     instances: Sequence[Instance]
     settings: Settings
     predictor: MarginPredictor = field(default_factory=MarginPredictor)
-    watcher: TrainingCallbacks = field(default_factory=TrainingCallbacks)
+    callbacks: TrainingCallbacks = field(default_factory=TrainingCallbacks)
     parts: dict[int, Part] = field(default_factory=dict)
     solve_seconds: float = 0.0
 
@@ -95,21 +95,23 @@ class PartTrainer:
 
     def _solved(self, groups: Iterable[TrainingGroup]) -> Iterator[_Solved]:
         if cluster := CLUSTER.get():
-            whole = cluster.map(lambda group: list(self._train(group, Fitter(group.family, self.settings))), groups, 1)
+            whole = cluster.map(
+                lambda group: list(self._train(group, Fitter(group.covariances, self.settings))), groups, 1
+            )
             return chain.from_iterable(whole)
-        fitter = lru_cache(1)(lambda family: Fitter(family, self.settings))
-        return chain.from_iterable(self._train(group, fitter(group.family)) for group in groups)
+        fitter = lru_cache(1)(lambda covariances: Fitter(covariances, self.settings))
+        return chain.from_iterable(self._train(group, fitter(group.covariances)) for group in groups)
 
     def _train(self, group: TrainingGroup, fitter: Fitter) -> Iterator[_Solved]:
         mining = 0.02 if self.settings.solver == "clarabel" or METHODS[self.settings.method].trainer == "svm" else 0.85
-        positives = group.mined(self.settings, group.progress.span(0, mining))
+        positives = group.mine_positives(self.settings, group.progress.span(0, mining))
         group = replace(group, progress=group.progress.span(mining, 1))
         group.progress.unstoppable().report("Solving", 0)
         started = time.perf_counter()
-        problems = fitter.make_problems(group.seeds, positives)
+        problems = fitter.make_problems(group.exemplars, positives)
         for done, (problem, fit) in enumerate(zip(problems, self._fits(group, fitter, problems), strict=True)):
             seconds = time.perf_counter() - started
-            part = fitter.finish(group.seeds[done], positives[done], problem, fit)
+            part = fitter.finish(group.exemplars[done], positives[done], problem, fit)
             yield _Solved(group.indices[done], part, MarginFeatures.of(problem), seconds)
             group.progress.callback("Solving", (done + 1) / len(problems))
             started = time.perf_counter()
@@ -121,20 +123,20 @@ class PartTrainer:
             self.predictor = self.predictor.having_seen(solved.traits, part.margin)
         self.solve_seconds += solved.seconds
         self.parts[solved.index] = part
-        self.watcher.on_part(solved.index, part)
+        self.callbacks.on_part(solved.index, part)
 
     def _fits(self, group: TrainingGroup, fitter: Fitter, problems: Sequence[Problem]) -> Iterator[Fit]:
-        trainer, margin, mean = METHODS[self.settings.method].trainer, self.settings.margin, group.family.mean
+        trainer, margin, mean = METHODS[self.settings.method].trainer, self.settings.margin, group.covariances.mean
         if trainer == "lda":  # with the boundary halfway between the means
             return (fitter.adopt(each, each.lda, float(each.lda @ mean) + each.scale / 2) for each in problems)
         if trainer == "svm":
             svms = exemplar_svms(
-                group.family, group.seeds, self.photos, self.instances, self.settings.seed, group.progress
+                group.covariances, group.exemplars, self.photos, self.instances, self.settings.seed, group.progress
             )
             return (fitter.adopt(problem, *svm) for problem, svm in zip(problems, svms, strict=True))
 
         def on_step(index: int, steps: tuple[SearchStep, ...]) -> None:
-            self.watcher.on_step(group.indices[index], steps)
+            self.callbacks.on_step(group.indices[index], steps)
             # The batched solver is about to finish these parts, so a stop lets it.
             (group.progress if self.settings.solver == "clarabel" else group.progress.unstoppable()).check()
 

@@ -28,29 +28,34 @@ _GROUP = (32, 250)  # parts mined together: large groups are quicker, and small 
 
 @dataclass(frozen=True)
 class TrainingGroup:
-    family: SharedCovariances
+    covariances: SharedCovariances
     indices: list[int]  # of its exemplars
-    seeds: list[PreparedExemplar]
+    exemplars: list[PreparedExemplar]
     search: Miner
     progress: Progress
 
-    def mined(self, settings: Settings, progress: Progress) -> list[Windows]:
+    def mine_positives(self, settings: Settings, progress: Progress) -> list[Windows]:
         """Each seed's positives."""
         assert settings.n_positives is not None
         return mine(
-            self.family, self.seeds, self.search, settings.n_positives, METHODS[settings.method].guided, progress
+            self.covariances,
+            self.exemplars,
+            self.search,
+            settings.n_positives,
+            METHODS[settings.method].guided,
+            progress,
         )
 
 
-def weighted(family: SharedCovariances, settings: Settings) -> SharedCovariances:
+def weighted(covariances: SharedCovariances, settings: Settings) -> SharedCovariances:
     """The family under these settings' λ and β."""
     assert settings.beta is not None
     # The margin grows with the root of a template's area, and the picture's error does not.
-    beta = settings.beta * math.sqrt(math.prod(family.shape) / 25)
-    return replace(family, sparsity=settings.sparsity, reconstruction=beta)
+    beta = settings.beta * math.sqrt(math.prod(covariances.shape) / 25)
+    return replace(covariances, sparsity=settings.sparsity, reconstruction=beta)
 
 
-def _families(
+def _shared_covariances(
     feature_map: FeatureMap,
     photos: Sequence[Photo],
     instances: Sequence[Instance],
@@ -75,17 +80,19 @@ def _families(
         )
 
 
-def _divided(seeds: Sequence[PreparedExemplar], shape: Shape, checked: bool) -> Iterator[list[int]]:
+def _divided(exemplars: Sequence[PreparedExemplar], shape: Shape, checked: bool) -> Iterator[list[int]]:
     """Seeds that can share a search. Those that look in the same places go together, which narrows it."""
 
     def whereabouts(index: int) -> tuple[str, float]:
-        anchor = seeds[index].anchor
+        anchor = exemplars[index].anchor
         return ((checked and anchor.keypoint) or "", anchor.place[1]) if anchor else ("", 0)
 
     cluster = CLUSTER.get()
-    size = min(max(len(seeds) // max(4, cluster.threads if cluster else 0), _GROUP[0]), _GROUP[1])
+    size = min(max(len(exemplars) // max(4, cluster.threads if cluster else 0), _GROUP[0]), _GROUP[1])
     for anchored in (True, False):
-        alike = [i for i, seed in enumerate(seeds) if seed.template.shape == shape and bool(seed.anchor) == anchored]
+        alike = [
+            i for i, seed in enumerate(exemplars) if seed.template.shape == shape and bool(seed.anchor) == anchored
+        ]
         if alike:
             alike.sort(key=whereabouts)
             yield from (each.tolist() for each in np.array_split(alike, math.ceil(len(alike) / size)))
@@ -101,20 +108,22 @@ def groups_of(
 ) -> Iterator[TrainingGroup]:
     """`instances` are the category's objects, and may be empty. `settings` must be resolved."""
     method, checked = METHODS[settings.method], settings.positives == "auto"
-    seeds = prepare_exemplars(feature_map, photos, exemplars, instances, settings.cells, progress.span(0, 0.02))
+    prepared = prepare_exemplars(feature_map, photos, exemplars, instances, settings.cells, progress.span(0, 0.02))
     sampled = at_most(_OBJECTS, instances, settings.seed)
     scope = replace(GUIDED if method.guided else UNGUIDED, checked=checked)
-    finest = min((seed.anchor.cell for seed in seeds if seed.anchor), default=None)
-    start, done = 0.02 + 0.5 / (1 + len(seeds) / 10), 0
-    shapes = sorted({seed.template.shape for seed in seeds})
-    for family in _families(feature_map, photos, instances, shapes, settings, progress.span(0.02, start)):
-        for indices in _divided(seeds, family.shape, checked):
-            some = [seeds[index] for index in indices]
-            step = progress.span(start, 1).span(done / len(seeds), (done + len(some)) / len(seeds))
+    finest = min((seed.anchor.cell for seed in prepared if seed.anchor), default=None)
+    start, done = 0.02 + 0.5 / (1 + len(prepared) / 10), 0
+    shapes = sorted({seed.template.shape for seed in prepared})
+    for covariances in _shared_covariances(
+        feature_map, photos, instances, shapes, settings, progress.span(0.02, start)
+    ):
+        for indices in _divided(prepared, covariances.shape, checked):
+            some = [prepared[index] for index in indices]
+            step = progress.span(start, 1).span(done / len(prepared), (done + len(some)) / len(prepared))
             search: Miner = (
                 InBoxMiner(photos, sampled, some, scope, finest)
                 if some[0].anchor
                 else WholeImageMiner(feature_map, photos, some, settings.seed)
             )
-            yield TrainingGroup(family, indices, some, search, step)
+            yield TrainingGroup(covariances, indices, some, search, step)
             done += len(some)

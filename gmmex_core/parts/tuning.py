@@ -43,12 +43,12 @@ def grid_search(
     with serial_blas():
         done = 0
         for group in groups_of(feature_map, photos, exemplars, instances, settings, progress.span(0, 0)):
-            positives = group.mined(settings, group.progress)
+            positives = group.mine_positives(settings, group.progress)
             for trial, trained in parts.items():
                 progress.report("Solving", 0.8 * done / (len(parts) * len(exemplars)))
-                fitter = Fitter(weighted(group.family, trial), trial)
-                problems = fitter.make_problems(group.seeds, positives)
-                trained += map(fitter.finish, group.seeds, positives, problems, fitter.solve(problems))
+                fitter = Fitter(weighted(group.covariances, trial), trial)
+                problems = fitter.make_problems(group.exemplars, positives)
+                trained += map(fitter.finish, group.exemplars, positives, problems, fitter.solve(problems))
                 done += len(problems)
     together = [part for trained in parts.values() for part in trained]
     scores = score_parts(together, *validation, progress.span(0.8, 1))

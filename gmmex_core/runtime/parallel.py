@@ -31,7 +31,7 @@ _limit = ExitStack()
 _holders = 0
 
 
-class Cluster(Protocol):
+class ComputeCluster(Protocol):
     @property
     def threads(self) -> int: ...
 
@@ -39,7 +39,7 @@ class Cluster(Protocol):
         """In order, with `batch` items in a task."""
 
 
-CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+CLUSTER: ContextVar[ComputeCluster | None] = ContextVar("cluster", default=None)
 ONE_OF_MANY = ContextVar("one of many", default=False)  # threads that fill the cores already, so it starts no more
 
 

@@ -82,7 +82,7 @@ class Filters:
         return Filters(self.feature_map, self.weights[indices], self.offsets[indices], self.extents[indices])
 
     @cached_property
-    def bank(self) -> PackedFilters:
+    def packed(self) -> PackedFilters:
         return pack_filters(self.feature_map, self.weights)
 
     def scan(
@@ -114,7 +114,7 @@ class Filters:
         best = np.empty(0)
         for first in range(0, count, group):
             depth = depths[first : first + group].max()
-            responses = _responses(pyramid.cells, levels[:depth], starts, self.bank, first, min(group, count - first))
+            responses = _responses(pyramid.cells, levels[:depth], starts, self.packed, first, min(group, count - first))
             if not mirrored:
                 responses[:, 1] = -np.inf
             if bonus is not None:

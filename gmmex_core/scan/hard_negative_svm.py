@@ -9,7 +9,7 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.template import Shape
-from gmmex_core.geometry.nms import best_ious
+from gmmex_core.geometry.iou import best_ious
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.filter_bank import FilterBank
@@ -86,7 +86,7 @@ def mined_svms(
     feature_map: FeatureMap,
     shape: Shape,
     mean: np.ndarray,
-    sought: Sequence[SvmTarget],
+    targets: Sequence[SvmTarget],
     photos: Sequence[Photo],
     allowed: Sequence[int],
     seed: int,
@@ -95,21 +95,21 @@ def mined_svms(
     """Negatives come from the `allowed` images."""
     images = np.random.default_rng(seed).permutation(len(photos))
     images = images[np.isin(images, allowed)].tolist()
-    machines = [HardNegativeSvm(each.positives, mean) for each in sought]
+    svms = [HardNegativeSvm(each.positives, mean) for each in targets]
 
     def mine(batch: Sequence[int], active: list[int]) -> None:
-        weights = np.array([machines[part].weights for part in active]).reshape(len(active), *shape, -1)
-        started = np.isfinite([machines[part].offset for part in active])
-        offsets = np.where(started, [machines[part].offset for part in active], -1e6)
-        bank = FilterBank(feature_map, list(weights), offsets, np.array([sought[part].extent for part in active]))
-        cells, sizes = np.array([(sought[part].cell, photos[sought[part].home].size) for part in active]).T
+        weights = np.array([svms[part].weights for part in active]).reshape(len(active), *shape, -1)
+        started = np.isfinite([svms[part].offset for part in active])
+        offsets = np.where(started, [svms[part].offset for part in active], -1e6)
+        bank = FilterBank(feature_map, list(weights), offsets, np.array([targets[part].extent for part in active]))
+        cells, sizes = np.array([(targets[part].cell, photos[targets[part].home].size) for part in active]).T
 
         def search(image: int) -> list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
             photo, found = photos[image], []
             finest = np.maximum(0, finest_scale_index(feature_map, cells, sizes, photo.size))
             for tile, (pyramid, every) in enumerate(TiledScan(bank, finest, _PER_IMAGE, _HARD).tiles(photo)):
                 for index, hits in hits_by_filter(every):
-                    if (avoided := sought[active[index]].avoided(image)) is not None:
+                    if (avoided := targets[active[index]].avoided(image)) is not None:
                         hits = hits[best_ious(hits["box"], np.nan_to_num(avoided))[1] <= _OVERLAP]
                         keys = _window_keys(image, tile, hits)
                         found.append((active[index], keys, hits["score"], features_at(pyramid, hits, shape)))
@@ -120,20 +120,20 @@ def mined_svms(
             progress.check()
             for part, *arrays in found:
                 fresh.setdefault(part, []).append(arrays)
-        list(thread_map(lambda part: machines[part].learn(*map(np.concatenate, zip(*fresh[part], strict=True))), fresh))
+        list(thread_map(lambda part: svms[part].learn(*map(np.concatenate, zip(*fresh[part], strict=True))), fresh))
 
-    active = list(range(len(sought)))
+    active = list(range(len(targets)))
     for turn in range(_PASSES):
         for part in active:
-            machines[part].found = 0
+            svms[part].found = 0
         done, size = 0, 8 if turn == 0 else 256
         while done < len(images):
             progress.report("Mining hard negatives", 1 - 0.5 ** (turn + done / len(images)))
             mine(images[done : done + size], active)
             done, size = done + size, min(2 * size, 256)
-        active = [part for part in active if not machines[part].settled]
+        active = [part for part in active if not svms[part].settled]
         if not active:
             break
-    if not all(np.isfinite(machine.offset) for machine in machines):
+    if not all(np.isfinite(svm.offset) for svm in svms):
         raise GmmexError("The SVM found no negatives: the images are too small, or all object.")
-    return machines
+    return svms

@@ -10,7 +10,7 @@ from gmmex_core.geometry.boxes import Box
 
 
 @dataclass(frozen=True)
-class Match:
+class WindowMatch:
     """A window of an image. Its score is in background standard deviations."""
 
     image: int
@@ -22,7 +22,7 @@ class Match:
 MATCH = np.dtype([("image", "<i8"), ("box", "<f8", 4), ("score", "<f8"), ("mirrored", "?")])
 
 
-class Matches(Sequence[Match]):
+class Matches(Sequence[WindowMatch]):
     """Matches kept as one array of MATCH: a large model has hundreds of thousands."""
 
     def __init__(self, array: np.ndarray | None = None) -> None:
@@ -35,7 +35,7 @@ class Matches(Sequence[Match]):
         if isinstance(index, slice):
             return Matches(self.array[index])
         image, box, score, mirrored = self.array[index].tolist()
-        return Match(image, tuple(box.tolist()), score, mirrored)
+        return WindowMatch(image, tuple(box.tolist()), score, mirrored)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Matches) and np.array_equal(self.array, other.array)

@@ -38,9 +38,9 @@ def surround(box: Box) -> Box:
 class RegionScope:
     """Which windows are looked at, and how they are ranked."""
 
-    scale_indices: float = 3.0  # on each side of the expected size
+    level_radius: float = 3.0  # on each side of the expected size
     guided: bool = False  # straying from the exemplar's place and size is penalised
-    reach: float = math.inf  # how far a window may stray, in object widths or heights
+    max_shift: float = math.inf  # how far a window may stray, in object widths or heights
     checked: bool = False  # a part that has a keypoint must lie on the object's own
     centred: bool = False  # a window's centre must lie in the box; otherwise the window, in its surround
 
@@ -80,7 +80,7 @@ class RegionSearch:
     def request(self, box: Box) -> tuple[Box, int]:
         """The pyramid that an object needs."""
         return surround(box), max(
-            math.ceil(scale_index_of(self._finest * boxes.size(box)) - self._scope.scale_indices), _FINEST_SCALE_INDEX
+            math.ceil(scale_index_of(self._finest * boxes.size(box)) - self._scope.level_radius), _FINEST_SCALE_INDEX
         )
 
     def search(self, pyramid: Pyramid, instance: Instance) -> RegionHits:
@@ -90,10 +90,10 @@ class RegionSearch:
         hits, merits = np.zeros((len(which), 2), HIT), np.full((len(which), 2), -np.inf)
         _best_windows(
             (pyramid.cells, pyramid.levels),
-            (filters.bank, filters.extents),
+            (filters.packed, filters.extents),
             np.array(instance.box, float),
             (self._scale_indices + scale_index_of(boxes.size(instance.box)), self._places, keypoints, self._leads),
-            (float(scope.scale_indices), float(scope.guided), float(scope.reach), scope.centred),
+            (float(scope.level_radius), float(scope.guided), float(scope.max_shift), scope.centred),
             hits,
             merits,
         )
@@ -140,12 +140,12 @@ def _best_windows(
     (NaN if it has none, infinite if none is asked for), and the leads from keypoint to centre."""
     (cells, levels), (bank, extents) = pyramid, filters
     scale_indices, places, keypoints, leads = expected
-    distributed_map, guidance, reach, centred = scope
+    level_radius, guidance, max_shift, centred = scope
     height, width = bank.height, bank.width
     near = max(_KEYPOINT_REACH * math.sqrt(height * width), 0.75)
     for index, level in enumerate(levels):
-        first = np.searchsorted(scale_indices, level.scale_index - distributed_map)
-        last = np.searchsorted(scale_indices, level.scale_index + distributed_map, side="right")
+        first = np.searchsorted(scale_indices, level.scale_index - level_radius)
+        last = np.searchsorted(scale_indices, level.scale_index + level_radius, side="right")
         # In cells, from the centre of the level's first window.
         x0, y0 = level.x + width * level.cell / 2, level.y + height * level.cell / 2
         box_x, box_y = (box[0] - x0) / level.cell, (box[1] - y0) / level.cell
@@ -160,7 +160,7 @@ def _best_windows(
             for side in range(2):
                 point, limit = keypoints[part, side], limits[part - first, side]
                 x, y = box_x + abs(side - places[part, 0]) * box_width, box_y + places[part, 1] * box_height
-                reach_x, reach_y = reach * box_width, reach * box_height
+                reach_x, reach_y = max_shift * box_width, max_shift * box_height
                 if not np.isinf(point[0]):
                     x = (point[0] - x0) / level.cell + (1 - 2 * side) * leads[part, 0]
                     y, reach_x, reach_y = (point[1] - y0) / level.cell + leads[part, 1], near, near

@@ -9,7 +9,7 @@ import numpy as np
 from gmmex_core.arrays import joined
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
-from gmmex_core.features.tiles import Tile, tiles_of
+from gmmex_core.features.tiles import ImageTile, tiles_of
 from gmmex_core.scan.filter_bank import FilterBank
 from gmmex_core.scan.filters import HIT, NMS_IOU
 
@@ -33,7 +33,7 @@ class TiledScan:
         for tile, pyramid in photo.tile_pyramids(self.bank.feature_map, tiles):
             yield pyramid, self.hits(tile, pyramid)
 
-    def hits(self, tile: Tile, pyramid: Pyramid) -> np.ndarray:
+    def hits(self, tile: ImageTile, pyramid: Pyramid) -> np.ndarray:
         """Return the HITs that belong to one tile, by filter and then best first."""
         is_whole, found = tile.is_whole, []
         top = 4 * self.top if self.joint and not is_whole else self.top  # hits in a tile's margin take places too

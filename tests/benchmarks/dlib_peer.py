@@ -17,7 +17,7 @@ from xml.etree import ElementTree as ET
 import dlib
 import numpy as np
 
-from gmmex_core.geometry.nms import box_iou, box_sizes
+from gmmex_core.geometry.iou import box_iou, box_sizes
 from gmmex_core.metrics.detection_matching import MatchResult
 from gmmex_core.runtime.parallel import CORES
 

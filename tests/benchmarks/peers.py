@@ -69,8 +69,8 @@ def solving():
             photos, sample(HOG, photos, instances, 1, 0, 1, Progress()), instances, gm.Settings()
         )
     ((found, _),) = fitter.solve(problems)
-    seconds, _ = timed(list, Fitter(fitter.family, gm.Settings().resolved()).solve(problems, [found.margin]))
-    (reference := ReferenceSolver(fitter.family, problems)).solve([0], [found.margin])
+    seconds, _ = timed(list, Fitter(fitter.covariances, gm.Settings().resolved()).solve(problems, [found.margin]))
+    (reference := ReferenceSolver(fitter.covariances, problems)).solve([0], [found.margin])
     return {"gmmex": 1000 * seconds, "Clarabel": 1000 * reference.clarabel_seconds}
 
 

@@ -58,4 +58,4 @@ class Task:
 
     def is_right(self, example):
         """What a user who agreed with the labels would decide. A difficult object is accepted."""
-        return self.truths[example.image].judge(np.array([example.box]))[0][0] <= Outcome.IGNORED
+        return self.truths[example.image].match(np.array([example.box]))[0][0] <= Outcome.IGNORED

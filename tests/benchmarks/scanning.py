@@ -72,7 +72,7 @@ def by_engine(filters, cells):
 
     def run(_):
         out = np.empty((len(filters.weights), 2, rows * columns), np.float32)
-        correlate(stored, (0, 0, rows, columns), filters.bank, 0, out, 0)
+        correlate(stored, (0, 0, rows, columns), filters.packed, 0, out, 0)
         return out.reshape(-1, rows, columns)
 
     return run

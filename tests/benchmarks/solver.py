@@ -41,7 +41,7 @@ def main():
             settings = Settings(cells=cells, n_positives=positives)
             exemplars = exemplars_on_keypoints(instances, 100, aspect)
             fitter, problems = mined_problems(photos, exemplars, instances, settings)
-            family, found = fitter.family, search(fitter.family, settings, problems)
+            family, found = fitter.covariances, search(fitter.covariances, settings, problems)
             assert all(each.status == "converged" for each in found)
             margins = np.array([each.margin for each in found])
 

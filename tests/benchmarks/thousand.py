@@ -28,7 +28,7 @@ def main():
         )
     times = []
     for problem, (found, _) in zip(problems, fitter.solve(problems), strict=True):
-        reference = ReferenceSolver(fitter.family, [problem])
+        reference = ReferenceSolver(fitter.covariances, [problem])
         reference.solve([0], [found.margin])
         times.append(reference.clarabel_seconds)
     clarabel = np.median(times)

@@ -186,5 +186,5 @@ def test_an_object_scores_no_less_in_a_far_larger_scene(model, unseen):
     alone = model.detect(unseen[0][0])[0]
     scene = np.pad(unseen[0][0], ((0, 2400), (0, 2400), (0, 0)), "edge")
     again = max(model.detect(scene, min_score=0.01), key=lambda each: boxes.iou(each.box, alone.box))
-    assert again.hypothesis["prior"] == pytest.approx(alone.hypothesis["prior"], abs=0.4)
+    assert again.candidate["prior"] == pytest.approx(alone.candidate["prior"], abs=0.4)
     assert again.score > 0.9 * alone.score

@@ -67,7 +67,7 @@ def test_mirroring_a_box_keeps_its_features_and_negates_the_sideways_ones():
     records = np.random.default_rng(1).integers(0, 200, (1, GRID, GRID, 2, 3), np.uint8)
     both = np.concatenate([records, records[:, :, ::-1, ::-1]])
     evidence.expand(both, features := np.empty((2, REGIONS * 3), np.float32))
-    sideways = evidence.sideways(both)
+    sideways = evidence.antisymmetric_features(both)
     assert np.allclose(*features, atol=1e-5) and np.allclose(sideways[0], -sideways[1], atol=1e-5) and sideways.any()
     whole, best = features[0].reshape(REGIONS, 3)[-1], records.max(axis=(0, 1, 2)).sum(axis=0)
     assert whole / whole[0] == pytest.approx(best / best[0], rel=1e-5)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gmmex_core.geometry.nms import box_iou, box_voting, nms
+from gmmex_core.geometry.iou import box_iou
+from gmmex_core.geometry.nms import box_voting, nms
 from gmmex_core.metrics.detection_matching import GroundTruth, MatchResult, Outcome
 
 
@@ -14,7 +15,7 @@ def truth(objects=(), difficult=(), crowds=()):
 
 
 def verdicts(labels, *found):
-    return [Outcome(each).name for each in labels.judge(np.array(found, float))[0]]
+    return [Outcome(each).name for each in labels.match(np.array(found, float))[0]]
 
 
 @pytest.mark.parametrize(

@@ -44,11 +44,13 @@ def searched(fitter, problems, margin=None):
 def test_the_batched_solver_reaches_clarabels_optimum(problems, options):
     fitter, posed = problems(**options)
     ours = searched(fitter, posed)[0]
-    (reference,) = ReferenceSolver(fitter.family, posed).solve([0], [ours.margin])
+    (reference,) = ReferenceSolver(fitter.covariances, posed).solve([0], [ours.margin])
     assert ours.status == reference.status == Status.CONVERGED
     assert ours.objective == pytest.approx(reference.objective, abs=1e-3 * (ours.margin - reference.objective))
     assert ours.objective <= reference.objective + 1e-4
-    assert ours.margin - cost(fitter.family, posed[0], ours.weights, ours.margin) == pytest.approx(ours.objective, 1e-4)
+    assert ours.margin - cost(fitter.covariances, posed[0], ours.weights, ours.margin) == pytest.approx(
+        ours.objective, 1e-4
+    )
     assert ours.weights @ posed[0].deltas.mean(axis=0) == pytest.approx(posed[0].scale, 1e-4)
     assert 0.3 < np.mean(ours.weights != 0) < 1
     assert np.corrcoef(ours.weights, reference.weights)[0, 1] > 0.99
@@ -59,7 +61,7 @@ def test_the_search_ends_at_the_peak_of_a_fine_grid(problems, positives):
     fitter, posed = problems(n_positives=positives)
     for problem, found in zip(posed, searched(fitter, posed), strict=True):
         grid = found.margin * np.linspace(0.95, 1.05, 41)
-        solved = BatchedSolver(Factors(fitter.family), [problem] * len(grid), 1e-5).solve(range(len(grid)), grid)
+        solved = BatchedSolver(Factors(fitter.covariances), [problem] * len(grid), 1e-5).solve(range(len(grid)), grid)
         peak = max(solved, key=lambda each: each.objective).margin
         assert abs(found.margin / peak - 1) <= line_search.TOLERANCE
 
@@ -67,17 +69,17 @@ def test_the_search_ends_at_the_peak_of_a_fine_grid(problems, positives):
 def test_the_duals_give_the_slope(problems):
     fitter, (problem, _) = problems(n_positives=20)
     margins = problem.lda_margin * np.array([0.895, 0.9, 0.905])
-    left, middle, right = BatchedSolver(Factors(fitter.family), [problem] * 3, 1e-6).solve(range(3), margins)
+    left, middle, right = BatchedSolver(Factors(fitter.covariances), [problem] * 3, 1e-6).solve(range(3), margins)
     assert middle.slope == pytest.approx((right.objective - left.objective) / (margins[2] - margins[0]), abs=0.02)
 
 
 def test_a_part_does_not_depend_on_its_batch(problems):
     fitter, posed = problems(n_positives=20)
     short = replace(posed[1], deltas=posed[1].deltas[:1], slack_cost=0.6)
-    short = replace(short, lda=fitter.family.whitener.lda(short.deltas)[0][0], scale=short.distance)
-    together = BatchedSolver(Factors(fitter.family), [posed[0], short]).solve([0, 1], [4.0, 6.0])
+    short = replace(short, lda=fitter.covariances.whitener.lda(short.deltas)[0][0], scale=short.distance)
+    together = BatchedSolver(Factors(fitter.covariances), [posed[0], short]).solve([0, 1], [4.0, 6.0])
     for problem, with_others in zip([posed[0], short], together, strict=True):
-        (alone,) = BatchedSolver(Factors(fitter.family), [problem]).solve([0], [with_others.margin])
+        (alone,) = BatchedSolver(Factors(fitter.covariances), [problem]).solve([0], [with_others.margin])
         assert alone.status == with_others.status == Status.CONVERGED
         assert alone.objective == pytest.approx(with_others.objective, rel=1e-4)
 

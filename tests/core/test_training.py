@@ -132,7 +132,7 @@ def test_stop_keeps_finished_parts_and_cancel_keeps_none(cats):
     def run(flag):
         progress = Progress()
         watcher = TrainingCallbacks(on_step=lambda *_: getattr(progress, flag).set())
-        return PartTrainer(HOG, photos, instances, SMALL, watcher=watcher).run(exemplars, progress)
+        return PartTrainer(HOG, photos, instances, SMALL, callbacks=watcher).run(exemplars, progress)
 
     assert 0 < len(run("stop").parts) < len(exemplars)
     with pytest.raises(Cancelled):

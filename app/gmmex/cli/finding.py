@@ -98,7 +98,7 @@ def find(
             **{key: value for key, value in range_options.items() if value is not None},
         )
         search = searching.create_search(opened, every, exemplar, chosen)
-        accepted, rejected = (search.facing(examples, progress) for examples in (accepted, rejected))
+        accepted, rejected = (search.with_best_poses(examples, progress) for examples in (accepted, rejected))
         top = top or (100 if min_score is None else MAX_MATCHES)
         request = SearchRequest(accepted, rejected, {}, (MAX_MATCHES if counts else top) + 1, min_score, refine)
         found = search.best([info.id for info in searched], request, progress)

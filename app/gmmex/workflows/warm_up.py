@@ -38,5 +38,7 @@ def _warm_detection(parts: Sequence[Part], image: np.ndarray) -> None:
     pooler = Pooler(bank_of(parts), np.full(len(parts), 0.1))
     boxes = np.array([photo.box])
     scores = np.zeros(1)
-    PooledParts(pooler, np.arange(len(parts))).sideways(pooler.pool(next(photo.pyramids(HOG, [(photo.box, 0)])), boxes))
+    PooledParts(pooler, np.arange(len(parts))).antisymmetric_features(
+        pooler.pool(next(photo.pyramids(HOG, [(photo.box, 0)])), boxes)
+    )
     box_voting(boxes, scores, nms(boxes, scores, 1, 0.5))

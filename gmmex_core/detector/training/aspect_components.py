@@ -11,7 +11,7 @@ from gmmex_core.features.box_features import describe_boxes
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.template import Shape
-from gmmex_core.geometry.nms import box_sizes
+from gmmex_core.geometry.iou import box_sizes
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.whitening.background import Background
 from gmmex_core.whitening.whitener import Whitener

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from gmmex_core.features.template import MAX_SIDE, Shape
-from gmmex_core.geometry.nms import box_sizes
+from gmmex_core.geometry.iou import box_sizes
 
 _ASPECTS = 3
 _ALIKE = math.log(1.2)  # aspects nearer than this share a shape

@@ -37,10 +37,10 @@ class Folds:
             folds = (done + np.arange(len(places))) * FOLDS // total
             done += len(places)
             self._folds[image] = folds if 2 * FOLDS * len(places) > total else folds[:1]
-            if len(self.within(image)) > 1:
+            if len(self.of_image(image)) > 1:
                 self._trees[image] = KDTree(places)
 
-    def within(self, image: int) -> list[int]:
+    def of_image(self, image: int) -> list[int]:
         """The folds that an image is divided among."""
         return np.unique(self._folds[self._originals[image]]).tolist()
 

@@ -12,7 +12,7 @@ import numpy as np
 from gmmex_core.detector.training.folds import FOLDS, Folds
 from gmmex_core.features.box_features import describe_boxes
 from gmmex_core.features.photo import Photo
-from gmmex_core.geometry.nms import box_sizes
+from gmmex_core.geometry.iou import box_sizes
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.part_search import bank_of
 from gmmex_core.runtime.progress import Progress

@@ -68,7 +68,7 @@ def train_detector(
     else:
         calibration = replace(calibrated([*_held_out_results(fitted, completed).values()][-1]), measured=False)
     return TrainedDetector(
-        Detector(method, fitted.proposer, fitted.rescorer, calibration),
+        Detector(method, fitted.candidate_generator, fitted.rescorer, calibration),
         fitted.members,
         {name: judged.ap for name, judged in held_out.items()},
         len(unfinished),
@@ -105,12 +105,12 @@ def _complete_labels(
 
 
 def _detections(fitted: Fitted, objects: TrainingSet) -> unfinished_images.LabelledDetections:
-    truths, rejections = (
+    ground_truth, rejections = (
         ground_truths(objects.photos, objects.instances),
         ground_truths(objects.photos, objects.rejected),
     )
     labellings = [
-        unfinished_images.Labelling(truths[image], objects.photos[image].complete, rejections[image].objects)
+        unfinished_images.Labelling(ground_truth[image], objects.photos[image].complete, rejections[image].objects)
         for image in fitted.images
     ]
     return unfinished_images.LabelledDetections.of(fitted.answers, labellings)
@@ -118,19 +118,19 @@ def _detections(fitted: Fitted, objects: TrainingSet) -> unfinished_images.Label
 
 def _supports_a_forecast(fitted: Fitted, objects: TrainingSet) -> bool:
     """Whether the finished images show enough objects, in enough scenes, to say how the detector will do on others."""
-    truths, scenes = ground_truths(objects.photos, objects.instances), dict[str | int, int]()
+    ground_truth, scenes = ground_truths(objects.photos, objects.instances), dict[str | int, int]()
     for image in fitted.images:
-        if objects.photos[image].complete and len(truths[image].objects):
+        if objects.photos[image].complete and len(ground_truth[image].objects):
             scene = objects.photos[image].scene or image
-            scenes[scene] = max(scenes.get(scene, 0), len(truths[image].objects))
+            scenes[scene] = max(scenes.get(scene, 0), len(ground_truth[image].objects))
     return len(scenes) >= FORECAST_IMAGES and sum(scenes.values()) >= FORECAST_OBJECTS
 
 
 def _held_out_results(fitted: Fitted, objects: TrainingSet) -> dict[str, MatchResult]:
     """After each stage, the held-out detections in the complete photographs, judged against their boxes."""
-    truths = ground_truths(objects.photos, [*objects.instances, *objects.guessed])
+    ground_truth = ground_truths(objects.photos, [*objects.instances, *objects.guessed])
     scored = [
-        (stages, truths[image])
+        (stages, ground_truth[image])
         for image, stages in zip(fitted.images, fitted.stages, strict=True)
         if objects.photos[image].complete
     ]

@@ -38,12 +38,12 @@ def _at_most(count: int, rows: np.ndarray, seed: int) -> np.ndarray:
 
 
 def fit_rescorers(
-    evidence: SecondStageFeatures, examples: CandidateExamples, seed: int, progress: Progress
+    extractor: SecondStageFeatures, examples: CandidateExamples, seed: int, progress: Progress
 ) -> list[Rescorer]:
-    room = _FLOATS // (evidence.length + CONTEXT)
+    room = _FLOATS // (extractor.length + CONTEXT)
 
     def features(rows: np.ndarray) -> np.ndarray:
-        return features_of(evidence, examples.records[rows], examples.context[rows])
+        return features_of(extractor, examples.records[rows], examples.context[rows])
 
     def highest(svms: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return (features(rows) @ svms[:, :-1].T + svms[:, -1]).max(axis=1)
@@ -56,7 +56,7 @@ def fit_rescorers(
     shares = _POSITIVE_COST / np.sqrt(np.bincount(examples.objects[positives])[examples.objects[positives]])
     wrong = np.flatnonzero(examples.overlaps < _WRONG)
     negatives, svms = _at_most(min(room, 3000), wrong, seed), None
-    mean = features(negatives).mean(axis=0) if len(wrong) else np.zeros(evidence.length + CONTEXT, np.float32)
+    mean = features(negatives).mean(axis=0) if len(wrong) else np.zeros(extractor.length + CONTEXT, np.float32)
     for done in range(_ROUNDS):
         progress.report("Training the second stage", 0.7 * done / _ROUNDS)
         if svms is not None and len(wrong):
@@ -69,16 +69,16 @@ def fit_rescorers(
         targets = np.where(np.arange(len(rows)) < len(positives), 1, -1)
         svms = fit_linear(features(rows), targets, costs, progress, hinge=True, start=svms)
     assert svms is not None
-    if not isinstance(evidence, PooledParts):
-        return [Rescorer(evidence, mean, svm) for svm in svms]
+    if not isinstance(extractor, PooledParts):
+        return [Rescorer(extractor, mean, svm) for svm in svms]
 
     progress.report("Learning to move boxes", 0.7)
     rows = _at_most(room, np.flatnonzero((examples.overlaps >= _NEAR) & examples.drawn), seed)
     costs, targets = _MOVE_COST * kept_by(examples.folds[rows]), examples.moves[rows].T
     moves = np.zeros((FOLDS + 1, 4, svms.shape[1]), np.float32)
-    moves[:, 0, : evidence.length] = fit_linear(evidence.sideways(examples.records[rows]), targets[0], costs, progress)[
-        :, :-1
-    ]
+    moves[:, 0, : extractor.length] = fit_linear(
+        extractor.antisymmetric_features(examples.records[rows]), targets[0], costs, progress
+    )[:, :-1]
     upright = fit_linear(features(rows), np.tile(targets[1:], (FOLDS + 1, 1)), costs.repeat(3, axis=0), progress)
     moves[:, 1:] = upright.reshape(FOLDS + 1, 3, -1)
-    return [Rescorer(evidence, mean, *pair) for pair in zip(svms, moves, strict=True)]
+    return [Rescorer(extractor, mean, *pair) for pair in zip(svms, moves, strict=True)]

@@ -50,7 +50,7 @@ def fit_sigmoids(scores: np.ndarray, right: np.ndarray, owners: np.ndarray, coun
 def calibrated(held_out: MatchResult) -> Calibration:
     """The sigmoid is fitted on the detections that a user might look at: ten for each object."""
     precision, recall, scores = held_out.curve
-    right = held_out.verdicts[held_out.verdicts != Outcome.IGNORED] == Outcome.TRUE_POSITIVE
+    right = held_out.outcomes[held_out.outcomes != Outcome.IGNORED] == Outcome.TRUE_POSITIVE
     top = slice(10 * sum(map(len, held_out.found_at)))
     (sigmoid,) = fit_sigmoids(scores[top], right[top], np.zeros(len(scores[top]), int), 1)
     return _with_curve(sigmoid, scores, precision, recall)

@@ -9,7 +9,7 @@ import numpy as np
 from gmmex_core.detector.training.aspect_components import AspectComponent
 from gmmex_core.detector.training.folds import FOLDS, Folds, kept_by
 from gmmex_core.features.photo import Photo
-from gmmex_core.geometry.nms import box_sizes
+from gmmex_core.geometry.iou import box_sizes
 from gmmex_core.metrics.detection_matching import GroundTruth
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.filter_bank import FilterBank
@@ -22,45 +22,47 @@ _COARSEST = 16  # pixels: every template is sought down to half of this, if the 
 
 @dataclass(frozen=True, eq=False)
 class ObjectTemplate:
-    view: AspectComponent
+    component: AspectComponent
     members: np.ndarray  # indices into the view's objects
     weights: np.ndarray  # (FOLDS + 1, d); zero where a fold holds every member
 
     @property
     def extent(self) -> tuple[float, float]:
-        return self.view.extent(self.members)
+        return self.component.extent(self.members)
 
 
-def smallest_cell(view: AspectComponent, members: np.ndarray, category: np.ndarray) -> float:
+def smallest_cell(component: AspectComponent, members: np.ndarray, category: np.ndarray) -> float:
     """In pixels, given the sizes of all the category's objects. Templates are sought down to half of it."""
-    small = min(np.quantile(category, 0.25), 2 * np.quantile(category, 0.03)) / math.sqrt(view.area)
-    own = np.quantile(box_sizes(view.objects["box"][members]), 0.25) / math.sqrt(view.area)
+    small = min(np.quantile(category, 0.25), 2 * np.quantile(category, 0.03)) / math.sqrt(component.area)
+    own = np.quantile(box_sizes(component.objects["box"][members]), 0.25) / math.sqrt(component.area)
     return float(max(small, min(own, _COARSEST), 1))
 
 
-def memberships(view: AspectComponent, kind: str, share: float, seed: int) -> Sequence[np.ndarray]:
+def memberships(component: AspectComponent, kind: str, share: float, seed: int) -> Sequence[np.ndarray]:
     """Each template's members. `share` is that of the objects that may become exemplars."""
     if kind == "exemplars":
-        chosen = np.random.default_rng(seed).permutation(len(view.objects))[: math.ceil(share * len(view.objects))]
+        chosen = np.random.default_rng(seed).permutation(len(component.objects))[
+            : math.ceil(share * len(component.objects))
+        ]
         # Neighbours in a bank are scanned equally deep, so like sizes go together.
-        return list(chosen[np.argsort(box_sizes(view.objects["box"][chosen]), kind="stable"), None])
-    return view.clusters if kind == "clusters" else [cluster[:1] for cluster in view.clusters]
+        return list(chosen[np.argsort(box_sizes(component.objects["box"][chosen]), kind="stable"), None])
+    return component.clusters if kind == "clusters" else [cluster[:1] for cluster in component.clusters]
 
 
 def closed_form(
-    view: AspectComponent, groups: Sequence[np.ndarray], folds: Folds, *, whiten: bool = True
+    component: AspectComponent, groups: Sequence[np.ndarray], folds: Folds, *, whiten: bool = True
 ) -> list[ObjectTemplate]:
     """LDA filters, or without whitening, the centred means."""
-    kept = kept_by(folds.of(view.objects)).astype(np.float32)
-    usual = kept @ view.deltas / np.maximum(kept.sum(axis=1, keepdims=True), 1)
-    deltas = np.array([kept[:, each] @ view.deltas[each] + _SHARED * (len(each) > 1) * usual for each in groups])
+    kept = kept_by(folds.of(component.objects)).astype(np.float32)
+    usual = kept @ component.deltas / np.maximum(kept.sum(axis=1, keepdims=True), 1)
+    deltas = np.array([kept[:, each] @ component.deltas[each] + _SHARED * (len(each) > 1) * usual for each in groups])
     flat = deltas.reshape(-1, deltas.shape[-1])
-    weights = view.whitener.standardised(view.whitener.lda(flat)[0] if whiten else flat).reshape(deltas.shape)
-    return [ObjectTemplate(view, *pair) for pair in zip(groups, weights, strict=True)]
+    weights = component.whitener.standardised(component.whitener.lda(flat)[0] if whiten else flat).reshape(deltas.shape)
+    return [ObjectTemplate(component, *pair) for pair in zip(groups, weights, strict=True)]
 
 
 def svms(
-    view: AspectComponent,
+    component: AspectComponent,
     groups: Sequence[np.ndarray],
     folds: Folds,
     collection: tuple[Sequence[Photo], Sequence[GroundTruth]],
@@ -68,20 +70,26 @@ def svms(
     progress: Progress,
 ) -> list[ObjectTemplate]:
     """Linear SVMs, with hard negatives. Those without each fold reuse the negatives."""
-    (photos, truths), kept = collection, kept_by(folds.of(view.objects))
-    avoided = [np.concatenate([truth.objects, truth.difficult, truth.crowds]) for truth in truths]
-    sought = []
+    (photos, ground_truth), kept = collection, kept_by(folds.of(component.objects))
+    avoided = [np.concatenate([truth.objects, truth.difficult, truth.crowds]) for truth in ground_truth]
+    targets = []
     for members in groups:
-        image = int(view.objects["image"][members[0]])
-        cell = smallest_cell(view, members, box_sizes(view.objects["box"]))
-        sought.append(
-            SvmTarget(view.deltas[members] + view.whitener.mean, view.extent(members), cell, image, avoided.__getitem__)
+        image = int(component.objects["image"][members[0]])
+        cell = smallest_cell(component, members, box_sizes(component.objects["box"]))
+        targets.append(
+            SvmTarget(
+                component.deltas[members] + component.whitener.mean,
+                component.extent(members),
+                cell,
+                image,
+                avoided.__getitem__,
+            )
         )
-    machines = mined_svms(
-        view.feature_map,
-        view.shape,
-        view.whitener.mean,
-        sought,
+    trained = mined_svms(
+        component.feature_map,
+        component.shape,
+        component.whitener.mean,
+        targets,
         photos,
         [i for i, photo in enumerate(photos) if photo.complete],
         seed,
@@ -89,9 +97,9 @@ def svms(
     )
     return [
         ObjectTemplate(
-            view, members, view.whitener.standardised(np.array([machine.on(left[members]) for left in kept]))
+            component, members, component.whitener.standardised(np.array([svm.on(left[members]) for left in kept]))
         )
-        for members, machine in zip(groups, machines, strict=True)
+        for members, svm in zip(groups, trained, strict=True)
     ]
 
 
@@ -99,12 +107,12 @@ def banks_of(templates: Sequence[ObjectTemplate]) -> list[FilterBank]:
     """Without each fold, and last, with everything. A template with no members left is zero."""
     extents, banks = np.array([each.extent for each in templates]), []
     for fold in range(FOLDS + 1):
-        weights = [each.weights[fold].reshape(*each.view.shape, -1) for each in templates]
+        weights = [each.weights[fold].reshape(*each.component.shape, -1) for each in templates]
         banks.append(
             FilterBank(
-                templates[0].view.feature_map,
+                templates[0].component.feature_map,
                 weights,
-                np.array([each.weights[fold] @ each.view.whitener.mean for each in templates], float),
+                np.array([each.weights[fold] @ each.component.whitener.mean for each in templates], float),
                 extents,
             )
         )

@@ -19,7 +19,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from gmmex_core.detector.detector import Stage
-from gmmex_core.geometry.nms import best_ious
+from gmmex_core.geometry.iou import best_ious
 from gmmex_core.labels import Instance
 from gmmex_core.metrics.detection_matching import GroundTruth, Outcome
 
@@ -64,18 +64,18 @@ class LabelledDetections:
     def of(cls, stages: Sequence[Stage], labellings: Sequence[Labelling]) -> "LabelledDetections":
         columns = []
         for image, (stage, labelling) in enumerate(zip(stages, labellings, strict=True)):
-            verdicts, _ = labelling.truth.judge(stage.boxes)
+            outcomes, _ = labelling.truth.match(stage.boxes)
             on_a_box = labelling.truth.nearest(stage.boxes)[1] >= _SAME_OBJECT_IOU
             rejected = ~on_a_box & (best_ious(stage.boxes, labelling.rejected)[1] >= _REJECTED_IOU)
-            finished, ignored = np.full(len(verdicts), labelling.finished), verdicts == Outcome.IGNORED
+            finished, ignored = np.full(len(outcomes), labelling.finished), outcomes == Outcome.IGNORED
             columns.append(
                 (
-                    np.full(len(verdicts), image),
+                    np.full(len(outcomes), image),
                     stage.boxes,
                     stage.scores,
-                    stage.hypotheses["score"] - stage.hypotheses["prior"],
+                    stage.candidates["score"] - stage.candidates["prior"],
                     finished,
-                    verdicts == Outcome.TRUE_POSITIVE,
+                    outcomes == Outcome.TRUE_POSITIVE,
                     rejected,
                     ignored,
                     ~(finished | on_a_box | rejected | ignored),

@@ -13,7 +13,7 @@ from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.filters import HIT, Filters, features_at, matches_of
 from gmmex_core.scan.region_search import RegionScope, RegionSearch, search_objects
 
-GUIDED = RegionScope(scale_indices=1.5, guided=True, reach=0.3, centred=True)
+GUIDED = RegionScope(level_radius=1.5, guided=True, max_shift=0.3, centred=True)
 UNGUIDED = RegionScope(centred=True)
 
 
@@ -23,21 +23,21 @@ class InBoxMiner:
 
     photos: Sequence[Photo]
     instances: Sequence[Instance]
-    seeds: Sequence[PreparedExemplar]
+    exemplars: Sequence[PreparedExemplar]
     scope: RegionScope
     finest: float | None = None  # see ObjectSearch
 
     def find(self, filters: Filters, count: int, progress: Progress) -> list[Windows]:
         """Each part's `count` best candidates, one an object, and none from the exemplar's own."""
-        instances, parts = self.instances, np.arange(len(self.seeds))
-        search = RegionSearch(filters, [seed.anchor for seed in self.seeds if seed.anchor], self.scope, self.finest)
+        instances, parts = self.instances, np.arange(len(self.exemplars))
+        search = RegionSearch(filters, [seed.anchor for seed in self.exemplars if seed.anchor], self.scope, self.finest)
         hits, merits = np.zeros((len(instances), len(parts)), HIT), np.zeros((len(instances), len(parts)))
         for index, (found,) in search_objects([search], self.photos, instances, progress, "Finding positives"):
             hits[index], merits[index] = found.hits[parts, found.merits.argmax(axis=1)], found.merits.max(axis=1)
         position = {id(instance): index for index, instance in enumerate(instances)}
-        for part, seed in enumerate(self.seeds):
-            if id(seed.home) in position:
-                merits[position[id(seed.home)], part] = -np.inf
+        for part, seed in enumerate(self.exemplars):
+            if id(seed.instance) in position:
+                merits[position[id(seed.instance)], part] = -np.inf
 
         ranked = np.argsort(-merits.T, axis=1, kind="stable")[:, :count]
         valid = merits[ranked, parts[:, None]] > -np.inf

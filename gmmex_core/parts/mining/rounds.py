@@ -20,32 +20,39 @@ class Miner(Protocol):
         """Up to `count` windows for each filter, best first."""
 
 
-def as_filters(family: SharedCovariances, weights: np.ndarray, seeds: Sequence[PreparedExemplar]) -> Filters:
+def as_filters(covariances: SharedCovariances, weights: np.ndarray, exemplars: Sequence[PreparedExemplar]) -> Filters:
     """Flattened weights, one for each seed, as filters that score the background's mean zero."""
-    extents = np.array([seed.template.extent for seed in seeds])
-    return Filters(family.feature_map, weights.reshape(len(seeds), *family.shape, -1), weights @ family.mean, extents)
+    extents = np.array([seed.template.extent for seed in exemplars])
+    return Filters(
+        covariances.feature_map,
+        weights.reshape(len(exemplars), *covariances.shape, -1),
+        weights @ covariances.mean,
+        extents,
+    )
 
 
 def mine(
-    family: SharedCovariances,
-    seeds: Sequence[PreparedExemplar],
+    covariances: SharedCovariances,
+    exemplars: Sequence[PreparedExemplar],
     search: Miner,
     count: int,
     in_rounds: bool,
     progress: Progress,
 ) -> list[Windows]:
     """Up to `count` positives for each seed, its exemplar first."""
-    positives = exemplars = [
+    positives = own_windows = [
         Windows(np.array([(seed.exemplar.image, seed.exemplar.box, 0, False)], MATCH), seed.features[None])
-        for seed in seeds
+        for seed in exemplars
     ]
     sizes = [math.ceil(share * count) for share in (_ROUNDS if in_rounds else (1.0,))]
     sizes = [size for size in sizes if size > 1]
     for done, size in enumerate(sizes):
-        filters, _ = family.whitener.lda(np.array([each.features.mean(axis=0) for each in positives]) - family.mean)
+        filters, _ = covariances.whitener.lda(
+            np.array([each.features.mean(axis=0) for each in positives]) - covariances.mean
+        )
         step = progress.span(done / len(sizes), (done + 1) / len(sizes))
-        found = search.find(as_filters(family, filters, seeds), size - 1, step)
-        positives = [exemplar + others for exemplar, others in zip(exemplars, found, strict=True)]
+        found = search.find(as_filters(covariances, filters, exemplars), size - 1, step)
+        positives = [exemplar + others for exemplar, others in zip(own_windows, found, strict=True)]
         if not any(found):
             break
     return positives

@@ -11,7 +11,7 @@ import numpy as np
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import cell_count, plan_levels
-from gmmex_core.geometry.nms import box_iou
+from gmmex_core.geometry.iou import box_iou
 from gmmex_core.parts.prepared_exemplars import PreparedExemplar, Windows
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
@@ -28,12 +28,12 @@ class WholeImageMiner:
     """Looks for parts of one shape, each in its exemplar's image and a seeded sample of the others."""
 
     def __init__(
-        self, feature_map: FeatureMap, photos: Sequence[Photo], seeds: Sequence[PreparedExemplar], seed: int
+        self, feature_map: FeatureMap, photos: Sequence[Photo], exemplars: Sequence[PreparedExemplar], seed: int
     ) -> None:
-        self._photos, self._seeds = photos, seeds
+        self._photos, self._exemplars = photos, exemplars
         self._scale_indices: dict[int, dict[int, int]] = {}  # image → part → finest scale_index
         shuffled = np.random.default_rng(seed).permutation(len(photos)).tolist()
-        for part, each in enumerate(seeds):
+        for part, each in enumerate(exemplars):
             own, cells = each.exemplar.image, 0
             for image in dict.fromkeys([own, *shuffled]):
                 scale_index = int(
@@ -46,7 +46,7 @@ class WholeImageMiner:
 
     def find(self, filters: Filters, count: int, progress: Progress) -> list[Windows]:
         """Each part's best candidates, up to `count`, none of which overlaps the exemplar."""
-        own = np.vecdot(filters.weights.reshape(len(self._seeds), -1), [seed.features for seed in self._seeds])
+        own = np.vecdot(filters.weights.reshape(len(self._exemplars), -1), [seed.features for seed in self._exemplars])
         floors = _REPEAT * (own - filters.offsets)
 
         def search(image: int) -> list[tuple[int, Windows]]:
@@ -54,7 +54,7 @@ class WholeImageMiner:
             scan, found = TiledScan(FilterBank.of(filters[parts]), scale_indices, count + 1, floors[parts].min()), []
             for pyramid, every in scan.tiles(self._photos[image]):
                 for index, hits in hits_by_filter(every):
-                    part, exemplar = parts[index], self._seeds[parts[index]].exemplar
+                    part, exemplar = parts[index], self._exemplars[parts[index]].exemplar
                     apart = image != exemplar.image or box_iou(hits["box"], np.array(exemplar.box)) <= NMS_IOU / 3
                     hits = hits[(hits["score"] >= floors[part]) & apart]
                     if len(hits):
@@ -63,7 +63,7 @@ class WholeImageMiner:
                         )
             return found
 
-        best = [Windows(np.empty(0, MATCH), seed.features[None][:0]) for seed in self._seeds]
+        best = [Windows(np.empty(0, MATCH), seed.features[None][:0]) for seed in self._exemplars]
         for done, found in enumerate(thread_map(search, self._scale_indices)):
             progress.report("Finding positives", done / len(self._scale_indices))
             for part, windows in found:

@@ -79,11 +79,11 @@ class Reconstructor:
         self._layout = np.array([(start, *part.picture.shape) for start, part in zip(starts, parts, strict=True)])
         self._covered = np.array([np.divide(part.extent, part.weights.shape[1::-1]) for part in parts])
 
-    def each(
+    def reconstruct_objects(
         self, photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress
     ) -> Iterator[tuple[int, Reconstruction]]:
         """Each object's index, with its reconstruction."""
-        for index, found in self._search.each(photos, instances, progress, "Reconstructing"):
+        for index, found in self._search.in_objects(photos, instances, progress, "Reconstructing"):
             box, hits = instances[index].box, found.reshape(-1)
             region = surround(box)
             columns, rows = (round(side * _RESOLUTION / boxes.size(box)) for side in boxes.extent(region))

@@ -37,30 +37,30 @@ def _column(values: np.ndarray) -> np.ndarray:
 class Factors:
     """A family's matrices, made on first use and shared by the batches that solve its parts."""
 
-    def __init__(self, family: SharedCovariances) -> None:
-        self.family = family
-        self.sparse_penalty = max(8 * family.sparsity, 0.005) * math.sqrt(math.prod(family.shape) / 25)
+    def __init__(self, covariances: SharedCovariances) -> None:
+        self.covariances = covariances
+        self.sparse_penalty = max(8 * covariances.sparsity, 0.005) * math.sqrt(math.prod(covariances.shape) / 25)
         self._penalty_levels: dict[int, admm.Shared] = {}
         self._lock = Lock()
 
     @cached_property
     def gram(self) -> np.ndarray:
         """The Hessian of the reconstruction term."""
-        return np.float32(2 * self.family.reconstruction) * (self.family.code.T @ self.family.code)
+        return np.float32(2 * self.covariances.reconstruction) * (self.covariances.code.T @ self.covariances.code)
 
     def at(self, penalty_level: int) -> admm.Shared:
         with self._lock:
             if penalty_level not in self._penalty_levels:
-                family, penalty = self.family, _PENALTY * _PENALTY_STEP**penalty_level
-                matrix = self.gram + np.float32(penalty) * (family.positive + family.negative)
+                covariances, penalty = self.covariances, _PENALTY * _PENALTY_STEP**penalty_level
+                matrix = self.gram + np.float32(penalty) * (covariances.positive + covariances.negative)
                 matrix[np.diag_indices_from(matrix)] += self.sparse_penalty
                 self._penalty_levels[penalty_level] = admm.Shared(
                     inverse(matrix),
-                    family.positive,
-                    family.negative,
+                    covariances.positive,
+                    covariances.negative,
                     penalty,
                     self.sparse_penalty,
-                    family.sparsity,
+                    covariances.sparsity,
                 )
             return self._penalty_levels[penalty_level]
 
@@ -70,16 +70,16 @@ class BatchedSolver:
 
     def __init__(self, factors: Factors, problems: Sequence[Problem], tolerance: float = TOLERANCE) -> None:
         self._tolerance = tolerance
-        self._factors, self._family = factors, factors.family
+        self._factors, self._covariances = factors, factors.covariances
         counts = np.array([len(problem.deltas) for problem in problems])
-        parts, most, size = len(problems), counts.max(), len(self._family.mean)
+        parts, most, size = len(problems), counts.max(), len(self._covariances.mean)
         self._used = np.arange(most) < counts[:, None]
         self._deltas = np.zeros((parts, most, size), np.float32)
         self._deltas[self._used] = np.concatenate([problem.deltas for problem in problems])
         self._means = self._deltas.sum(axis=1) / _column(counts)
         self._lda = np.array([problem.lda for problem in problems])
         targets = np.array([problem.target for problem in problems])
-        self._energies = self._family.reconstruction * _dot(targets, targets)
+        self._energies = self._covariances.reconstruction * _dot(targets, targets)
         self._penalty_levels = np.zeros(parts, int)
         self._started = np.zeros(parts, bool)
         self._state = admm.State(
@@ -87,7 +87,7 @@ class BatchedSolver:
             scales=np.array([problem.scale for problem in problems]),
             slack_costs=np.array([problem.slack_cost for problem in problems]),
             score_penalties=np.ones(parts),
-            pulls=np.float32(2 * self._family.reconstruction) * (targets @ self._family.code),
+            pulls=np.float32(2 * self._covariances.reconstruction) * (targets @ self._covariances.code),
             solved=np.empty_like(self._deltas),
             woodbury=np.empty((parts, most, most)),
             points=np.zeros((parts, 5 * size + most), np.float32),
@@ -140,7 +140,7 @@ class BatchedSolver:
 
     def _weighted(self, index: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Moves of the state, times the metric in which ADMM contracts."""
-        cuts = len(self._family.mean) * np.arange(1, 6)
+        cuts = len(self._covariances.mean) * np.arange(1, 6)
         sparse, _, positive_image, _, negative_image, scores = np.split(moves, cuts, axis=1)
         penalties, nothing = _column(self._penalties(index)), np.zeros_like(sparse)
         cones = penalties * positive_image, nothing, penalties * negative_image, nothing
@@ -156,7 +156,7 @@ class BatchedSolver:
     def _start_from_lda(self, index: np.ndarray, margins: np.ndarray) -> None:
         """Guess α as at the peak of f: the lowest-scoring positives share a total of 1 / (σ₊ + σ₋)."""
         weights = self._lda[index]
-        spreads = 1 + np.sqrt(_dot(weights @ self._family.positive, weights))
+        spreads = 1 + np.sqrt(_dot(weights @ self._covariances.positive, weights))
         scores = np.where(self._used[index], np.matvec(self._deltas[index], weights), np.inf)
         limits = self._state.slack_costs[index, None]
         duals = np.clip(1 / spreads[:, None] - limits * scores.argsort().argsort(), 0, limits)
@@ -166,8 +166,8 @@ class BatchedSolver:
 
     def _restart(self, index: np.ndarray, margins: np.ndarray, weights: np.ndarray) -> None:
         """Choose these parts' penalties, and set their state to match `weights` and their duals."""
-        state, family = self._state, self._family
-        plus, minus = weights @ family.positive, weights @ family.negative
+        state, covariances = self._state, self._covariances
+        plus, minus = weights @ covariances.positive, weights @ covariances.negative
         sigma_plus, sigma_minus = np.sqrt(_dot(plus, weights)), np.sqrt(_dot(minus, weights))
         self._penalty_levels[index] = self._best_penalty_levels(index, margins, sigma_plus + sigma_minus)
         for penalty_level in set(self._penalty_levels[index].tolist()):
@@ -190,28 +190,28 @@ class BatchedSolver:
 
     def _sparse_duals(self, index: np.ndarray) -> np.ndarray:
         """The L1 term's duals, divided by their penalty."""
-        cut = self._family.sparsity / self._factors.sparse_penalty
-        return np.clip(self._state.points[index, : len(self._family.mean)], -cut, cut)
+        cut = self._covariances.sparsity / self._factors.sparse_penalty
+        return np.clip(self._state.points[index, : len(self._covariances.mean)], -cut, cut)
 
     def _certify(self, index: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, ...]:
         """Sparse filters that meet the equality, their costs, how far those can be above the optimum, and
         their σ₊ + σ₋. docs/method.md derives the bound."""
-        family, state = self._family, self._state
+        covariances, state = self._covariances, self._state
         scales, slack_costs, pulls = state.scales[index], state.slack_costs[index], state.pulls[index]
         sparse_duals = self._sparse_duals(index)
-        w = state.points[index, : len(family.mean)] - sparse_duals
+        w = state.points[index, : len(covariances.mean)] - sparse_duals
         along = _dot(w, self._means[index])
         w = np.where((along > 1e-3 * scales)[:, None], w, self._lda[index])  # early on, L1 can empty a filter
         w *= _column(scales / _dot(w, self._means[index]))
 
-        plus, bent = w @ family.positive, w @ self._factors.gram
+        plus, bent = w @ covariances.positive, w @ self._factors.gram
         sigma_plus = np.sqrt(_dot(plus, w))
-        spreads = sigma_plus + np.sqrt(_dot(w @ family.negative, w))
+        spreads = sigma_plus + np.sqrt(_dot(w @ covariances.negative, w))
         deltas, duals = self._deltas[index], state.duals[index]
         slacks = np.maximum(0, (margins * spreads)[:, None] - np.matvec(deltas, w)) * self._used[index]
         quadratic = _dot(bent, w) / 2
         error = quadratic - _dot(pulls, w) + self._energies[index]
-        costs = family.sparsity * np.abs(w).sum(axis=1) + slack_costs * slacks.sum(axis=1) + error
+        costs = covariances.sparsity * np.abs(w).sum(axis=1) + slack_costs * slacks.sum(axis=1) + error
 
         # What the other duals leave for the Σ⁻ cone, whose radius is γΣα, split along and across δ̄.
         radius = margins * duals.sum(axis=1)
@@ -219,7 +219,7 @@ class BatchedSolver:
         rest -= np.float32(self._factors.sparse_penalty) * sparse_duals
         along = _dot(rest, self._lda[index])
         rest -= _column(along / scales) * self._means[index]
-        across = np.sqrt(np.maximum(_dot(rest @ family.whitener.precision, rest), 0))
+        across = np.sqrt(np.maximum(_dot(rest @ covariances.whitener.precision, rest), 0))
         # No filter as cheap as w has a larger σ₋ than this, which prices a step outside the cone.
         largest = np.maximum((scales + costs / (slack_costs * state.counts[index])) / margins, 1 + 1e-9)
         inside = np.sqrt(np.maximum(radius**2 - across**2, 0))

@@ -56,13 +56,13 @@ class Problem:
 
 
 def make_problems(
-    family: SharedCovariances, positives: Sequence[np.ndarray], codes: Sequence[np.ndarray], nu: float
+    covariances: SharedCovariances, positives: Sequence[np.ndarray], codes: Sequence[np.ndarray], nu: float
 ) -> list[Problem]:
     """The problem for each part, from its positives' features (N, d) and its exemplar's image code."""
-    deltas = [features - family.mean for features in positives]
-    filters, scales = family.whitener.lda(np.array([each.mean(axis=0) for each in deltas]))
-    _, distances = family.whitener.lda(np.array([each[0] for each in deltas]))
-    spreads = 1 + deviations(filters, family.positive)
+    deltas = [features - covariances.mean for features in positives]
+    filters, scales = covariances.whitener.lda(np.array([each.mean(axis=0) for each in deltas]))
+    _, distances = covariances.whitener.lda(np.array([each[0] for each in deltas]))
+    spreads = 1 + deviations(filters, covariances.positive)
     problems = []
     for each, code, lda, scale, distance, spread in zip(
         deltas, codes, filters, scales.tolist(), distances.tolist(), spreads.tolist(), strict=True
@@ -74,12 +74,14 @@ def make_problems(
     return problems
 
 
-def cost(family: SharedCovariances, problem: Problem, w: np.ndarray, margin: float) -> float:
+def cost(covariances: SharedCovariances, problem: Problem, w: np.ndarray, margin: float) -> float:
     """The bracketed cost, straight from its definition."""
-    spread = math.sqrt(w @ family.positive @ w) + math.sqrt(w @ family.negative @ w)
+    spread = math.sqrt(w @ covariances.positive @ w) + math.sqrt(w @ covariances.negative @ w)
     slack = np.maximum(0, margin * spread - problem.deltas @ w).sum()
-    error = np.sum((family.code @ w - problem.target) ** 2)
-    return float(family.sparsity * np.abs(w).sum() + problem.slack_cost * slack + family.reconstruction * error)
+    error = np.sum((covariances.code @ w - problem.target) ** 2)
+    return float(
+        covariances.sparsity * np.abs(w).sum() + problem.slack_cost * slack + covariances.reconstruction * error
+    )
 
 
 @dataclass(frozen=True)

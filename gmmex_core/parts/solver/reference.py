@@ -11,16 +11,16 @@ from gmmex_core.parts.solver.eq4_problem import Problem, SharedCovariances, Solu
 
 
 class ReferenceSolver:
-    def __init__(self, family: SharedCovariances, problems: Sequence[Problem]) -> None:
-        self._family, self._problems = family, problems
-        self._roots = [np.linalg.cholesky(m.astype(np.float64)).T for m in (family.positive, family.negative)]
+    def __init__(self, covariances: SharedCovariances, problems: Sequence[Problem]) -> None:
+        self._covariances, self._problems = covariances, problems
+        self._roots = [np.linalg.cholesky(m.astype(np.float64)).T for m in (covariances.positive, covariances.negative)]
         self.clarabel_seconds = 0.0  # without CVXPY's translation
 
     def solve(self, parts: Sequence[int], margins: Sequence[float]) -> list[Solution]:
         return [self._solve(self._problems[part], margin) for part, margin in zip(parts, margins, strict=True)]
 
     def _solve(self, problem: Problem, margin: float) -> Solution:
-        family, deltas = self._family, problem.deltas.astype(np.float64)
+        covariances, deltas = self._covariances, problem.deltas.astype(np.float64)
         w, slack = cp.Variable(deltas.shape[1]), cp.Variable(len(deltas), nonneg=True)
         bias = cp.Variable()  # b − wᵀμₓ
         sigma_positive, sigma_negative = cp.Variable(), cp.Variable()
@@ -32,9 +32,9 @@ class ReferenceSolver:
             cp.SOC(sigma_negative, self._roots[1] @ w),
             deltas.mean(axis=0) @ w == problem.scale,
         ]
-        cost = family.sparsity * cp.norm1(w) + problem.slack_cost * cp.sum(slack)
-        if family.reconstruction:
-            cost += family.reconstruction * cp.sum_squares(family.code @ w - problem.target)
+        cost = covariances.sparsity * cp.norm1(w) + problem.slack_cost * cp.sum(slack)
+        if covariances.reconstruction:
+            cost += covariances.reconstruction * cp.sum_squares(covariances.code @ w - problem.target)
         program = cp.Problem(cp.Minimize(cost), constraints)
         program.solve(solver=cp.CLARABEL)
         stats = program.solver_stats

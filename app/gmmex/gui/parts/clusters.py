@@ -17,7 +17,7 @@ from gmmex.gui.common.pictures import to_qimage
 from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import REMOVED_IMAGE, TileContent, TileView
 from gmmex.wording import counted
-from gmmex_core.scan.matches import Match
+from gmmex_core.scan.matches import WindowMatch
 
 if TYPE_CHECKING:
     from gmmex.workflows.models.clusters_and_whitening import StoredCluster
@@ -142,7 +142,7 @@ class Clusters(QStackedWidget):
             "The mean of its members, and its template",
         )
 
-    def _describe_member(self, member: Match) -> TileContent:
+    def _describe_member(self, member: WindowMatch) -> TileContent:
         name = image.name if (image := self._session.images.get(member.image)) else REMOVED_IMAGE
         return TileContent(
             [self._session.crop(member.image, member.box, member.mirrored)], name, ("⇄" if member.mirrored else "")

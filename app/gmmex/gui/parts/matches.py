@@ -12,7 +12,7 @@ from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import REMOVED_IMAGE, TileContent, TileView
 from gmmex.wording import counted
 from gmmex.workflows.dataset.selection import unseen_images
-from gmmex_core.scan.matches import Match
+from gmmex_core.scan.matches import WindowMatch
 
 _SHOWN = 60
 
@@ -20,7 +20,7 @@ _SHOWN = 60
 def match_grid(session: Session) -> TileView:
     """Make a grid of matches, in which a click shows one in its image. Mirrored ones face as the exemplar does."""
 
-    def describe(match: Match) -> TileContent:
+    def describe(match: WindowMatch) -> TileContent:
         name = image.name if (image := session.images.get(match.image)) else REMOVED_IMAGE
         tip = f"{name}\nScore {match.score:.2f} standard deviations"
         if match.mirrored:
@@ -78,10 +78,10 @@ class BestMatches(QWidget):
         widgets.fill(self.scope, scopes, self.scope.currentData())
         images = unseen if self.scope.currentData() == "unseen" else everything
 
-        def work(job: Job) -> list[Match]:
+        def work(job: Job) -> list[WindowMatch]:
             from gmmex.workflows.models.part_views import best_matches
 
-            best: list[Match] = []
+            best: list[WindowMatch] = []
             due = time.monotonic() + 0.1
             for done, best in enumerate(best_matches(session.project, part, images, _SHOWN, job.progress), 1):
                 if time.monotonic() > due:
@@ -89,7 +89,7 @@ class BestMatches(QWidget):
                     job.post(self._show, best, f"Searched {done:,} of {counted(len(images), 'image')}…")
             return best
 
-        def finish(best: list[Match]) -> None:
+        def finish(best: list[WindowMatch]) -> None:
             self._complete = True
             self._show(
                 best, f"The best in {counted(len(images), 'image')}, by score. Click one to see it in its image."
@@ -98,6 +98,6 @@ class BestMatches(QWidget):
         self.status.setText("Searching…")
         self._job = session.jobs.start(self, work, finish, replaces=self)
 
-    def _show(self, matches: list[Match], status: str) -> None:
+    def _show(self, matches: list[WindowMatch], status: str) -> None:
         self.grid.set_items(matches)
         self.status.setText(status)

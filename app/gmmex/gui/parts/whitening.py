@@ -20,7 +20,7 @@ from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.gui.parts.clusters import Clusters
 from gmmex_core.errors import GmmexError
 from gmmex_core.runtime.progress import Progress
-from gmmex_core.scan.matches import Match
+from gmmex_core.scan.matches import WindowMatch
 
 if TYPE_CHECKING:
     from gmmex_core.whitening.stationary_statistics import CellStatistics
@@ -51,7 +51,7 @@ class Whitening(QWidget):
         super().__init__()
         self._session = session
         self._clusters = clusters
-        self._patch: Match | None = None
+        self._patch: WindowMatch | None = None
         self._statistics: Callable[[], CellStatistics] | None = None
         self._measuring = Lock()  # a job that replaces another waits for its statistics
         self.pictures: dict[str, QImage] = {}
@@ -117,7 +117,7 @@ class Whitening(QWidget):
                 self.patches.mark(items[0])
                 self._choose(items[0])
 
-    def _describe(self, item: tuple[str, Match]) -> TileContent:
+    def _describe(self, item: tuple[str, WindowMatch]) -> TileContent:
         return TileContent([self._session.crop(item[1].image, item[1].box)], item[0])
 
     def _picture(self, name: str) -> QImage | None:
@@ -128,7 +128,7 @@ class Whitening(QWidget):
             else self.pictures.get(name)
         )
 
-    def _choose(self, item: tuple[str, Match]) -> None:
+    def _choose(self, item: tuple[str, WindowMatch]) -> None:
         """Draw the views of a patch in the background, first measuring the background if need be."""
         session = self._session
         model = self._session.model

@@ -12,7 +12,7 @@ from gmmex.workflows.tables import Table
 from gmmex_core.detector.detector import Detector, usual_top
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
-from gmmex_core.geometry.nms import best_ious
+from gmmex_core.geometry.iou import best_ious
 from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, GroundTruth, MatchResult, Outcome, ground_truths
 from gmmex_core.runtime.parallel import distributed_map
 from gmmex_core.runtime.progress import Progress
@@ -70,9 +70,9 @@ class DetectionResult:
                 images[matching.images[i]],
                 tuple(matching.boxes[i].tolist()),
                 matching.scores[i],
-                Outcome(matching.verdicts[i]).word,
+                Outcome(matching.outcomes[i]).word,
             )
-            for i in np.flatnonzero((matching.verdicts > Outcome.IGNORED) & (matching.scores >= self.threshold))
+            for i in np.flatnonzero((matching.outcomes > Outcome.IGNORED) & (matching.scores >= self.threshold))
         ]
 
     def misses(self) -> list[Mistake]:
@@ -97,7 +97,7 @@ class DetectionResult:
         """Yield each detection with its verdict, for writing as JSON."""
         matching = self.matching
         category = self.scored_on.info.category.name
-        columns = (column.tolist() for column in (matching.images, matching.boxes, matching.scores, matching.verdicts))
+        columns = (column.tolist() for column in (matching.images, matching.boxes, matching.scores, matching.outcomes))
         for image, box, score, verdict in zip(*columns, strict=True):
             name = self.scored_on.data.images[image].name
             yield {

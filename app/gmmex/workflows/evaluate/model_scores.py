@@ -217,6 +217,6 @@ def _reconstruct(model: Model, scored_on: EvaluationSet, progress: Progress) -> 
         )
 
     _, correlations, pictures = zip(
-        *sorted(thread_map(score, model.reconstructor.each(photos, inside, progress))), strict=True
+        *sorted(thread_map(score, model.reconstructor.reconstruct_objects(photos, inside, progress))), strict=True
     )
     return ReconstructionResult(scored_on, np.array(correlations), list(pictures))

@@ -16,7 +16,7 @@ from gmmex_core.finding.search import ExemplarSearch
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
-from gmmex_core.geometry.nms import best_ious
+from gmmex_core.geometry.iou import best_ious
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.settings import FIND_METHOD, Settings
 

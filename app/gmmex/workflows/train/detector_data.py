@@ -11,7 +11,7 @@ from gmmex.store.project import Project
 from gmmex.workflows.dataset.category_dataset import CategoryDataset
 from gmmex.workflows.dataset.near_copies import scenes_of
 from gmmex_core.detector.training.training_set import TrainingSet, usable_objects
-from gmmex_core.geometry.nms import best_ious
+from gmmex_core.geometry.iou import best_ious
 from gmmex_core.labels import Instance, indices_by_image
 
 _SAME_BOX_IOU = 0.9

@@ -81,7 +81,7 @@ class GalleryMaker:
             elif isinstance(result, ReconstructionResult):
                 yield self._reconstructions(result)
         if model.detector:
-            templates = enumerate(model.detector.proposer.templates.weights[:_MAX_PARTS])
+            templates = enumerate(model.detector.candidate_generator.templates.weights[:_MAX_PARTS])
             cards = [Card(f"Template {number}", "", _weights(weights)) for number, weights in templates]
             yield ReportGallery("The detector's templates", "Each one's positive and negative weights.", cards)
         yield self._parts(model, numbers, next((result for result in results if isinstance(result, PartResult)), None))
