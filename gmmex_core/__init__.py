@@ -8,43 +8,74 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gmmex_core.api import Found, find, train
+    from gmmex_core.detector.detector import Detector
     from gmmex_core.errors import GmmexError
+    from gmmex_core.features.feature_map import FeatureMap, LocalFeatureMap
     from gmmex_core.features.hog.descriptor import hog
+    from gmmex_core.features.registry import register_feature_map
+    from gmmex_core.features.sampler import FeatureSampler
     from gmmex_core.io.model_file import load_model, save_model
     from gmmex_core.io.onnx_file import save_onnx
-    from gmmex_core.model import Detection, Model, ModelSet, detect_each
-    from gmmex_core.parts.part import Part
+    from gmmex_core.keypoints.locator import PlacedKeypoint
+    from gmmex_core.model import Contribution, CountedDetections, Detection, Model, ModelSet, detect_each
+    from gmmex_core.parts.part import Part, SearchStep, Status
+    from gmmex_core.parts.reconstruction.reconstructor import Reconstruction
+    from gmmex_core.scan.matches import WindowMatch
     from gmmex_core.settings import Settings
 
 __all__ = [
+    "Contribution",
+    "CountedDetections",
     "Detection",
+    "Detector",
+    "FeatureMap",
+    "FeatureSampler",
     "Found",
     "GmmexError",
+    "LocalFeatureMap",
     "Model",
     "ModelSet",
     "Part",
+    "PlacedKeypoint",
+    "Reconstruction",
+    "SearchStep",
     "Settings",
+    "Status",
+    "WindowMatch",
     "detect_each",
     "find",
     "hog",
     "load_model",
+    "register_feature_map",
     "save_model",
     "save_onnx",
     "train",
 ]
 
-_HOMES = {
+_MODULES = {
+    "Contribution": "model",
+    "CountedDetections": "model",
     "Detection": "model",
+    "Detector": "detector.detector",
+    "FeatureMap": "features.feature_map",
+    "FeatureSampler": "features.sampler",
     "Found": "api",
     "GmmexError": "errors",
+    "LocalFeatureMap": "features.feature_map",
     "Model": "model",
     "ModelSet": "model",
     "Part": "parts.part",
+    "PlacedKeypoint": "keypoints.locator",
+    "Reconstruction": "parts.reconstruction.reconstructor",
+    "SearchStep": "parts.part",
     "Settings": "settings",
+    "Status": "parts.part",
+    "WindowMatch": "scan.matches",
     "detect_each": "model",
     "find": "api",
     "hog": "features.hog.descriptor",
     "load_model": "io.model_file",
+    "register_feature_map": "features.registry",
     "save_model": "io.model_file",
     "save_onnx": "io.onnx_file",
     "train": "api",
@@ -52,6 +83,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'gmmex_core' has no attribute '{name}'")
-    return getattr(import_module(f"gmmex_core.{_HOMES[name]}"), name)
+    return getattr(import_module(f"gmmex_core.{_MODULES[name]}"), name)

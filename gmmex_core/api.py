@@ -39,18 +39,50 @@ def train(
     features: str = "hog",
     progress: Callable[[str, float], None] | None = None,
 ) -> Model:
-    """Train one part for each exemplar, and if asked, an object detector.
+    """Train a part for each exemplar, and if asked, an object detector.
 
-    images:    uint8 arrays, (height, width, 3) in RGB or (height, width).
-    exemplars: (image index, [x0, y0, x1, y1]).
-    objects:   the category's objects, if any are labelled, as (image index, box) or
-               (image index, box, {keypoint name: (x, y)}). Positives are mined inside them.
-    parts, at_keypoints: further exemplars to sample from the objects, and on each keypoint name.
-    detector:  True, or the name of a method. Parts are sampled for it unless `parts` or `at_keypoints` is given.
-    reviewed:  images that have no objects because there are none, and so may serve as background.
-    unfinished: images in which some objects have no box. In other images with objects, the rest is background.
-    progress:  called with what is being done, and the share of the work that is finished.
+    Boxes are (x0, y0, x1, y1) in pixels, and an image is referred to by its index in `images`.
 
+    Parameters
+    ----------
+    images : sequence of ndarray of uint8, each (height, width, 3) in RGB or (height, width)
+        No image is held, so the sequence may decode a file each time that it is indexed.
+    exemplars : sequence of (image index, box)
+        The box that each part is trained on.
+    objects : sequence of (image index, box) or (image index, box, {keypoint name: (x, y)})
+        The category's objects, if any are labelled. Positives are mined inside them.
+    settings : Settings, optional
+        How the parts are trained.
+    parts : int, default 0
+        Further exemplars to sample from anywhere in the objects.
+    at_keypoints : int, default 0
+        Further exemplars to sample on each keypoint name.
+    detector : bool or str, default False
+        True, or the name of a method, to train an object detector too. Parts are sampled for it unless `parts` or
+        `at_keypoints` is given.
+    reviewed : sequence of int
+        Images that hold no object, and so may serve as background. Other images without objects do not.
+    unfinished : sequence of int
+        Images in which some objects have no box. In other images with objects, the rest is background.
+    category : str, default "object"
+        The name that the model's detections carry.
+    features : str, default "hog"
+        The key of a registered feature map.
+    progress : callable, optional
+        Called with the name of a stage and the share of the work that is finished, from 0 to 1.
+
+    Returns
+    -------
+    Model
+        Its parts are in the order of `exemplars`, followed by the sampled ones.
+
+    Raises
+    ------
+    GmmexError
+        If an image or a box cannot be used, or there are too few objects for what is asked.
+
+    Examples
+    --------
     >>> from skimage import data
     >>> model = train([data.astronaut()], [(0, (170, 70, 280, 180))])
     >>> best = model.detect(data.astronaut()[:, ::-1])[0]
@@ -61,11 +93,13 @@ def train(
         raise GmmexError("There are no exemplars to train.")
     photos = Photo.of_each(images)
 
-    instances = [Instance(_known(image, photos), boxes.checked(box), *keypoints) for image, box, *keypoints in objects]
-    finished = {*(_known(image, photos) for image in reviewed), *(instance.image for instance in instances)}
-    for image in finished - {_known(image, photos) for image in unfinished}:
+    instances = [
+        Instance(_checked_index(image, photos), boxes.checked(box), *keypoints) for image, box, *keypoints in objects
+    ]
+    finished = {*(_checked_index(image, photos) for image in reviewed), *(instance.image for instance in instances)}
+    for image in finished - {_checked_index(image, photos) for image in unfinished}:
         photos[image] = replace(photos[image], complete=True)
-    settings, whole = (settings or Settings()).resolved(), Progress(progress) if progress else Progress()
+    settings = (settings or Settings()).resolved()
     method = detector_method(detector)
     detector_plan = None
     if method:
@@ -74,17 +108,30 @@ def train(
         for image, group in zip(used, groups, strict=True):
             photos[image] = replace(photos[image], scene=str(group))
         detector_plan = DetectorPlan(method, usable_objects(photos, instances, category), not (parts or at_keypoints))
-    chosen = [Exemplar(_known(image, photos), boxes.checked(box)) for image, box in exemplars]
+    chosen = [Exemplar(_checked_index(image, photos), boxes.checked(box)) for image, box in exemplars]
     plan = TrainingPlan(feature_map_named(features), settings, chosen, parts, at_keypoints, detector_plan)
-    result = run_training(photos, instances, plan, whole)
-    return Model(
-        tuple(result.parts), category, settings, result.locator, result.detector.detector if result.detector else None
-    )
+    result = run_training(photos, instances, plan, Progress(progress) if progress else Progress())
+    trained_detector = result.detector.detector if result.detector else None
+    return Model(tuple(result.parts), category, settings, result.locator, trained_detector)
 
 
 @dataclass(frozen=True)
 class Found:
-    """A window that is like the exemplar, once that is turned anticlockwise by `angle` degrees and perhaps mirrored."""
+    """A window that `find` found to be like the exemplar.
+
+    Attributes
+    ----------
+    image : int
+        The index of its image.
+    box : (x0, y0, x1, y1)
+        In pixels, cut to the image.
+    score : float
+        In background standard deviations, less penalties for an unlikely size or colour.
+    mirrored : bool
+        Whether it shows the exemplar flipped left to right, after any rotation.
+    angle : float
+        The degrees by which it shows the exemplar turned anticlockwise.
+    """
 
     image: int
     box: Box
@@ -107,39 +154,75 @@ def find(
     max_size: float | None = None,
     features: str = "hog",
 ) -> list[Found]:
-    """The windows of all the images that are most like one box, best first.
+    """Search images for the windows that are most like one box.
 
-    `accept` and `reject` are matches known to be right and wrong.
+    Boxes are (x0, y0, x1, y1) in pixels, and an image is referred to by its index in `images`.
 
+    Parameters
+    ----------
+    images : sequence of ndarray of uint8, each (height, width, 3) in RGB or (height, width)
+        No image is held, so the sequence may decode a file each time that it is indexed.
+    exemplar : (image index, box)
+        What to look for.
+    top : int, default 100
+        The most windows to return.
+    accept, reject : sequence of (image index, box)
+        Matches that are known to be right, and wrong. The search learns from them.
+    refine : bool, default True
+        Take the best windows of a first search for weak positives, and search again.
+    rotations : bool, default False
+        Look at every rotation, in steps of 15°.
+    mirrored : bool, default True
+        Look for the exemplar's mirror image too.
+    min_size, max_size : float, optional
+        Limits on a window's √(width · height), in pixels. The default is from half the exemplar's size up.
+    features : str, default "hog"
+        The key of a registered feature map.
+
+    Returns
+    -------
+    list of Found
+        Best first. The exemplar's own place is among them.
+
+    Raises
+    ------
+    GmmexError
+        If an image or a box cannot be used, such as a box that holds one flat tone.
+
+    Examples
+    --------
     >>> from skimage import data
     >>> best = find([data.astronaut(), data.astronaut()[:, ::-1]], (0, (170, 70, 280, 180)), 2)
-    >>> sorted((each.image, each.mirrored) for each in best)
+    >>> sorted((found.image, found.mirrored) for found in best)
     [(0, False), (1, True)]
     """
     if top < 1:
         raise GmmexError("top must be at least 1.")
-    photos, progress = Photo.of_each(images), Progress()
-    (first,), accepted, rejected = (
-        [Example(_known(image, photos), boxes.checked(box)) for image, box in each]
-        for each in ([exemplar], accept, reject)
-    )
-    search = ExemplarSearch(
-        feature_map_named(features),
-        dict(enumerate(photos)),
-        first,
-        SearchRange(rotations, mirrored, min_size, max_size),
-    )
+    photos = Photo.of_each(images)
+    progress = Progress()
+
+    def as_example(image: int, box: Box) -> Example:
+        return Example(_checked_index(image, photos), boxes.checked(box))
+
+    query = as_example(*exemplar)
+    accepted = [as_example(image, box) for image, box in accept]
+    rejected = [as_example(image, box) for image, box in reject]
+    feature_map = feature_map_named(features)
+    search_range = SearchRange(rotations, mirrored, min_size, max_size)
+    search = ExemplarSearch(feature_map, dict(enumerate(photos)), query, search_range)
     request = SearchRequest(
         search.with_best_poses(accepted, progress), search.with_best_poses(rejected, progress), top=top, refine=refine
     )
-    found = search.best(range(len(photos)), request, progress)
-    return [
-        Found(each.image, boxes.intersection(each.box, photos[each.image].box), score, each.mirrored, each.angle)
-        for each, score in zip(map(Example.of, found), found["score"].tolist(), strict=True)
-    ]
+    results = []
+    for record in search.best(range(len(photos)), request, progress):
+        window = Example.of(record)
+        box = boxes.intersection(window.box, photos[window.image].box)
+        results.append(Found(window.image, box, float(record["score"]), window.mirrored, window.angle))
+    return results
 
 
-def _known(image: int, photos: Sequence[Photo]) -> int:
+def _checked_index(image: int, photos: Sequence[Photo]) -> int:
+    """Return an image's index as an int. Raises `GmmexError` if there is no such image."""
     if not 0 <= image < len(photos):
         raise GmmexError(f"A label is on image {image}, but there are {len(photos)} images.")
     return int(image)

@@ -2,7 +2,7 @@
 
 
 class GmmexError(Exception):
-    """A mistake that the user can put right. The message is one line that names the cause."""
+    """A mistake that the user can put right, such as bad input. The message is one line that names the cause."""
 
 
 class Cancelled(Exception):

@@ -1,4 +1,4 @@
-"""What the engine is told about a collection. Images are referred to by their index in it."""
+"""The labels that the engine is given: objects and exemplars. An image is referred to by its index."""
 
 import math
 import re
@@ -22,37 +22,39 @@ class Instance:
     mirror_pairs: MirrorPairs | None = None  # its category's
 
     def points(self, names: Iterable[str]) -> list[tuple[float, float]]:
-        """These keypoints, with NaN for those that are not visible."""
+        """Return the (x, y) of these keypoints, with NaN for those that are not visible."""
         return [self.keypoints.get(name, (math.nan, math.nan)) for name in names]
 
     def point_and_twin(self, name: str) -> list[tuple[float, float]]:
-        """A keypoint, and the one that takes its place in the mirror image."""
+        """Return the (x, y) of a keypoint, and of the one that takes its place in the mirror image."""
         return self.points((name, mirrored_name(name, self.mirror_pairs)))
 
 
 @dataclass(frozen=True)
 class Exemplar:
-    """The box that a part is trained on. Whoever sampled it may say more; otherwise the rest is worked out."""
+    """The box that a part is trained on. The optional fields are worked out from the box where they are None."""
 
     image: int
     box: Box
     cells: int | None = None  # of its template
     instance: Instance | None = None  # the object that it is part of
-    keypoint: str | None = None  # that it is about
+    keypoint: str | None = None  # that it is centred on
 
 
 def keypoint_names(instances: Iterable[Instance]) -> tuple[str, ...]:
-    """Every name that some object shows, in alphabetical order."""
+    """Return every keypoint name that some object shows, in alphabetical order."""
     return tuple(sorted({name for instance in instances for name in instance.keypoints}))
 
 
 class _OnAnImage(Protocol):
+    """Anything that has the index of an image."""
+
     @property
     def image(self) -> int: ...
 
 
 def indices_by_image(labels: Iterable[_OnAnImage]) -> dict[int, list[int]]:
-    """Which labels each image has, so that it need be decoded only once."""
+    """Group the indices of labels by their image, so that each image need be decoded only once."""
     indices: dict[int, list[int]] = {}
     for index, label in enumerate(labels):
         indices.setdefault(label.image, []).append(index)
@@ -64,7 +66,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 def mirrored_name(name: str, pairs: MirrorPairs | None = None) -> str:
-    """What a keypoint is called in the mirror image. Unless the pairs are known, words such as "left" decide.
+    """Return a keypoint's name in the mirror image. Unless the pairs are known, words such as "left" decide.
 
     >>> [mirrored_name(name) for name in ("left_eye", "RightWing", "L ear", "nose", "leftover")]
     ['right_eye', 'LeftWing', 'R ear', 'nose', 'leftover']
@@ -79,6 +81,8 @@ def mirrored_name(name: str, pairs: MirrorPairs | None = None) -> str:
         other = _SIDES.get(word.lower())
         if other is None:
             return word
-        return other.upper() if word.isupper() else other.title() if word.istitle() else other
+        if word.isupper():
+            return other.upper()
+        return other.title() if word.istitle() else other
 
     return _WORD.sub(swap, name)

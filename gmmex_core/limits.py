@@ -1,4 +1,7 @@
-"""What exemplars and objects must be like. This needs no kernel, so a window can ask while the user draws."""
+"""Limits on the size and number of exemplars and objects.
+
+Nothing here needs a compiled kernel, so the window can check them while the user draws.
+"""
 
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
@@ -8,7 +11,7 @@ FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not wort
 FEWEST_TO_DETECT = 5  # boxes: one for each fold
 SMALLEST_OBJECT = 8  # √area, in pixels
 FLAT_DEVIATION = 0.5  # grey levels: a patch that varies less has no edge to learn
-MAX_ASPECT = 8
+MAX_ASPECT = 8  # a box's longer side over its shorter
 MIN_PIXELS = 8  # on the shorter side
 
 # What finished images must hold before precision and recall are forecast. Near-copies count as one image.
@@ -20,11 +23,12 @@ NO_FORECAST = (
 
 
 def parts_for_detector(objects: int) -> int:
-    """How many parts are sampled for a detector, unless the user says."""
+    """Return how many parts are sampled for a detector with this many objects, unless the user says."""
     return min(200, 10 * objects)
 
 
 def box_fault(box: Box) -> str | None:
+    """Return why a box cannot be an exemplar, as a clause for a message, or None if it can."""
     short, long = sorted(boxes.extent(box))
     if not short >= MIN_PIXELS:
         return "the box is {:.0f}×{:.0f} pixels, and each side needs {}".format(*boxes.extent(box), MIN_PIXELS)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -25,38 +24,78 @@ from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.filters import NMS_IOU
 from gmmex_core.settings import Settings
 
-_MOST_COUNTED = 100_000  # matches in an image. A minimum score that lets more through counts nothing
+_MAX_COUNTED = 100_000  # matches in an image. A minimum score that lets more through counts nothing
 
 
 @dataclass(frozen=True)
 class Detection:
-    """An object, or a match of one part."""
+    """An object that a detector found, or a match of one part.
 
-    box: Box  # cut to the image
-    score: float  # an object's is a probability, and a match's is in background standard deviations
-    part: int | None  # a match's, by its index in the model
+    Attributes
+    ----------
+    box : (x0, y0, x1, y1)
+        In pixels, cut to the image.
+    score : float
+        An object's is a probability. A match's is in background standard deviations.
+    part : int or None
+        A match's part, by its index in the model. None for an object.
+    mirrored : bool
+        Whether it was found by the mirror image of a filter.
+    category : str
+        The model's.
+    keypoints : mapping of str to PlacedKeypoint
+        An object's, if the model places them.
+    candidate : ndarray or None
+        The detector's own record of the window that an object came from, which `Model.explain` needs.
+    """
+
+    box: Box
+    score: float
+    part: int | None
     mirrored: bool
     category: str
-    keypoints: Mapping[str, PlacedKeypoint] = field(default_factory=dict)  # an object's, if the model places them
-    candidate: np.ndarray | None = field(default=None, repr=False, compare=False)  # that an object came from
+    keypoints: Mapping[str, PlacedKeypoint] = field(default_factory=dict)
+    candidate: np.ndarray | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class CountedDetections:
-    """One image's detections, and how many objects reach the threshold, whether they are all listed or not."""
+    """One image's detections, and how many reach the threshold, whether they are all listed or not.
+
+    Attributes
+    ----------
+    detections : list of Detection
+        Best first.
+    counts : dict of str to int, or None
+        By category. None for parts' matches, unless a minimum score was given.
+    cut : bool
+        Whether more reached the threshold than are listed.
+    """
 
     detections: list[Detection]
-    counts: dict[str, int] | None  # by category; None for parts' matches, unless a minimum score was given
-    cut: bool  # more reached the threshold than are listed
+    counts: dict[str, int] | None
+    cut: bool
 
 
 @dataclass(frozen=True)
 class Contribution:
-    """What one part gave to an object's score."""
+    """What one part gave to an object's score.
+
+    Attributes
+    ----------
+    part : int
+        Its index in the model.
+    share : float
+        In log-odds, beyond what it gives to an average candidate that is no object. It may be negative.
+    box : (x0, y0, x1, y1)
+        Its best window in the object, in pixels.
+    mirrored : bool
+        Whether that window matches the part's mirror image.
+    """
 
     part: int
-    share: float  # in log-odds, beyond what it gives to a usual wrong hypothesis
-    box: Box  # its best window in the object
+    share: float
+    box: Box
     mirrored: bool
 
 
@@ -65,30 +104,73 @@ def _check_limits(top: int | None, min_score: float) -> None:
         raise GmmexError("top must be at least 1, and min_score must be a number.")
 
 
-def _photo(image: np.ndarray | Photo) -> Photo:
+def _as_photo(image: np.ndarray | Photo) -> Photo:
     return image if isinstance(image, Photo) else Photo.of(image)
 
 
 @dataclass(frozen=True)
 class Model:
+    """One category's trained parts, and perhaps its object detector, ready to be applied to any image.
+
+    `train` and `load_model` make one. Its methods take an image as a uint8 array, (height, width, 3) in RGB or
+    (height, width), and boxes as (x0, y0, x1, y1) in pixels.
+
+    Attributes
+    ----------
+    parts : tuple of Part
+    category : str
+        The name that its detections carry.
+    settings : Settings
+        How its parts were trained.
+    locator : KeypointLocator or None
+        Places keypoints, if it was trained on objects that have them.
+    detector : Detector or None
+    trained_on : tuple of str, or None
+        The first 16 digits of the SHA-256 of each training image's file, if they are known.
+
+    Examples
+    --------
+    >>> import gmmex_core as gm
+    >>> from skimage import data
+    >>> photo = data.astronaut()
+    >>> model = gm.train([photo], [(0, (170, 70, 280, 180))], category="face")
+    >>> [(match.category, match.part) for match in model.matches(photo, top=1)]
+    [('face', 0)]
+    """
+
     parts: tuple[Part, ...]
     category: str = "object"
     settings: Settings = field(default_factory=Settings)
-    locator: KeypointLocator | None = None  # if it was trained on objects with keypoints
+    locator: KeypointLocator | None = None
     detector: Detector | None = None
-    trained_on: tuple[str, ...] | None = None  # the first 16 digits of each image file's SHA-256, if known
+    trained_on: tuple[str, ...] | None = None
 
     @property
     def models(self) -> "tuple[Model, ...]":
-        """Itself, so that it can stand for a `ModelSet`."""
+        """This model alone in a tuple, so that it can stand for a `ModelSet`."""
         return (self,)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Those that belong to no one part."""
+        """Return the keypoint locator and the detector, as the arrays of a model file."""
         return (self.locator.arrays() if self.locator else {}) | (self.detector.arrays() if self.detector else {})
 
     def keeping(self, indices: Sequence[int]) -> "Model":
-        """The model with only these parts."""
+        """Return the model with only some of its parts.
+
+        Parameters
+        ----------
+        indices : sequence of int
+            The parts to keep, in their new order. There must be at least one.
+
+        Returns
+        -------
+        Model
+            Its detector finds the same objects as before, since it has its own copy of the filters.
+
+        Examples
+        --------
+        >>> smaller = model.keeping([0, 2])  # doctest: +SKIP
+        """
         if not len(indices):
             raise GmmexError("Every part of the model is disabled or left out.")
         locator = replace(self.locator, votes=self.locator.votes[list(indices)]) if self.locator else None
@@ -100,7 +182,7 @@ class Model:
         return Matcher(self.parts)
 
     @cached_property
-    def _voters(self) -> PartSearch:
+    def _part_search(self) -> PartSearch:
         return PartSearch(self.parts, SCOPE)
 
     @cached_property
@@ -115,10 +197,28 @@ class Model:
         *,
         precision: float | None = None,
     ) -> list[Detection]:
-        """The objects in a uint8 image, best first; or with no detector, the parts' matches.
+        """Find the objects in an image, or if the model has no detector, its parts' matches.
 
-        Objects must score `min_score`, or the threshold for `precision`, or else the detector's own. With no `top`,
-        there are at most 100, except that none with a probability of 0.01 or more is left out.
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        top : int, optional
+            The most to return. The default is 100, but leaves out no object whose probability is 0.01 or more.
+        min_score : float, optional
+            The least score: a probability for objects, and background standard deviations for matches. The default is
+            the detector's own threshold, and none for matches.
+        precision : float, optional
+            In place of `min_score`, take the lowest threshold that gave this precision, such as 0.9, on held-out
+            training boxes. It needs a detector.
+
+        Returns
+        -------
+        list of Detection
+            Best first.
+
+        Examples
+        --------
+        >>> boxes = [found.box for found in model.detect(image, precision=0.9)]  # doctest: +SKIP
         """
         return self.detect_and_count(image, top, min_score, precision=precision).detections
 
@@ -130,108 +230,207 @@ class Model:
         *,
         precision: float | None = None,
     ) -> CountedDetections:
-        """What `detect` gives, with a count that `top` does not limit."""
+        """Detect as `detect` does, and count all that reach the threshold, however few are listed.
+
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        top, min_score, precision : optional
+            As for `detect`. `top` does not limit the count.
+
+        Returns
+        -------
+        CountedDetections
+
+        Examples
+        --------
+        >>> cups = model.detect_and_count(image, top=1).counts["cup"]  # doctest: +SKIP
+        """
         if precision is not None and (self.detector is None or min_score is not None):
             raise GmmexError("A precision takes the place of a minimum score, and needs a model with a detector.")
         if self.detector is None:
             return self._counted_matches(image, DEFAULT_TOP if top is None else top, min_score)
-        if min_score is None:
-            min_score = (
-                self.detector.threshold
-                if precision is None
-                else self.detector.calibration.threshold_for(precision, self.category)
-            )
+        if precision is not None:
+            min_score = self.detector.calibration.threshold_for(precision, self.category)
+        elif min_score is None:
+            min_score = self.detector.threshold
         _check_limits(top, min_score)
         if min_score > 1:
             raise GmmexError(f"A detector's scores run from 0 to 1, so none reaches {min_score:g}.")
-        photo = _photo(image)
+        photo = _as_photo(image)
         found = self.detector.detect(photo)
         total = int((found.scores >= min_score).sum())
-        count = min(top or usual_top(found.scores), total)
-        objects = [Instance(0, tuple(box)) for box in found.boxes[:count].tolist()]
-        placed = dict(self.keypoints_of([photo], objects, Progress())) if self.locator and objects else {}
+        listed = min(top or usual_top(found.scores), total)
+        objects = [Instance(0, tuple(box)) for box in found.boxes[:listed].tolist()]
+        keypoints = dict(self.keypoints_of([photo], objects, Progress())) if self.locator and objects else {}
         detections = [
             Detection(
-                each.box,
-                float(found.scores[i]),
-                None,
-                bool(found.candidates["mirrored"][i]),
-                self.category,
-                placed.get(i, {}),
-                found.candidates[i : i + 1],
+                box=instance.box,
+                score=float(found.scores[index]),
+                part=None,
+                mirrored=bool(found.candidates["mirrored"][index]),
+                category=self.category,
+                keypoints=keypoints.get(index, {}),
+                candidate=found.candidates[index : index + 1],
             )
-            for i, each in enumerate(objects)
+            for index, instance in enumerate(objects)
         ]
-        return CountedDetections(detections, {self.category: total}, total > count)
+        return CountedDetections(detections, {self.category: total}, total > listed)
 
     def _counted_matches(self, image: np.ndarray | Photo, top: int, min_score: float | None) -> CountedDetections:
-        """The parts' matches. A place that several parts match counts once."""
+        """Return the parts' matches, counted if there is a minimum score. A place that several match counts once."""
         _check_limits(top, min_score or 0)
         if min_score is None:
             found = self.matches(image, top + 1)
             return CountedDetections(found[:top], None, len(found) > top)
-        found = self.matches(image, max(top + 1, _MOST_COUNTED), min_score)
+        found = self.matches(image, max(top + 1, _MAX_COUNTED), min_score)
         found_boxes, scores = np.array([match.box for match in found]), np.array([match.score for match in found])
         places = len(nms(found_boxes.reshape(-1, 4), scores, len(found), NMS_IOU))
-        counts = {self.category: places} if len(found) < _MOST_COUNTED else None
+        counts = {self.category: places} if len(found) < _MAX_COUNTED else None
         return CountedDetections(found[:top], counts, len(found) > top)
 
     def explain(self, image: np.ndarray | Photo, detection: Detection) -> list[Contribution]:
-        """Each pooled part's contribution to an object that `detect` found in this image, the greatest first."""
-        photo = _photo(image)
+        """Say how much each of the detector's parts gave to an object's score.
+
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        detection : Detection
+            An object that this model's `detect` found in this image.
+
+        Returns
+        -------
+        list of Contribution
+            The greatest first. It is empty if the detector's method pools no parts.
+
+        Examples
+        --------
+        >>> strongest_part = model.explain(image, model.detect(image)[0])[0].part  # doctest: +SKIP
+        """
+        photo = _as_photo(image)
         if self.detector is None or detection.candidate is None:
             raise GmmexError("Only an object that this model's detector found can be explained.")
         shares = self.detector.contributions(photo, detection.candidate)
         if not shares:
             return []
-        ((_, hits),) = self._voters.in_objects([photo], [Instance(0, detection.box)], Progress(), "")
+        ((_, hits),) = self._part_search.in_objects([photo], [Instance(0, detection.box)], Progress(), "")
         best = hits[np.arange(len(hits)), hits["score"].argmax(axis=1)]
-        found = [
+        contributions = [
             Contribution(part, share, tuple(best["box"][part].tolist()), bool(best["mirrored"][part]))
             for part, share in shares.items()
             if part < len(best) and np.isfinite(best["score"][part])
         ]
-        return sorted(found, key=lambda each: -each.share)
+        return sorted(contributions, key=lambda contribution: -contribution.share)
 
     def matches(
         self, image: np.ndarray | Photo, top: int = DEFAULT_TOP, min_score: float = -math.inf
     ) -> list[Detection]:
-        """The best matches of all the parts, best first.
+        """Find the best matches of all the parts, anywhere in an image.
 
-        Each part is sought at many sizes and mirrored, and its overlapping matches are suppressed.
+        Each part is sought at many sizes and mirrored, and its own overlapping matches are suppressed.
+
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        top : int, default 100
+            The most matches to return, of all the parts together.
+        min_score : float, optional
+            The least score, in background standard deviations. Clutter reaches 4 to 6.
+
+        Returns
+        -------
+        list of Detection
+            Best first, each with its `part`.
+
+        Examples
+        --------
+        >>> parts_seen = {match.part for match in model.matches(image, min_score=7)}  # doctest: +SKIP
         """
         _check_limits(top, min_score)
-        photo = _photo(image)
+        photo = _as_photo(image)
         hits = self._matcher.best(photo, top, min_score)
-        columns = np.clip(hits["box"], 0, photo.box[2:] * 2), hits["score"], hits["filter"], hits["mirrored"]
+        columns = photo.clip(hits["box"]), hits["score"], hits["filter"], hits["mirrored"]
         return [
             Detection(tuple(box), score, part, mirrored, self.category)
-            for box, score, part, mirrored in zip(*(each.tolist() for each in columns), strict=True)
+            for box, score, part, mirrored in zip(*(column.tolist() for column in columns), strict=True)
         ]
 
     def keypoints(self, image: np.ndarray | Photo, box: Box) -> dict[str, PlacedKeypoint]:
-        """Every named keypoint of the object in this box."""
-        return dict(self.keypoints_of([_photo(image)], [Instance(0, boxes.checked(box))], Progress()))[0]
+        """Place every named keypoint of the object in a box.
+
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        box : (x0, y0, x1, y1)
+            The object's, in pixels.
+
+        Returns
+        -------
+        dict of str to PlacedKeypoint
+            Every name that the model knows, whether it is visible here or not.
+
+        Raises
+        ------
+        GmmexError
+            If the model was not trained on objects with keypoints.
+
+        Examples
+        --------
+        >>> nose = model.keypoints(image, (40, 30, 200, 180))["nose"]  # doctest: +SKIP
+        """
+        return dict(self.keypoints_of([_as_photo(image)], [Instance(0, boxes.checked(box))], Progress()))[0]
 
     def keypoints_of(
         self, photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress
     ) -> Iterator[tuple[int, dict[str, PlacedKeypoint]]]:
-        """Each object's index, with its keypoints."""
+        """Yield the index and the placed keypoints of each of many objects, an image at a time."""
         if self.locator is None:
             raise GmmexError("This model places no keypoints: it needs parts in object boxes that have keypoints.")
-        for index, hits in self._voters.in_objects(photos, instances, progress, "Placing keypoints"):
+        for index, hits in self._part_search.in_objects(photos, instances, progress, "Placing keypoints"):
             yield index, self.locator.place(hits, instances[index].box)
 
     def reconstruct(self, image: np.ndarray | Photo, box: Box) -> Reconstruction:
-        """The object in this box, rebuilt from the parts' pictures."""
-        return dict(
-            self.reconstructor.reconstruct_objects([_photo(image)], [Instance(0, boxes.checked(box))], Progress())
-        )[0]
+        """Rebuild the object in a box from the parts' pictures, which shows what the model sees there.
+
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        box : (x0, y0, x1, y1)
+            The object's, in pixels.
+
+        Returns
+        -------
+        Reconstruction
+
+        Raises
+        ------
+        GmmexError
+            If no part was trained inside object boxes.
+
+        Examples
+        --------
+        >>> rebuilt = model.reconstruct(image, (40, 30, 200, 180))  # doctest: +SKIP
+        >>> grey = rebuilt.within(rebuilt.picture)  # doctest: +SKIP
+        """
+        photo = _as_photo(image)
+        instance = Instance(0, boxes.checked(box))
+        ((_, reconstruction),) = self.reconstructor.reconstruct_objects([photo], [instance], Progress())
+        return reconstruction
 
 
 @dataclass(frozen=True)
 class ModelSet:
-    """Detectors for several categories, applied together."""
+    """Detectors for several categories, applied together. It is saved and loaded as a `Model` is.
+
+    Parameters
+    ----------
+    models : tuple of Model
+        Each must have a detector.
+
+    Examples
+    --------
+    >>> found = ModelSet((cups, plates)).detect(image)  # doctest: +SKIP
+    """
 
     models: tuple[Model, ...]
 
@@ -243,7 +442,20 @@ class ModelSet:
         *,
         precision: float | None = None,
     ) -> list[Detection]:
-        """As `Model.detect`, where each category has its own threshold."""
+        """Find the objects of every category in an image.
+
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        top, min_score, precision : optional
+            As for `Model.detect`. `top` is for all the categories together. Without `min_score`, each has its own
+            threshold.
+
+        Returns
+        -------
+        list of Detection
+            Best first.
+        """
         return self.detect_and_count(image, top, min_score, precision=precision).detections
 
     def detect_and_count(
@@ -254,21 +466,59 @@ class ModelSet:
         *,
         precision: float | None = None,
     ) -> CountedDetections:
-        """What `detect` gives, with counts that `top` does not limit."""
-        photo = _photo(image)
-        tiles = [tile for each in self.models if each.detector for tile in each.detector.tiles(photo)]
+        """Detect as `detect` does, and count each category's objects, however few are listed.
+
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        top, min_score, precision : optional
+            As for `detect`. `top` does not limit the counts.
+
+        Returns
+        -------
+        CountedDetections
+        """
+        photo = _as_photo(image)
+        tiles = [tile for model in self.models if model.detector for tile in model.detector.tiles(photo)]
         if len(tiles) == len(self.models):
+            # Every detector scans the image whole, so the deepest pyramid is cached once for them all.
             detector = self.models[0].detector
             assert detector is not None
             deepest = min(tile.depth for tile in tiles)
-            next(photo.pyramids(detector.feature_map, [(photo.box, deepest)]))  # once, for them all
+            next(photo.pyramids(detector.feature_map, [(photo.box, deepest)]))
         results = [model.detect_and_count(photo, top, min_score, precision=precision) for model in self.models]
-        found = sorted((one for result in results for one in result.detections), key=lambda one: -one.score)
+        found = [detection for result in results for detection in result.detections]
+        found.sort(key=lambda detection: -detection.score)
         listed = found[: top or usual_top(np.array([detection.score for detection in found]))]
         counts = {category: count for result in results for category, count in (result.counts or {}).items()}
         return CountedDetections(listed, counts, sum(counts.values()) > len(listed))
 
 
-def detect_each(model: Model | ModelSet, images: Iterable[np.ndarray], **limits: Any) -> Iterator[list[Detection]]:
-    """`detect` on every core, in order. Only a few images are taken ahead."""
-    return thread_map(partial(model.detect, **limits), images)
+def detect_each(
+    model: Model | ModelSet,
+    images: Iterable[np.ndarray],
+    *,
+    top: int | None = None,
+    min_score: float | None = None,
+    precision: float | None = None,
+) -> Iterator[list[Detection]]:
+    """Apply a model's `detect` to many images, on every core.
+
+    Parameters
+    ----------
+    model : Model or ModelSet
+    images : iterable of ndarray of uint8, each (height, width, 3) or (height, width)
+        Only a few are taken ahead, so it may be a generator of any length.
+    top, min_score, precision : optional
+        As for `Model.detect`, in each image.
+
+    Returns
+    -------
+    iterator of list of Detection
+        Each image's detections, in the order of the images.
+
+    Examples
+    --------
+    >>> counts = [len(found) for found in detect_each(model, frames, min_score=0.5)]  # doctest: +SKIP
+    """
+    return thread_map(partial(model.detect, top=top, min_score=min_score, precision=precision), images)

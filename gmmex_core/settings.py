@@ -1,5 +1,7 @@
-"""What a user may choose about training. Each setting's range and meaning are declared here, once; the
-command line, the window's form and the checks all read them."""
+"""What a user may choose about training.
+
+Each setting's range and meaning are declared here, once. The command line, the window's form and the checks read them.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -11,11 +13,13 @@ from gmmex_core.errors import GmmexError
 
 @dataclass(frozen=True)
 class Method:
+    """A way of training parts, with its own values for the settings that are left as None."""
+
     summary: str
     positives: int
     guided: bool = False  # mined in rounds, near the exemplar's place in its object
     trainer: Literal["cone", "lda", "svm"] = "cone"
-    covariance: Literal["whole", "masked", "shared"] = "shared"  # Σ⁺
+    covariance: Literal["whole", "masked", "shared"] = "shared"  # Σ⁺: the category's, masked by Eq. 2, or Σ⁻
     nu: float = 0.8
     beta: float = 0.18
 
@@ -36,10 +40,12 @@ FIND_METHOD = "find"  # of a model that holds a search's filter. Nothing can be 
 
 @dataclass(frozen=True)
 class DetectorMethod:
+    """A way of training a detector: what its templates stand for, how they are fitted, and its second stage."""
+
     summary: str
     templates: Literal["clusters", "medoids", "exemplars"] = "clusters"
     trainer: Literal["lda", "svm", "centred"] = "lda"
-    second_stage: Literal["parts", "both", "exemplars", "clusters", "cooccurrence", ""] = ""  # for the second stage
+    second_stage: Literal["parts", "both", "exemplars", "clusters", "cooccurrence", ""] = ""  # its features, if any
 
 
 DETECTORS = {
@@ -60,10 +66,12 @@ DETECTORS = {
 
 
 def detector_method(choice: bool | str | None) -> str | None:
-    """The name of the method that is meant, if any: True means the default."""
-    if isinstance(choice, str) and choice not in DETECTORS:
+    """Return the name of the detector's method that is chosen: the default for True, and None for no detector."""
+    if not isinstance(choice, str):
+        return "parts" if choice else None
+    if choice not in DETECTORS:
         raise GmmexError(f"The detector's method must be one of {', '.join(DETECTORS)}, not {choice!r}.")
-    return choice if isinstance(choice, str) else "parts" if choice else None
+    return choice
 
 
 @dataclass(frozen=True)
@@ -79,17 +87,19 @@ class Option:
 
     @property
     def allowed(self) -> str:
+        """The values that the setting takes, in words for a message."""
         kind = "a whole number" if self.number is int else "a number"
         numbers = [f"{kind} from {self.limits[0]} to {self.limits[1]}"] if self.number else []
         return " or ".join(filter(None, [", ".join(self.choices), *numbers]))
 
     def accepts(self, value: object) -> bool:
+        """Whether the setting can take this value."""
         if isinstance(value, str) or self.number is None:
             return value in self.choices
         return isinstance(value, int | self.number) and self.limits[0] <= value <= self.limits[1]
 
     def parse(self, text: str, name: str) -> Any:
-        """The value that a user typed for the setting, which they know as `name`."""
+        """Return the value that a user typed. Raises `GmmexError`, calling the setting `name`, if it is not allowed."""
         value: object = text.strip()
         with suppress(ValueError):
             value = self.number(text) if self.number else value
@@ -99,12 +109,48 @@ class Option:
 
 
 def _setting(default: Any, *args: Any, **kwargs: Any) -> Any:
+    """Declare a field of `Settings`, with its default and the arguments of its `Option`."""
     return field(default=default, metadata={"option": Option(*args, **kwargs)})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A setting that is None takes its method's own value."""
+    """How parts are trained. A setting that is None takes its method's own value.
+
+    Parameters
+    ----------
+    method : str, default "gmmex"
+        How the filters are trained: "gmmex", "paper", "paper-shared-covariance", "exemplar", "elda", "mlda",
+        "lda-rounds" or "esvm".
+    n_positives : int, optional
+        The most examples that a part is trained on, the exemplar included, from 1 to 200.
+    positives : {"auto", "mined"}, optional
+        "auto" checks positives against a keypoint near the exemplar's centre, if there is one. "mined" never does.
+    cells : int, default 36
+        About how many feature cells cover a drawn box, from 16 to 100. More see finer detail, and are slower.
+    solver : {"batched", "clarabel"}, default "batched"
+        "clarabel" is the reference: it gives the same filters, and takes minutes a part.
+    margin : "search", "predict" or float, default "search"
+        The margin γ: searched for each part, predicted, or fixed at 0.1 to 100 standard deviations.
+    nu : float, optional
+        ν, about the share of positives that may lie inside the margin, from 0.05 to 0.9.
+    beta : float, optional
+        β, how closely the filter's picture must follow the exemplar, from 0 to 10.
+    sparsity : float, default 0.0035
+        λ, how hard small weights are pushed to zero, from 0 to 0.1.
+    seed : int, default 0
+        Fixes every random choice.
+
+    Raises
+    ------
+    GmmexError
+        If a value is not allowed.
+
+    Examples
+    --------
+    >>> Settings(method="paper").resolved().n_positives
+    10
+    """
 
     method: str = _setting("gmmex", "Method", "How the filters are trained.", tuple(METHODS), advanced=False)
     n_positives: int | None = _setting(
@@ -124,7 +170,7 @@ class Settings:
     cells: int = _setting(
         36,
         "Template cells",
-        "About how many HOG cells cover a drawn box. More cells see finer detail, and are slower.",
+        "About how many feature cells cover a drawn box. More cells see finer detail, and are slower.",
         number=int,
         limits=(16, 100),
     )
@@ -162,29 +208,30 @@ class Settings:
     seed: int = _setting(0, "Seed", "Fixes every random choice.", number=int, limits=(0, 2**31 - 1))
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            value, option = getattr(self, each.name), OPTIONS[each.name]
+        for setting in fields(self):
+            name, value = setting.name, getattr(self, setting.name)
             if isinstance(value, Real):  # such as NumPy's, which JSON would refuse
-                object.__setattr__(
-                    self, each.name, value := int(value) if isinstance(value, Integral) else float(value)
-                )
-            if not (option.accepts(value) or value is each.default or (each.name, value) == ("method", FIND_METHOD)):
-                raise GmmexError(f"{each.name} must be {option.allowed}, not {value!r}.")
+                value = int(value) if isinstance(value, Integral) else float(value)
+                object.__setattr__(self, name, value)
+            if not (
+                OPTIONS[name].accepts(value) or value is setting.default or (name, value) == ("method", FIND_METHOD)
+            ):
+                raise GmmexError(f"{name} must be {OPTIONS[name].allowed}, not {value!r}.")
         if self.method == "esvm" and self.n_positives not in (None, 1):
             raise GmmexError("The exemplar SVM has exactly one positive.")
 
     def resolved(self) -> "Settings":
-        """The same settings with the method's own values written out."""
+        """Return the same settings, with the method's own value in place of each None."""
         if self.method == FIND_METHOD:
             raise GmmexError("That is the filter of a search, which cannot be trained further. Train a new model.")
         method = METHODS[self.method]
-        own: dict[str, Any] = {
+        method_defaults: dict[str, Any] = {
             "n_positives": method.positives,
             "positives": "auto" if method.guided else "mined",
             "nu": method.nu,
             "beta": method.beta,
         }
-        return Settings(**own | {name: value for name, value in vars(self).items() if value is not None})
+        return Settings(**method_defaults | {name: value for name, value in vars(self).items() if value is not None})
 
 
-OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+OPTIONS: dict[str, Option] = {setting.name: setting.metadata["option"] for setting in fields(Settings)}

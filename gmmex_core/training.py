@@ -22,7 +22,7 @@ from gmmex_core.settings import Settings
 
 @dataclass(frozen=True)
 class DetectorPlan:
-    """The detector to train."""
+    """The detector to train: its method's name, and the objects to learn from."""
 
     method: str
     objects: TrainingSet
@@ -64,28 +64,38 @@ def run_training(
     callbacks: TrainingCallbacks | None = None,
 ) -> TrainingResult:
     """Carry out a plan on a category's objects, of which there may be none."""
-    feature_map, seed, exemplars = plan.feature_map, plan.settings.seed, list(plan.exemplars)
+    feature_map, seed = plan.feature_map, plan.settings.seed
     trainer = PartTrainer(
         feature_map, photos, instances, plan.settings, plan.predictor, callbacks or TrainingCallbacks()
     )
     part_progress = progress.span(0, 0.15 if plan.detector else 1)
     voting_start = 0.85 if any(instance.keypoints for instance in instances) else 1.0
-    usual = (
-        parts_for_detector(len(plan.detector.objects.instances)) if plan.detector and plan.detector.needs_parts else 0
-    )
+    detector_parts = 0
+    if plan.detector and plan.detector.needs_parts:
+        detector_parts = parts_for_detector(len(plan.detector.objects.instances))
+    exemplars = list(plan.exemplars)
     taken = [Exemplar(part.positives[0].image, part.positives[0].box) for part in plan.earlier_parts] + exemplars
     with suppress(Stopped):
-        counts = plan.sampled_parts or usual, plan.parts_at_keypoints
         exemplars += sample(
-            feature_map, photos, instances, *counts, seed, part_progress.span(0, 0.02), taken, or_fewer=usual > 0
+            feature_map,
+            photos,
+            instances,
+            parts=plan.sampled_parts or detector_parts,
+            at_keypoints=plan.parts_at_keypoints,
+            seed=seed,
+            progress=part_progress.span(0, 0.02),
+            taken=taken,
+            or_fewer=detector_parts > 0,
         )
         if exemplars:
             trainer.run(exemplars, part_progress.span(0.02, voting_start))
 
     new_parts = list(trainer.parts.values())
-    parts, locator, detector = [*plan.earlier_parts, *new_parts], None, None
+    parts = [*plan.earlier_parts, *new_parts]
+    locator = None
     if new_parts:
         locator = fit_locator(parts, photos, instances, seed, part_progress.unstoppable().span(voting_start, 1))
+    detector = None
     if plan.detector:
         enabled = [None if index in plan.disabled_parts else part for index, part in enumerate(parts)]
         with suppress(Stopped):

@@ -12,24 +12,32 @@ from gmmex_core.limits import NO_FORECAST
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """A sigmoid from a detector's scores to probabilities, with the precision-recall curve on held-out boxes."""
+
     sigmoid: np.ndarray  # the slope and the intercept
     curve: np.ndarray  # (points, 3): the probability, falling, and the precision and recall down to it
     measured: bool = True  # if not, the curve is only an estimate that sets the threshold, and forecasts nothing
 
     @classmethod
     def read(cls, arrays: Arrays) -> "Calibration":
+        """Make a calibration from a model file's arrays. Raises `ValueError` or `KeyError` if they are faulty."""
         measured = "curve_is_measured" not in arrays or bool(checked(arrays, "curve_is_measured", (), 0, 1))
         return cls(checked(arrays, "sigmoid", (2,), -1e4, 1e4), checked(arrays, "curve", (-1, 3), 0, 1), measured)
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Return the calibration as the arrays of a model file."""
         return {"sigmoid": self.sigmoid, "curve": self.curve, "curve_is_measured": np.array(int(self.measured))}
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """Return the probability that a detection with each of these scores is a true positive."""
         return expit(self.sigmoid[0] * scores + self.sigmoid[1])
 
     @property
     def threshold(self) -> float:
-        """The default. For true probabilities, F1 is highest at a threshold of half its own best value."""
+        """The default threshold on the probability, which is half of the best F1 on the curve.
+
+        If the probabilities are true, that is the threshold at which F1 is highest.
+        """
         _, precision, recall = self.curve.T
         return round(max(0.05, float(np.max(precision * recall / np.maximum(precision + recall, 1e-9)))), 2)
 
@@ -38,17 +46,17 @@ class Calibration:
             raise GmmexError(NO_FORECAST)
 
     def expected(self, threshold: float) -> tuple[float, float]:
-        """The precision and the recall at a threshold."""
+        """Return the precision and the recall that a threshold gave on held-out boxes."""
         self._check_measured()
         passed = self.curve[self.curve[:, 0] >= threshold]
         return (float(passed[-1, 1]), float(passed[-1, 2])) if len(passed) else (float(self.curve[0, 1]), 0.0)
 
     def threshold_for(self, precision: float, category: str = "") -> float:
-        """The lowest threshold that reached this precision."""
+        """Return the lowest threshold that reached this precision. `category` is only for the error's message."""
         self._check_measured()
         if not 0 < precision <= 1:
             raise GmmexError(f"A precision must be above 0 and at most 1, such as 0.9, not {precision:g}.")
         if not len(reached := np.flatnonzero(self.curve[:, 1] >= precision)):
-            subject = f" for '{category}'" * bool(category)
+            subject = f" for '{category}'" if category else ""
             raise GmmexError(f"The best precision{subject} on held-out boxes was {self.curve[:, 1].max():.2f}.")
         return float(self.curve[reached[-1], 0])

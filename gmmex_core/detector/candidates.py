@@ -1,4 +1,8 @@
-"""Where objects might be: the best windows of whole-object templates."""
+"""The detector's first stage: whole-object templates propose candidate boxes.
+
+A hit is a window on which one template responds strongly. The candidates are the likeliest hits of all the templates,
+after non-maximum suppression.
+"""
 
 import math
 from dataclasses import dataclass
@@ -17,29 +21,36 @@ from gmmex_core.scan.filter_bank import FilterBank
 from gmmex_core.scan.filters import HIT, finest_scale_index
 from gmmex_core.scan.tiled_scan import TiledScan
 
+# A HIT, with the index of its tile, the size prior that its score includes, and the log-odds that it is an object.
 CANDIDATE = np.dtype([*HIT.descr, ("tile", np.int64), ("prior", np.float64), ("logit", np.float64)])
-OCTAVES = np.linspace(2, 14, 61)  # log₂ of the sizes at which the prior is kept
-MAX_CANDIDATES = 200_000  # hypotheses in an image
+OCTAVES = np.linspace(2, 14, 61)  # log₂ of the sizes in pixels at which the size prior is tabulated
+MAX_CANDIDATES = 200_000  # in one image
 
-_FEWEST_HITS = 4  # of a template in an image
-_HIT_OVERLAP, _OVERLAP = 0.5, 0.65
-_ABOUT_USUAL = 1.25  # times a usual image's size
-_FOR_EACH_RIGHT = 3  # hypotheses, for each that is expected to be right
+_MIN_HITS = 4  # of a template in an image
+_HIT_NMS_IOU = 0.5  # among one template's hits
+_CANDIDATE_NMS_IOU = 0.65  # among those of all the templates
+_MAX_SCENE_SIZE = 1.25  # times a usual image's size
+_CANDIDATES_PER_OBJECT = 3  # at least, for each object that the hits' probabilities predict
 
 
 @dataclass(frozen=True, eq=False)
 class CandidateGenerator:
-    """A hit's score is its template's response plus the prior for its size. Its logit is that, calibrated."""
+    """Whole-object templates, with what is needed to scan an image with them and to rank their hits.
+
+    A hit's score is its template's response plus the prior for its size, both in background standard deviations. Its
+    logit is that score through the template's own sigmoid.
+    """
 
     templates: FilterBank
-    cells: np.ndarray  # for each template, in pixels: it is sought down to half of this
+    cells: np.ndarray  # (templates,): a cell's side in pixels. A template is sought down to half of it
     sigmoids: np.ndarray  # (templates, 2): the slope and the intercept
     size_prior: np.ndarray  # at OCTAVES, in standard deviations
     image_size: float  # √(width · height) of a usual training image
-    count: int  # of hypotheses in such an image
+    count: int  # of candidates in such an image
 
     @classmethod
     def read(cls, arrays: Arrays) -> "CandidateGenerator":
+        """Make a generator from a model file's arrays. Raises `ValueError` or `KeyError` if they are faulty."""
         templates = FilterBank.read(under("template_", arrays))
         return cls(
             templates,
@@ -51,6 +62,7 @@ class CandidateGenerator:
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Return the generator as the arrays of a model file."""
         return prefixed("template_", self.templates.arrays() | {"cell": self.cells, "sigmoid": self.sigmoids}) | {
             "size_prior": self.size_prior,
             "image_size": np.array(self.image_size),
@@ -58,61 +70,72 @@ class CandidateGenerator:
         }
 
     def scale_indices(self, photo: Photo, detail: float = 1.0) -> np.ndarray:
-        """How deep each template is sought. With `detail`, how deep cells that much smaller would be."""
+        """Return the finest scale index at which each template is sought, if its cells are `detail` times as large."""
         return finest_scale_index(self.templates.feature_map, self.cells * detail, self.image_size, photo.size)
 
     def _prior(self, photo: Photo, size: np.ndarray) -> np.ndarray:
-        """An image of another size may show more of the scene, or the same in other pixels. Either may hold."""
-        resized = size * self.image_size / photo.size
-        as_scene, as_pixels = (np.interp(np.log2(each), OCTAVES, self.size_prior) for each in (size, resized))
+        """Return what is added to the score of windows of these sizes, in pixels.
+
+        An image larger than the training images may show more of the scene, or the same scene in more pixels. A window
+        gets the higher of the two priors.
+        """
+        as_more_scene = np.interp(np.log2(size), OCTAVES, self.size_prior)
+        as_more_pixels = np.interp(np.log2(size * self.image_size / photo.size), OCTAVES, self.size_prior)
         # More of the scene holds more objects too, so each window is no less likely to hold one.
-        scene = min(photo.size, _ABOUT_USUAL * self.image_size)
-        return np.maximum(as_scene + window_prior(size / scene), as_pixels + window_prior(size / photo.size))
+        scene = min(photo.size, _MAX_SCENE_SIZE * self.image_size)
+        return np.maximum(as_more_scene + window_prior(size / scene), as_more_pixels + window_prior(size / photo.size))
 
     def usual_count(self, photo: Photo) -> int:
+        """Return how many candidates an image gets at first: `count`, or more in proportion to a larger area."""
         return min(MAX_CANDIDATES, round(self.count * max(1, (photo.size / self.image_size) ** 2)))
 
-    def share_of(self, count: int, tile: ImageTile) -> int:
-        """Of an image's hypotheses. However large the image, a tile has as many as a usual one."""
+    def count_for_tile(self, count: int, tile: ImageTile) -> int:
+        """Return a tile's share of an image's `count` candidates. It is never less than a usual image gets."""
         return max(round(count * tile.share), self.count)
 
     def hits(self, photo: Photo, tile: ImageTile, pyramid: Pyramid, count: int) -> np.ndarray:
-        """About twice `count` windows, shared among the templates, as CANDIDATE with no logit yet."""
-        each = max(_FEWEST_HITS, math.ceil(2 * count / len(self.templates)))
+        """Return about twice `count` of a tile's windows, shared among the templates, as CANDIDATE without logits."""
+        per_template = max(_MIN_HITS, math.ceil(2 * count / len(self.templates)))
         prior = partial(self._prior, photo)
-        scan = TiledScan(self.templates, self.scale_indices(photo), each, nms_iou=_HIT_OVERLAP, size_prior=prior)
+        finest = self.scale_indices(photo)
+        scan = TiledScan(self.templates, finest, per_template, nms_iou=_HIT_NMS_IOU, size_prior=prior)
         found = scan.hits(tile, pyramid)
         hits = np.zeros(len(found), CANDIDATE)
         hits[list(HIT.names or ())] = found
         for indices, filters in self.templates.groups:
             rows = np.isin(hits["filter"], indices)
-            priors = prior(pyramid.levels["cell"] * math.sqrt(filters.extents[0].prod()))
-            hits["prior"][rows] = priors[hits["level"][rows]]
-        hits["box"] = np.clip(hits["box"], 0, photo.box[2:] * 2)
+            level_priors = prior(pyramid.levels["cell"] * math.sqrt(filters.extents[0].prod()))
+            hits["prior"][rows] = level_priors[hits["level"][rows]]
+        hits["box"] = photo.clip(hits["box"])
         return hits[box_sizes(hits["box"]) > 0]
 
     def calibrate(self, hits: np.ndarray) -> np.ndarray:
-        """Fill in the logits."""
+        """Fill in the hits' logits from their scores, in place, and return the hits."""
         slopes, intercepts = self.sigmoids[hits["filter"]].T
         hits["logit"] = slopes * hits["score"] + intercepts
         return hits
 
     def propose(self, photo: Photo, tile: ImageTile, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
-        """The hits, and the hypotheses among them. A tile that turns out to be full of objects gets more."""
-        count, most = self.share_of(self.usual_count(photo), tile), self.share_of(MAX_CANDIDATES, tile)
+        """Return a tile's hits and the candidates among them. A tile full of objects is scanned again for more."""
+        count = self.count_for_tile(self.usual_count(photo), tile)
+        max_count = self.count_for_tile(MAX_CANDIDATES, tile)
         while True:
             hits = self.calibrate(self.hits(photo, tile, pyramid, count))
-            chosen = best_of(hits, count)
-            if count >= most or _FOR_EACH_RIGHT * expit(chosen["logit"]).sum() <= count:
-                return hits, chosen
-            count = min(most, 3 * count)
+            candidates = select_candidates(hits, count)
+            expected_objects = expit(candidates["logit"]).sum()
+            if count >= max_count or _CANDIDATES_PER_OBJECT * expected_objects <= count:
+                return hits, candidates
+            count = min(max_count, 3 * count)
 
 
 def window_prior(share: np.ndarray) -> np.ndarray:
-    """For windows of this share of their image's size. Large ones are few, so each is likelier to hold an object."""
+    """Return the prior for windows of this share of their image's size.
+
+    Large windows are few, so each is likelier to hold an object.
+    """
     return 0.5 * np.log2(share)
 
 
-def best_of(hits: np.ndarray, count: int) -> np.ndarray:
-    """The hypotheses: the likeliest hits, without those that nearly repeat a better one."""
-    return hits[nms(hits["box"], hits["logit"], count, _OVERLAP)]
+def select_candidates(hits: np.ndarray, count: int) -> np.ndarray:
+    """Return the `count` likeliest hits after non-maximum suppression, best first."""
+    return hits[nms(hits["box"], hits["logit"], count, _CANDIDATE_NMS_IOU)]

@@ -1,4 +1,4 @@
-"""The object detector: templates propose, a second stage decides, and a sigmoid makes probabilities."""
+"""The object detector: templates propose candidates, a second stage rescores them, and a sigmoid calibrates them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmmex_core.arrays import Arrays, prefixed, under
+from gmmex_core.detector.box_regression import apply_deltas
 from gmmex_core.detector.calibration import Calibration
 from gmmex_core.detector.candidates import CandidateGenerator
 from gmmex_core.detector.part_pooling import REGIONS
-from gmmex_core.detector.rescorer import Rescorer, apply_deltas
-from gmmex_core.detector.second_stage_features import PooledParts, context_of, features_of
+from gmmex_core.detector.rescorer import Rescorer
+from gmmex_core.detector.second_stage_features import PooledParts, candidate_features, context_features
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import cell_count, plan_levels
@@ -18,62 +19,92 @@ from gmmex_core.features.tiles import ImageTile, tiles_of
 from gmmex_core.geometry.nms import box_voting, nms
 from gmmex_core.settings import DETECTORS
 
-DEFAULT_TOP, MIN_PROBABILITY = 100, 0.01  # detections in an image, unless more have at least this probability
-PART_DETAIL = 0.65  # parts are sought in cells this much smaller than the templates'
-_PART_LEVELS = 10  # the furthest that they lie below their object's template
-_MOST_CELLS, _TILE_CELLS = 8_000_000, 256  # in one pyramid, and across a tile
-_OVERLAP, _COVER = 0.35, 0.9
-_PREFIX = "detector_"
+DEFAULT_TOP = 100  # detections in an image
+MIN_PROBABILITY = 0.01  # a detection this likely is listed even beyond DEFAULT_TOP
+PART_DETAIL = 0.65  # the smallest cell that parts are sought in, as a share of the templates' smallest
+_PART_LEVELS = 10  # the most pyramid levels that a part lies below its object's template
+_MAX_CELLS = 8_000_000  # in one pyramid; an image with more is tiled
+_TILE_CELLS = 256  # across a tile
+_NMS_IOU = 0.35
+_NMS_COVER = 0.9  # the share of a box that may lie inside a better one, or of a better one inside it
+_PREFIX = "detector_"  # of its arrays in a model file
 
 
 @dataclass(frozen=True)
-class Stage:
-    """One image's detections after a stage, best first."""
+class StageDetections:
+    """One image's detections after one stage of the detector, best first."""
 
-    boxes: np.ndarray
+    boxes: np.ndarray  # (detections, 4)
     scores: np.ndarray
-    candidates: np.ndarray  # that each came from
+    candidates: np.ndarray  # of CANDIDATE: the one that each detection came from
 
 
-def stages_of(
-    photo: Photo, candidates: np.ndarray, scores: np.ndarray | None, moves: np.ndarray | None
-) -> dict[str, Stage]:
-    """From the second stage's scores and moves, if there are any."""
+def detections_by_stage(
+    photo: Photo, candidates: np.ndarray, scores: np.ndarray | None, deltas: np.ndarray | None
+) -> dict[str, StageDetections]:
+    """Return an image's detections after each stage, with non-maximum suppression, in the stages' order.
 
-    def suppressed(values: np.ndarray) -> Stage:
-        kept = nms(candidates["box"], values, len(values), _OVERLAP, _COVER)
-        return Stage(candidates["box"][kept], values[kept], candidates[kept])
+    "templates" is always there. "rescored" needs the second stage's `scores`. "refined" needs its box `deltas` too, and
+    ends with box voting.
+    """
+
+    def suppressed(values: np.ndarray) -> StageDetections:
+        kept = nms(candidates["box"], values, len(values), _NMS_IOU, _NMS_COVER)
+        return StageDetections(candidates["box"][kept], values[kept], candidates[kept])
 
     stages = {"templates": suppressed(candidates["logit"])}
     if scores is not None:
         stages["rescored"] = suppressed(scores)
-        if moves is not None:
-            boxes = apply_deltas(candidates["box"], moves, photo)
-            kept = nms(boxes, scores, len(scores), _OVERLAP, _COVER)
+        if deltas is not None:
+            boxes = apply_deltas(candidates["box"], deltas, photo)
+            kept = nms(boxes, scores, len(scores), _NMS_IOU, _NMS_COVER)
             boxes, scores = box_voting(boxes, scores, kept)
             order = nms(boxes, scores, len(scores), 0.5)  # votes can bring two boxes together
-            stages["refined"] = Stage(boxes[order], scores[order], candidates[kept[order]])
+            stages["refined"] = StageDetections(boxes[order], scores[order], candidates[kept[order]])
     return stages
 
 
 def usual_top(probabilities: np.ndarray) -> int:
+    """Return how many of an image's detections are listed when the user sets no limit."""
     return max(DEFAULT_TOP, int((probabilities >= MIN_PROBABILITY).sum()))
 
 
-def tiles_for(candidate_generator: CandidateGenerator, method: str, photo: Photo) -> list[ImageTile]:
-    """Their scale_indices are the templates', and their pyramids go on down for the parts.
+def tiles_for(generator: CandidateGenerator, method: str, photo: Photo) -> list[ImageTile]:
+    """Return the tiles in which a detector scans an image.
 
-    Tiles therefore repeat some work, so an image is kept whole unless it is very large.
+    A tile's own levels are the templates', and its pyramid goes on to finer levels if parts are pooled. Tiles
+    therefore repeat some work, so an image is kept whole unless it is very large.
     """
-    finest, pools = int(candidate_generator.scale_indices(photo).min()), DETECTORS[method].second_stage == "parts"
-    depth = int(candidate_generator.scale_indices(photo, PART_DETAIL).min()) if pools else finest
-    whole = cell_count(plan_levels(photo.box, depth)) <= _MOST_CELLS
-    tiles = [ImageTile(photo.box, finest)] if whole else tiles_of(photo.width, photo.height, finest, _TILE_CELLS)
-    return [replace(tile, beneath=min(tile.finest - depth, _PART_LEVELS * pools)) for tile in tiles]
+    finest = int(generator.scale_indices(photo).min())
+    pools_parts = DETECTORS[method].second_stage == "parts"
+    depth = int(generator.scale_indices(photo, PART_DETAIL).min()) if pools_parts else finest
+    fits_whole = cell_count(plan_levels(photo.box, depth)) <= _MAX_CELLS
+    tiles = [ImageTile(photo.box, finest)] if fits_whole else tiles_of(photo.width, photo.height, finest, _TILE_CELLS)
+    max_extra_levels = _PART_LEVELS if pools_parts else 0
+    return [replace(tile, extra_levels=min(tile.finest - depth, max_extra_levels)) for tile in tiles]
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
+    """A trained detector of one category's objects. `Model.detect` applies it.
+
+    Attributes
+    ----------
+    method : str
+        The name of the method that it was trained by, such as "parts".
+    candidate_generator : CandidateGenerator
+        The first stage: whole-object templates.
+    rescorer : Rescorer or None
+        The second stage, if the method has one.
+    calibration : Calibration
+        Turns the last stage's scores into probabilities, and forecasts precision and recall.
+
+    Examples
+    --------
+    >>> detector = gm.load_model("cups.npz").detector  # doctest: +SKIP
+    >>> precision, recall = detector.expected(detector.threshold_for(0.9))  # doctest: +SKIP
+    """
+
     method: str
     candidate_generator: CandidateGenerator
     rescorer: Rescorer | None
@@ -81,19 +112,18 @@ class Detector:
 
     @classmethod
     def of(cls, arrays: Arrays) -> "Detector | None":
-        """From a model's arrays, if they hold one. Raises `ValueError` or `KeyError` if they are faulty."""
-        if not (own := under(_PREFIX, arrays)):
+        """Return the detector in a model's arrays, if any. Raises `ValueError` or `KeyError` if they are faulty."""
+        own = under(_PREFIX, arrays)
+        if not own:
             return None
-        method, candidate_generator = str(own["method"]), CandidateGenerator.read(own)
+        method = str(own["method"])
+        generator = CandidateGenerator.read(own)
         kind = DETECTORS[method].second_stage
-        return cls(
-            method,
-            candidate_generator,
-            Rescorer.read(own, kind, candidate_generator.templates) if kind else None,
-            Calibration.read(own),
-        )
+        rescorer = Rescorer.read(own, kind, generator.templates) if kind else None
+        return cls(method, generator, rescorer, Calibration.read(own))
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Return the detector as the arrays of a model file."""
         own = {"method": np.array(self.method)} | self.candidate_generator.arrays() | self.calibration.arrays()
         return prefixed(_PREFIX, own | (self.rescorer.arrays() if self.rescorer else {}))
 
@@ -103,52 +133,101 @@ class Detector:
 
     @property
     def threshold(self) -> float:
+        """The default threshold on a detection's probability, chosen for the best F1 on held-out training boxes."""
         return self.calibration.threshold
 
     def threshold_for(self, precision: float) -> float:
+        """Return the lowest threshold that gave a precision on held-out training boxes.
+
+        Parameters
+        ----------
+        precision : float
+            Above 0 and at most 1, such as 0.9.
+
+        Returns
+        -------
+        float
+            A probability, to pass as `min_score` to `Model.detect`.
+
+        Raises
+        ------
+        GmmexError
+            If no threshold gave that precision, or too few images were finished to forecast from.
+        """
         return self.calibration.threshold_for(precision)
 
     def expected(self, threshold: float | None = None) -> tuple[float, float]:
-        """The precision and the recall that a threshold, or the default one, gave on held-out training boxes."""
+        """Return the precision and the recall that a threshold gave on held-out training boxes.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            A probability. The default is the detector's own `threshold`.
+
+        Returns
+        -------
+        precision, recall : float
+            From 0 to 1.
+
+        Raises
+        ------
+        GmmexError
+            If too few images were finished to forecast from.
+        """
         return self.calibration.expected(self.threshold if threshold is None else threshold)
 
     def renumbered(self, kept: Sequence[int]) -> "Detector":
-        """For the model with only these parts. The detector has its own copy of their filters, so it loses none."""
+        """Return the detector for a model that keeps only the parts with these indices.
+
+        It has its own copy of the parts' filters, so its detections do not change: only the indices that explain them.
+        """
         if not (self.rescorer and isinstance(extractor := self.rescorer.extractor, PooledParts)):
             return self
-        places = {old: new for new, old in enumerate(kept)}
-        extractor = replace(extractor, numbers=np.array([places.get(old, -1) for old in extractor.numbers.tolist()]))
-        return replace(self, rescorer=replace(self.rescorer, extractor=extractor))
+        new_indices = {old: new for new, old in enumerate(kept)}
+        numbers = np.array([new_indices.get(old, -1) for old in extractor.numbers.tolist()])
+        return replace(self, rescorer=replace(self.rescorer, extractor=replace(extractor, numbers=numbers)))
 
-    def run(self, photo: Photo) -> tuple[np.ndarray, dict[str, Stage]]:
-        """The hypotheses, and each stage. The last stage is the answer, and its scores are probabilities."""
-        found, judged = [], []
+    def run(self, photo: Photo) -> tuple[np.ndarray, dict[str, StageDetections]]:
+        """Return an image's candidates, and its detections after each stage. The last stage's are probabilities."""
+        tile_candidates, predictions = [], []
         for number, (tile, pyramid) in enumerate(photo.tile_pyramids(self.feature_map, self.tiles(photo))):
-            hits, some = self.candidate_generator.propose(photo, tile, pyramid)
-            some["tile"] = number
-            found.append(some)
-            judged += [self.rescorer.rescore(photo, pyramid, hits, some)] if self.rescorer else []
-        candidates, scores, moves = np.concatenate(found), None, None
+            hits, candidates = self.candidate_generator.propose(photo, tile, pyramid)
+            candidates["tile"] = number
+            tile_candidates.append(candidates)
+            if self.rescorer:
+                predictions.append(self.rescorer.rescore(photo, pyramid, hits, candidates))
+        candidates = np.concatenate(tile_candidates)
+        scores = deltas = None
         if self.rescorer:
-            scores, moves = map(np.concatenate, zip(*judged, strict=True))
-            moves = None if self.rescorer.moves is None else moves
-        stages = stages_of(photo, candidates, scores, moves)
+            scores = np.concatenate([tile_scores for tile_scores, _ in predictions])
+            if self.rescorer.box_regressor:
+                deltas = np.concatenate([tile_deltas for _, tile_deltas in predictions])
+        stages = detections_by_stage(photo, candidates, scores, deltas)
         name, last = stages.popitem()
-        return candidates, stages | {name: replace(last, scores=self.calibration.probabilities(last.scores))}
+        stages[name] = replace(last, scores=self.calibration.probabilities(last.scores))
+        return candidates, stages
 
-    def detect(self, photo: Photo) -> Stage:
-        return self.run(photo)[1].popitem()[1]
+    def detect(self, photo: Photo) -> StageDetections:
+        """Return all of an image's final detections, with probabilities as their scores."""
+        _, stages = self.run(photo)
+        return list(stages.values())[-1]
 
     def tiles(self, photo: Photo) -> list[ImageTile]:
+        """Return the tiles in which this detector scans an image."""
         return tiles_for(self.candidate_generator, self.method, photo)
 
-    def contributions(self, photo: Photo, one: np.ndarray) -> dict[int, float]:
-        """What each part adds to the log-odds of one hypothesis, beyond what it adds to a usual wrong one."""
+    def contributions(self, photo: Photo, candidate: np.ndarray) -> dict[int, float]:
+        """Return, by part, what it adds to a candidate's log-odds beyond what it adds to an average wrong one's.
+
+        `candidate` is an array of one CANDIDATE. The result is empty if the detector pools no parts.
+        """
         if not (self.rescorer and isinstance(extractor := self.rescorer.extractor, PooledParts)):
             return {}
-        ((_, pyramid),) = photo.tile_pyramids(self.feature_map, [self.tiles(photo)[one["tile"][0]]])
-        records = extractor.gather(pyramid, one, one)
-        excess = features_of(extractor, records, context_of(photo, one))[0] - self.rescorer.mean
-        shares = (excess * self.rescorer.weights[:-1])[: extractor.length].reshape(REGIONS, -1).sum(axis=0)
-        pairs = zip(extractor.numbers.tolist(), (shares * self.calibration.sigmoid[0]).tolist(), strict=True)
-        return {number: share for number, share in pairs if number >= 0}
+        tile = self.tiles(photo)[candidate["tile"][0]]
+        ((_, pyramid),) = photo.tile_pyramids(self.feature_map, [tile])
+        records = extractor.gather(pyramid, candidate, candidate)
+        excess = candidate_features(extractor, records, context_features(photo, candidate))[0] - self.rescorer.mean
+        svm_terms = (excess * self.rescorer.weights[:-1])[: extractor.length].reshape(REGIONS, -1).sum(axis=0)
+        log_odds = svm_terms * self.calibration.sigmoid[0]
+        by_part = zip(extractor.numbers.tolist(), log_odds.tolist(), strict=True)
+        return {number: share for number, share in by_part if number >= 0}

@@ -18,41 +18,54 @@ from gmmex_core.scan.filter_bank import FilterBank
 from gmmex_core.scan.filters import Filters
 
 GRID = 4
-REGIONS = GRID * GRID + 4 + 1
-SPREAD = 1.5  # scale_indices on each side of a part's expected size
+REGIONS = GRID * GRID + 4 + 1  # the cells of all three grids
+LEVEL_RADIUS = 1.5  # pyramid levels on each side of a part's expected size
 _STEPS = 24  # in a standard deviation: pooled scores are bytes, so those below zero count as zero
 _TILE = 20  # windows each way
-_LENGTH, _FAINT = 21.0, 10 * _STEPS  # features are scaled to this length, or less if they are fainter than this
+_LENGTH = 21.0  # that a box's features are scaled to
+_DAMPING = 10 * _STEPS  # added to their own length first, so that faint responses stay faint
 
 
 @dataclass(frozen=True, eq=False)
 class Pooler:
+    """Max-pools the responses of a bank of parts inside boxes."""
+
     parts: FilterBank
-    cells: np.ndarray  # each part's cell, as a share of its object's size
+    cells: np.ndarray  # (parts,): the side of each part's cell, as a share of its object's size
 
     @cached_property
     def _groups(self) -> list[tuple[np.ndarray, Filters, np.ndarray]]:
-        """Sorted by size, the parts that suit a box on a level are one slice of a group."""
-        scale_indices, groups = LEVELS_PER_OCTAVE * np.log2(self.cells), []
+        """For each shape: the parts' indices, their filters, and their scale indices relative to the object's.
+
+        They are sorted by size, so that the parts that suit a box on a pyramid level are one slice.
+        """
+        part_scales = LEVELS_PER_OCTAVE * np.log2(self.cells)
+        groups = []
         for indices, filters in self.parts.groups:
-            order = np.argsort(scale_indices[indices], kind="stable")
-            groups.append((np.array(indices)[order], filters[order], scale_indices[indices][order]))
+            order = np.argsort(part_scales[indices], kind="stable")
+            groups.append((np.array(indices)[order], filters[order], part_scales[indices][order]))
         return groups
 
     def pool(self, pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
-        """Each part's best score in each cell of the fine grid: uint8 (boxes, GRID, GRID, side, parts)."""
-        out = np.empty((len(boxes), GRID, GRID, 2, len(self.parts)), np.uint8)
-        for indices, filters, scale_indices in self._groups if len(boxes) else ():
+        """Return each part's best score in each cell of the fine grid, as uint8 (boxes, GRID, GRID, side, parts).
+
+        Side 1 is the mirrored filter's.
+        """
+        pooled = np.empty((len(boxes), GRID, GRID, 2, len(self.parts)), np.uint8)
+        if not len(boxes):
+            return pooled
+        boxes = np.ascontiguousarray(boxes)
+        for indices, filters, part_scales in self._groups:
             # A box too small for the pyramid is searched on its finest levels.
-            own = np.maximum(
+            box_scales = np.maximum(
                 LEVELS_PER_OCTAVE * np.log2(box_sizes(boxes) / BASE_CELL),
-                pyramid.levels["scale_index"][-1] - scale_indices[0] - SPREAD,
+                pyramid.levels["scale_index"][-1] - part_scales[0] - LEVEL_RADIUS,
             )
-            best = np.zeros((*out.shape[:-1], len(indices)), np.uint8)
-            group = filters.packed, filters.offsets.astype(np.float32), scale_indices
-            _pool(pyramid.cells, pyramid.levels, group, np.ascontiguousarray(boxes), own, SPREAD, best)
-            out[..., indices] = best
-        return out
+            best = np.zeros((*pooled.shape[:-1], len(indices)), np.uint8)
+            group = filters.packed, filters.offsets.astype(np.float32), part_scales
+            _pool(pyramid.cells, pyramid.levels, group, boxes, box_scales, LEVEL_RADIUS, best)
+            pooled[..., indices] = best
+        return pooled
 
 
 @kernel
@@ -61,8 +74,8 @@ def pooled_features(pooled: np.ndarray, sign: float, out: np.ndarray) -> None:
 
     The sum says whether the box holds an object, facing either way, and the difference says which way.
     """
-    count = pooled.shape[-1]
-    grids = np.empty((2, REGIONS, count), np.float32)
+    part_count = pooled.shape[-1]
+    grids = np.empty((2, REGIONS, part_count), np.float32)
     flat = grids.reshape(2, -1)
     for box in range(len(pooled)):
         grids[:, GRID * GRID :] = 0
@@ -75,16 +88,16 @@ def pooled_features(pooled: np.ndarray, sign: float, out: np.ndarray) -> None:
                         grids[side, GRID * GRID + j // 2 * 2 + i // 2],
                         grids[side, -1],
                     )
-                    for part in range(count):
+                    for part in range(part_count):
                         fine[part] = score = np.float32(scores[part])
                         coarse[part] = score if score > coarse[part] else coarse[part]
                         whole[part] = score if score > whole[part] else whole[part]
         squares = np.float32(0)
         for i in range(flat.shape[1]):
             squares += flat[0, i] * flat[0, i] + flat[1, i] * flat[1, i]
-        scale, other = np.float32(_LENGTH / (math.sqrt(squares / 2) + _FAINT)), np.float32(sign)
+        scale, mirrored_weight = np.float32(_LENGTH / (math.sqrt(squares / 2) + _DAMPING)), np.float32(sign)
         for i in range(flat.shape[1]):
-            out[box, i] = scale * (flat[0, i] + other * flat[1, i])
+            out[box, i] = scale * (flat[0, i] + mirrored_weight * flat[1, i])
 
 
 @kernel
@@ -93,43 +106,60 @@ def _pool(
     levels: np.ndarray,
     filters: tuple[PackedFilters, np.ndarray, np.ndarray],
     boxes: np.ndarray,
-    own: np.ndarray,
-    spread: float,
+    box_scales: np.ndarray,
+    level_radius: float,
     out: np.ndarray,
 ) -> None:
-    bank, offsets, scale_indices = filters
-    height, width, count = bank.height, bank.width, len(scale_indices)
+    """Raise `out` (boxes, GRID, GRID, side, parts) to each part's best score in each cell of each box's grid.
+
+    `filters` holds the packed filters, their offsets, and their scale indices relative to an object's, ascending. A
+    part is sought within `level_radius` pyramid levels of that index plus the box's own, from `box_scales`.
+    """
+    packed, offsets, part_scales = filters
+    height, width = packed.height, packed.width
+    count = len(part_scales)
     # For each box on the level in hand: its parts, and the windows at which its grid's lines fall.
-    chosen, lines = np.empty((len(boxes), 2), np.int64), np.empty((len(boxes), 2, GRID + 1), np.int64)
-    turned, steps = np.empty((_TILE * _TILE, 2, count), np.uint8), np.empty(_TILE * _TILE, np.uint8)
+    part_ranges = np.empty((len(boxes), 2), np.int64)
+    grid_lines = np.empty((len(boxes), 2, GRID + 1), np.int64)
+    # One tile's scores as bytes, with the parts last so that pooling vectorises over them.
+    by_window = np.empty((_TILE * _TILE, 2, count), np.uint8)
+    steps = np.empty(_TILE * _TILE, np.uint8)
     for level in levels:
-        limits = level.columns - width + 1, level.rows - height + 1
-        corner = level.x + width * level.cell / 2, level.y + height * level.cell / 2
+        window_counts = level.columns - width + 1, level.rows - height + 1
+        first_centre = level.x + width * level.cell / 2, level.y + height * level.cell / 2
         for box in range(len(boxes)):
-            chosen[box, 0] = np.searchsorted(scale_indices, level.scale_index - own[box] - spread - 1e-6)
-            chosen[box, 1] = np.searchsorted(scale_indices, level.scale_index - own[box] + spread)
+            part_ranges[box, 0] = np.searchsorted(
+                part_scales, level.scale_index - box_scales[box] - level_radius - 1e-6
+            )
+            part_ranges[box, 1] = np.searchsorted(part_scales, level.scale_index - box_scales[box] + level_radius)
             for axis in range(2):
                 for line in range(GRID + 1):
-                    at = boxes[box, axis] + (boxes[box, axis + 2] - boxes[box, axis]) * line / GRID
-                    lines[box, axis, line] = min(max(math.ceil((at - corner[axis]) / level.cell), 0), limits[axis])
-        active = np.flatnonzero(chosen[:, 0] < chosen[:, 1])
+                    position = boxes[box, axis] + (boxes[box, axis + 2] - boxes[box, axis]) * line / GRID
+                    grid_lines[box, axis, line] = min(
+                        max(math.ceil((position - first_centre[axis]) / level.cell), 0), window_counts[axis]
+                    )
+        active = np.flatnonzero(part_ranges[:, 0] < part_ranges[:, 1])
         grid = cells[level.start : level.start + level.rows * level.columns].reshape(level.rows, level.columns, -1)
-        for tile_top in range(0, limits[1], _TILE):
-            band = active[(lines[active, 1, 0] < tile_top + _TILE) & (lines[active, 1, GRID] > tile_top)]
-            for tile_left in range(0, limits[0], _TILE):
-                here = band[(lines[band, 0, 0] < tile_left + _TILE) & (lines[band, 0, GRID] > tile_left)]
-                if not len(here):
+        for tile_top in range(0, window_counts[1], _TILE):
+            band_boxes = active[
+                (grid_lines[active, 1, 0] < tile_top + _TILE) & (grid_lines[active, 1, GRID] > tile_top)
+            ]
+            for tile_left in range(0, window_counts[0], _TILE):
+                tile_boxes = band_boxes[
+                    (grid_lines[band_boxes, 0, 0] < tile_left + _TILE) & (grid_lines[band_boxes, 0, GRID] > tile_left)
+                ]
+                if not len(tile_boxes):
                     continue
-                left, right = (
-                    max(tile_left, lines[here, 0, 0].min()),
-                    min(tile_left + _TILE, lines[here, 0, GRID].max()),
-                )
-                top, bottom = max(tile_top, lines[here, 1, 0].min()), min(tile_top + _TILE, lines[here, 1, GRID].max())
-                first, last, columns = chosen[here, 0].min(), chosen[here, 1].max(), right - left
+                left = max(tile_left, grid_lines[tile_boxes, 0, 0].min())
+                right = min(tile_left + _TILE, grid_lines[tile_boxes, 0, GRID].max())
+                top = max(tile_top, grid_lines[tile_boxes, 1, 0].min())
+                bottom = min(tile_top + _TILE, grid_lines[tile_boxes, 1, GRID].max())
+                first, last = part_ranges[tile_boxes, 0].min(), part_ranges[tile_boxes, 1].max()
+                columns = right - left
                 if left >= right or top >= bottom:
                     continue
                 responses = np.empty((last - first, 2, (bottom - top) * columns), np.float32)
-                correlate(grid, (top, left, bottom - top, columns), bank, first, responses, 0)
+                correlate(grid, (top, left, bottom - top, columns), packed, first, responses, 0)
                 for part in range(first, last):
                     for side in range(2):
                         scores, offset = responses[part - first, side], offsets[part]
@@ -137,16 +167,16 @@ def _pool(
                             step = int(np.int32((scores[window] - offset) * np.float32(_STEPS) + np.float32(0.5)))
                             steps[window] = min(max(step, 0), 255)
                         for window in range(len(scores)):
-                            turned[window, side, np.uint64(part)] = steps[window]
-                for box in here:
-                    _gather(turned, (left, top, right, bottom), lines[box], chosen[box], out[box])
+                            by_window[window, side, np.uint64(part)] = steps[window]
+                for box in tile_boxes:
+                    _max_into_grid(by_window, (left, top, right, bottom), grid_lines[box], part_ranges[box], out[box])
 
 
 @kernel
-def _gather(
+def _max_into_grid(
     tile: np.ndarray, area: tuple[int, int, int, int], lines: np.ndarray, parts: np.ndarray, out: np.ndarray
 ) -> None:
-    """Raise one box's grid to the scores (window, side, part) of a tile."""
+    """Raise one box's grid `out` to a tile's scores (window, side, part), for the parts in the range `parts`."""
     left, top, right, bottom = area
     low, high = np.uint64(parts[0]), np.uint64(parts[1])
     for j in range(GRID):

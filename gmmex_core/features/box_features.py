@@ -1,4 +1,4 @@
-"""Features under given boxes."""
+"""Describing many boxes, in many images, on grids of one shape."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +8,7 @@ from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.sampler import Grid
 from gmmex_core.features.template import Shape
+from gmmex_core.geometry import boxes
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
 
@@ -20,16 +21,23 @@ def describe_boxes(
     shape: Shape,
     progress: Progress,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """An image at a time, the indices of its MATCHes and their features, on grids with cells of these sizes."""
+    """Yield, for one image at a time, the indices of its `matches` and their features (n, rows, columns, channels).
+
+    Each MATCH is described on a grid at its box's centre, with its entry of `cells` as a cell's side in pixels. The
+    features of a mirrored match are mirrored.
+    """
     order = np.argsort(matches["image"], kind="stable")
     by_photo = np.split(order, np.flatnonzero(np.diff(matches["image"][order])) + 1)
 
     def describe(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sampler, found = feature_map.sampler(photos[matches["image"][rows[0]]]), []
-        for (x0, y0, x1, y1), cell in zip(matches["box"][rows].tolist(), cells[rows].tolist(), strict=True):
-            found.append(sampler.features(Grid.centred(((x0 + x1) / 2, (y0 + y1) / 2), cell, shape)))
-        features, turned = np.array(found), matches["mirrored"][rows]
-        features[turned] = feature_map.mirror(features[turned])
+        sampler = feature_map.sampler(photos[matches["image"][rows[0]]])
+        grids = [
+            Grid.centred(boxes.centre(box), cell, shape)
+            for box, cell in zip(matches["box"][rows].tolist(), cells[rows].tolist(), strict=True)
+        ]
+        features = np.array([sampler.features(grid) for grid in grids])
+        mirrored = matches["mirrored"][rows]
+        features[mirrored] = feature_map.mirror(features[mirrored])
         return rows, features
 
     for done, result in enumerate(thread_map(describe, by_photo)):

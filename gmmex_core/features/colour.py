@@ -7,21 +7,28 @@ import numpy as np
 from gmmex_core.features.photo import Photo
 from gmmex_core.runtime.compiled import kernel
 
-_SAMPLES, _MIDDLE = 5, 0.6  # each way, over this share of the box
+_SAMPLES = 5  # pixels that are averaged, each way
+_MIDDLE = 0.6  # the share of the box's width and height that they span
 
 
-def colours_in(photo: Photo, found: np.ndarray, size: float) -> np.ndarray:
-    """(boxes, 3): half the luma, red less green, and blue less yellow. `size` is that of a usual box, in pixels."""
+def colours_in(photo: Photo, boxes: np.ndarray, size: float) -> np.ndarray:
+    """Return the mean colour of each box as (boxes, 3): half the luma, red less green, and blue less yellow.
+
+    `size` is that of a usual box, in pixels. It sets how small a copy of the image is enough.
+    """
     step = 2 ** max(1, math.floor(math.log2(size / 8)))
-    width, height, key = -(-photo.width // step), -(-photo.height // step), ("colour", step)
-    if (data := photo.cache.read(key, 4 * width * height)) is None:
+    width, height = math.ceil(photo.width / step), math.ceil(photo.height / step)
+    key = ("colour", step)
+    data = photo.cache.read(key, 4 * width * height)
+    if data is None:
         data = photo.raster().resample((0, 0, width * step, height * step), width, height).view(np.uint8).reshape(-1)
         photo.cache.write(key, data)
-    return _means(data.reshape(height, width, 4), np.ascontiguousarray(found) / step)
+    return _mean_colours(data.reshape(height, width, 4), np.ascontiguousarray(boxes) / step)
 
 
 @kernel
-def _means(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+def _mean_colours(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Average the opponent colours of uint8 pixels (height, width, 4) over a grid of points in each box."""
     out = np.zeros((len(boxes), 3))
     for index, (x0, y0, x1, y1) in enumerate(boxes):
         for j in range(_SAMPLES):

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 class FeatureMap(ABC):
-    """A kind of dense features.
+    """A kind of dense features: a vector for each cell of a grid over an image.
+
+    Subclass it, set the attributes, implement `sampler`, and pass an instance to `register_feature_map`. If a cell
+    depends only on nearby pixels, `LocalFeatureMap` needs less.
 
     Attributes
     ----------
@@ -65,13 +68,44 @@ class FeatureMap(ABC):
 
 
 class LocalFeatureMap(FeatureMap):
-    """Features that depend only on nearby pixels, so that any grid can be described from a resized crop."""
+    """Features that depend only on nearby pixels, so that any grid can be described from a resized crop.
 
-    border: int = 0  # cells of context that `describe` needs on each side
+    Set the attributes of `FeatureMap`, and implement `describe`.
+
+    Attributes
+    ----------
+    border : int
+        The cells of context that `describe` needs on each side.
+
+    Examples
+    --------
+    >>> class MeanRed(LocalFeatureMap):
+    ...     key, channels, stride, quantum = "mean-red", 1, 4, 1 / 255
+    ...     mirror_order = np.array([0])
+    ...
+    ...     def describe(self, packed):
+    ...         red = (packed & 255).astype(np.float32) / 255
+    ...         return red.reshape(len(red) // 4, 4, -1, 4).mean(axis=(1, 3))[..., None]
+    >>> MeanRed().describe(np.zeros((8, 12), np.uint32)).shape
+    (2, 3, 1)
+    """
+
+    border: int = 0
 
     @abstractmethod
     def describe(self, packed: np.ndarray) -> np.ndarray:
-        """Return the features of a packed image as float32 (rows, columns, channels), without the border's cells."""
+        """Return the features of a crop.
+
+        Parameters
+        ----------
+        packed : ndarray of uint32, shape ((rows + 2 border) · stride, (columns + 2 border) · stride)
+            The pixels, with red in the low byte, then green and blue.
+
+        Returns
+        -------
+        ndarray of float32, shape (rows, columns, channels)
+            The features, without the border's cells.
+        """
 
     def sampler(self, photo: "Photo") -> FeatureSampler:
         return PixelSampler(photo, self)

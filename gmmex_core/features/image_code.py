@@ -9,18 +9,21 @@ _WAVELET = {"wavelet": "db2", "mode": "periodization"}
 
 
 def centred_code(patches: np.ndarray) -> np.ndarray:
-    """The linear part of the code: (..., height, width) to (..., height / 2, width / 2), less its mean."""
+    """Return the wavelet approximation (..., height / 2, width / 2) of patches (..., height, width), less its mean.
+
+    This is the linear part of the code.
+    """
     rows, _ = pywt.dwt(patches, axis=-2, **_WAVELET)
     code, _ = pywt.dwt(rows, axis=-1, **_WAVELET)
     return code - code.mean(axis=(-2, -1), keepdims=True)
 
 
 def image_code(patch: np.ndarray) -> np.ndarray:
-    """The code of a grey patch, centred and at unit RMS, since HOG is blind to brightness and contrast."""
+    """Return a grey patch's code, centred and at unit RMS, since features ignore brightness and contrast."""
     code = centred_code(patch.astype(np.float64))
     return code / max(np.sqrt(np.mean(code**2)), 1e-6)
 
 
 def decode(code: np.ndarray) -> np.ndarray:
-    """The patch that has this code and no finer detail, at the code's own RMS."""
+    """Return the patch that has this code and no finer detail, at the code's own RMS."""
     return 2 * pywt.idwt2((code, (None, None, None)), **_WAVELET)

@@ -27,7 +27,7 @@ _MAX_RESIDUAL = 0.25  # of the contrast
 
 
 def miniature(image: Image.Image) -> np.ndarray:
-    """An image in grey, squeezed to uint8 (SIDE, SIDE). Near-copies are recognised from these."""
+    """Return an image in grey, squeezed to uint8 (SIDE, SIDE). Near-copies are recognised from these."""
     grey = image.convert("L").resize((2 * SIDE, 2 * SIDE), Image.Resampling.BILINEAR)
     return np.asarray(grey.filter(ImageFilter.GaussianBlur(_BLUR)).reduce(2))
 
@@ -59,12 +59,13 @@ def are_near_copies(first: np.ndarray, second: np.ndarray) -> bool:
 
 
 def near_copy_groups(miniatures: Sequence[np.ndarray]) -> list[int]:
-    """For each image, the index of the first in its group. A chain of near-copies is one group."""
+    """Return, for each image, the index of the first in its group. A chain of near-copies is one group."""
     if not miniatures:
         return []
     from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
-    groups, identical = DisjointSet(range(len(miniatures))), dict[bytes, int]()
+    groups = DisjointSet(range(len(miniatures)))
+    identical: dict[bytes, int] = {}
     for index, pixels in enumerate(miniatures):
         groups.merge(index, identical.setdefault(pixels.tobytes(), index))
     indices = list(identical.values())
@@ -80,7 +81,7 @@ def near_copy_groups(miniatures: Sequence[np.ndarray]) -> list[int]:
 
 
 def have_near_copies(miniatures: Sequence[np.ndarray], references: Sequence[np.ndarray]) -> list[bool]:
-    """For each image, whether one of the references is a near-copy of it."""
+    """Return, for each image, whether one of the references is a near-copy of it."""
     if not references:
         return [False] * len(miniatures)
     return [
@@ -90,7 +91,7 @@ def have_near_copies(miniatures: Sequence[np.ndarray], references: Sequence[np.n
 
 
 def _nearest(miniatures: Sequence[np.ndarray], references: Sequence[np.ndarray], count: int) -> Iterator[list[int]]:
-    """For each image, up to `count` references that are most like it on a coarse grid."""
+    """Yield, for each image, the indices of up to `count` references that are most like it on a coarse grid."""
     from scipy.spatial import KDTree
 
     tree = KDTree(_coarse_grids(references))
@@ -100,7 +101,7 @@ def _nearest(miniatures: Sequence[np.ndarray], references: Sequence[np.ndarray],
 
 
 def _coarse_grids(miniatures: Sequence[np.ndarray]) -> np.ndarray:
-    """(images, cells): the mean of each cell, less the image's mean and divided by its contrast."""
+    """Return (images, cells): the mean of each cell, less the image's mean and divided by its contrast."""
     grids = np.empty((len(miniatures), _COARSE_SIDE**2))
     for grid, pixels in zip(grids, miniatures, strict=True):
         cells = pixels.reshape(_COARSE_SIDE, -1, _COARSE_SIDE, SIDE // _COARSE_SIDE).mean(axis=(1, 3))

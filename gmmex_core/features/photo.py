@@ -1,4 +1,4 @@
-"""A photograph whose pixels are decoded only when its features are not at hand."""
+"""A photograph whose pixels are decoded only when its features are not in its cache."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,34 +21,44 @@ class FeatureCache(Protocol):
     """Keeps the bytes of one photograph's features. It may forget them at any time."""
 
     def read(self, key: CacheKey, count: int) -> np.ndarray | None:
-        """The first `count` bytes, or None unless that many are kept."""
+        """Return the first `count` bytes kept under a key, or None unless that many are kept."""
 
-    def write(self, key: CacheKey, data: np.ndarray) -> None: ...
+    def write(self, key: CacheKey, data: np.ndarray) -> None:
+        """Offer bytes to be kept under a key, in place of any that are."""
 
 
 @dataclass
 class _Room:
+    """The memory that the caches of one collection may still take between them."""
+
     free: int = 512 << 20  # bytes
 
 
 class _MemoryCache:
-    """Keeps what comes first, until the room that it shares with others is full."""
+    """A feature cache in memory. It keeps what comes first, until the room that it shares with others is full."""
 
     def __init__(self, room: _Room) -> None:
-        self._room, self._kept = room, dict[CacheKey, np.ndarray]()
+        self._room = room
+        self._kept: dict[CacheKey, np.ndarray] = {}
 
     def read(self, key: CacheKey, count: int) -> np.ndarray | None:
         data = self._kept.get(key)
         return data[:count] if data is not None and len(data) >= count else None
 
     def write(self, key: CacheKey, data: np.ndarray) -> None:
-        if (more := len(data) - len(self._kept.get(key, ()))) <= self._room.free:
-            self._room.free -= more
+        growth = len(data) - len(self._kept.get(key, ()))
+        if growth <= self._room.free:
+            self._room.free -= growth
             self._kept[key] = data
 
 
 @dataclass(frozen=True)
 class Photo:
+    """An image as the engine sees it: its size, a way to load its pixels, and a cache of its features.
+
+    The last three fields describe its labels for the category that is being trained or scored.
+    """
+
     width: int
     height: int
     load: Callable[[], np.ndarray]
@@ -61,15 +71,21 @@ class Photo:
 
     @classmethod
     def of(cls, image: np.ndarray) -> "Photo":
+        """Return the photograph for a uint8 array, with a cache in memory."""
         return cls.of_each([image])[0]
 
     @classmethod
     def of_each(cls, images: Sequence[np.ndarray]) -> "list[Photo]":
-        """No image is held, so a sequence that reads them on demand may be of any length."""
-        room, photos = _Room(), []
+        """Return a photograph for each uint8 array, with caches in memory that share one limit.
+
+        No image is held, so a sequence that reads them on demand may be of any length.
+        """
+        room = _Room()
+        photos = []
 
         def load(index: int) -> np.ndarray:
-            check_image(image := np.asarray(images[index]))
+            image = np.asarray(images[index])
+            check_image(image)
             return image
 
         for index in range(len(images)):
@@ -83,9 +99,15 @@ class Photo:
 
     @property
     def size(self) -> float:
+        """√(width · height), in pixels."""
         return boxes.size(self.box)
 
+    def clip(self, found: np.ndarray) -> np.ndarray:
+        """Return boxes (..., 4) cut to the image."""
+        return np.clip(found, 0.0, (self.width, self.height, self.width, self.height))
+
     def raster(self) -> Raster:
+        """Decode the pixels, and return them ready to be resampled."""
         return Raster(self.load())
 
     def pyramids(self, feature_map: FeatureMap, requests: Sequence[tuple[Box, int]]) -> Iterator[Pyramid]:

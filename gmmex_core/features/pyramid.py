@@ -22,7 +22,7 @@ LEVELS_PER_OCTAVE = 5
 BASE_CELL = 8  # pixels across a cell at scale index 0
 MARGIN = 1  # cells beyond the region, so that a window may hang over its edge
 _BAND = 1 << 15  # cells that are made at once, which bounds the pixels held
-_SHARED = 100_000  # cells, from which a pyramid is worth making on every core
+_PARALLEL_CELLS = 100_000  # cells, from which a pyramid is worth making on every core
 
 LEVEL = np.dtype(
     [
@@ -38,16 +38,17 @@ LEVEL = np.dtype(
 
 
 def scale_index_of(cell: float) -> float:
-    """The scale index, not rounded, at which cells are this many pixels across."""
+    """Return the scale index, not rounded, at which cells are this many pixels across."""
     return LEVELS_PER_OCTAVE * math.log2(cell / BASE_CELL)
 
 
 @lru_cache(maxsize=4096)
 def plan_levels(region: Box, finest: int) -> np.ndarray:
-    """The levels of `region`, from about two cells across down to scale_index `finest`, each centred on it."""
+    """Return the LEVELs of a region, each centred on it, from about two cells across down to scale index `finest`."""
     width, height = boxes.extent(region)
     x, y = boxes.centre(region)
-    levels, start = [], 0
+    levels = []
+    start = 0
     for scale_index in range(math.floor(scale_index_of(max(width, height) / 2)), finest - 1, -1):
         cell = BASE_CELL * 2 ** (scale_index / LEVELS_PER_OCTAVE)
         rows, columns = round(height / cell) + 2 * MARGIN, round(width / cell) + 2 * MARGIN
@@ -57,6 +58,7 @@ def plan_levels(region: Box, finest: int) -> np.ndarray:
 
 
 def cell_count(levels: np.ndarray) -> int:
+    """Return the number of cells on all these levels."""
     return int(levels["rows"] @ levels["columns"])
 
 
@@ -83,9 +85,10 @@ class Pyramid:
 
         bands = []
         for level in levels.tolist():
-            rows, height = level[2], max(_BAND // level[3], 48)
+            rows, columns = level[2:4]
+            height = max(_BAND // columns, 48)
             bands += [(level, first, min(first + height, rows)) for first in range(0, rows, height)]
-        if len(cells) > _SHARED:
+        if len(cells) > _PARALLEL_CELLS:
             fill(bands.pop(0))  # the coarsest makes the raster's smaller copies, which threads then only read
             list(thread_map(fill, bands, uses_blas=False))
         else:
@@ -95,5 +98,6 @@ class Pyramid:
 
 @kernel
 def _quantise(features: np.ndarray, quantum: np.float32, out: np.ndarray) -> None:
+    """Write each feature to `out` as the nearest number of steps of `quantum`."""
     for i in range(len(features)):
         out[i] = np.uint8(np.int32(features[i] / quantum + np.float32(0.5)))

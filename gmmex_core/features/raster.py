@@ -14,6 +14,7 @@ from gmmex_core.runtime.compiled import kernel
 
 
 def check_image(image: np.ndarray) -> None:
+    """Raise `GmmexError` unless an array is a uint8 image, grey or RGB."""
     colour = image.ndim == 3 and image.shape[2] == 3
     if image.dtype != np.uint8 or not (colour or image.ndim == 2) or image.size == 0:
         raise GmmexError(
@@ -23,7 +24,7 @@ def check_image(image: np.ndarray) -> None:
 
 
 def pack(image: np.ndarray) -> np.ndarray:
-    """A uint8 image, (height, width) or (height, width, 3), packed."""
+    """Return a uint8 image, (height, width) or (height, width, 3), as a packed image."""
     check_image(image)
     if image.ndim == 2:
         return np.ascontiguousarray(image * np.uint32(0x010101))
@@ -35,23 +36,24 @@ def pack(image: np.ndarray) -> np.ndarray:
 
 
 def grey(packed: np.ndarray) -> np.ndarray:
-    """Luma, as float32 from 0 to 255."""
+    """Return the luma of a packed image, as float32 from 0 to 255."""
     red, green, blue = ((packed >> shift).astype(np.uint8) for shift in (0, 8, 16))
     return np.float32(0.299) * red + np.float32(0.587) * green + np.float32(0.114) * blue
 
 
 class Raster:
-    """An image from which any box can be cut at any size."""
+    """An image from which any box can be cut at any size. It keeps the halved copies that shrinking has needed."""
 
     def __init__(self, image: np.ndarray) -> None:
         self._halvings = [pack(image)]
 
     def resample(self, box: Box, width: int, height: int) -> np.ndarray:
-        """`box` as a packed image of this size, antialiased. Edge pixels repeat beyond the image."""
+        """Return a box as a packed image of this size, antialiased. Edge pixels repeat beyond the image."""
         shrink = min((box[2] - box[0]) / width, (box[3] - box[1]) / height)
         octave = max(0, math.floor(math.log2(shrink)) - 1)
         while len(self._halvings) <= octave:
-            rows, columns = (last := self._halvings[-1]).shape
+            last = self._halvings[-1]
+            rows, columns = last.shape
             whole = 0.0, 0.0, float(columns), float(rows)
             self._halvings.append(resampled(last, *whole, (columns + 1) // 2, (rows + 1) // 2))
         full, source = self._halvings[0], self._halvings[octave]

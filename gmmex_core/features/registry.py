@@ -8,7 +8,18 @@ _FEATURE_MAPS: dict[str, FeatureMap] = {HOG.key: HOG}
 
 
 def register_feature_map(feature_map: FeatureMap) -> None:
-    """Make a feature map available under its key."""
+    """Make a feature map available to `train`, `find` and `load_model` under its key.
+
+    Parameters
+    ----------
+    feature_map : FeatureMap
+        It takes the place of any with the same key. A process that loads a model trained on it must register it too.
+
+    Examples
+    --------
+    >>> gm.register_feature_map(MeanRed())  # doctest: +SKIP
+    >>> model = gm.train(images, exemplars, features="mean-red")  # doctest: +SKIP
+    """
     _FEATURE_MAPS[feature_map.key] = feature_map
 
 

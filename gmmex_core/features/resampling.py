@@ -1,4 +1,7 @@
-"""Resampling packed images. A pass blends rows and turns the result on its side, so two of them do both ways."""
+"""Resampling packed images with a triangle filter.
+
+One pass blends rows and transposes the result, so two passes resample both ways.
+"""
 
 import math
 from typing import Any
@@ -18,19 +21,21 @@ _BLOCK = 16  # pixels each way
 
 @kernel
 def _padded(count: int) -> int:
+    """Return a count rounded up to whole blocks."""
     return -(-count // _BLOCK) * _BLOCK
 
 
 @kernel
 def _taps(start: float, end: float, count: int, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """A triangle filter for each output sample: its first source pixel, and its weights.
+    """Return the first source pixel and the filter weights of `count` samples from `start` to `end` of a line.
 
-    They sum exactly, so a flat area stays flat. HOG would amplify any noise there. Blanks follow, up to a whole block.
+    A sample's weights sum exactly, so a flat area stays flat: HOG would amplify any noise there. Blank samples follow,
+    up to a whole block.
     """
     step = (end - start) / count
     radius = max(step, 1.0)
-    reach = math.ceil(2 * radius)
-    width = min(reach, length)
+    support = math.ceil(2 * radius)
+    width = min(support, length)
     first = np.zeros(_padded(count), np.int64)
     weights = np.zeros((len(first), width), np.uint16)
     for i in range(count):
@@ -38,40 +43,44 @@ def _taps(start: float, end: float, count: int, length: int) -> tuple[np.ndarray
         low = math.floor(middle - radius) + 1
         first[i] = min(max(low, 0), length - width)
         total = running = 0.0
-        for source in range(low, low + reach):
+        for source in range(low, low + support):
             total += max(0.0, radius - abs(source - middle))
-        given = 0
-        for source in range(low, low + reach):
+        assigned = 0
+        for source in range(low, low + support):
             running += max(0.0, radius - abs(source - middle))
-            due = int(_ONE * running / total + 0.5)
-            weights[i, min(max(source, 0), length - 1) - first[i]] += due - given
-            given = due
+            cumulative = int(_ONE * running / total + 0.5)
+            weights[i, min(max(source, 0), length - 1) - first[i]] += cumulative - assigned
+            assigned = cumulative
     return first, weights
 
 
 @intrinsic
 def _blend(typing, source, stride, column, first, weights, taps, row, out, at, out_stride):  # type: ignore[no-untyped-def]
-    """A block of the source's columns from `column` on, blended into the rows from `row` on, and stored turned.
+    """Blend a block of the source's columns from `column` on into the rows from `row` on, and store it transposed.
 
     The strides, and the place `at` in `out`, count pixels.
     """
 
     def generate(*arguments: Any) -> None:
         emit = Emitter(*arguments)
-        builder, (source, stride, column, first, weights, taps, row, out, at, out_stride) = emit.builder, emit.arguments
-        samples, sums, rows = ir.VectorType(BYTE, 4 * _BLOCK), ir.VectorType(SHORT, 4 * _BLOCK), []
+        builder = emit.builder
+        source, stride, column, first, weights, taps, row, out, at, out_stride = emit.arguments
+        samples, sums = ir.VectorType(BYTE, 4 * _BLOCK), ir.VectorType(SHORT, 4 * _BLOCK)
+        rows = []
         totals = [cgutils.alloca_once_value(builder, sums([_ONE // 2] * sums.count)) for _ in range(_BLOCK)]
         for line, total in enumerate(totals):
             start = emit.at(source, column, builder.mul(builder.load(emit.at(first, row, line)), stride))
-            own = emit.at(weights, builder.mul(row, taps), emit.times(taps, line))
+            line_weights = emit.at(weights, builder.mul(row, taps), emit.times(taps, line))
             with cgutils.for_range(builder, taps) as tap:
                 pixels = builder.zext(emit.load(emit.at(start, builder.mul(tap.index, stride)), samples), sums)
-                weighted = builder.mul(pixels, emit.spread(builder.load(emit.at(own, tap.index)), sums.count))
+                weighted = builder.mul(
+                    pixels, emit.broadcast(builder.load(emit.at(line_weights, tap.index)), sums.count)
+                )
                 builder.store(builder.add(builder.load(total), weighted), total)
             blended = builder.trunc(builder.lshr(builder.load(total), sums([8] * sums.count)), samples)
             rows.append(builder.bitcast(blended, ir.VectorType(WORD, _BLOCK)))
-        for line, turned in enumerate(emit.transposed(rows)):
-            emit.store(turned, emit.at(out, at, emit.times(out_stride, line)))
+        for line, transposed in enumerate(emit.transposed(rows)):
+            emit.store(transposed, emit.at(out, at, emit.times(out_stride, line)))
 
     number = types.intp
     return types.void(source, number, number, first, weights, number, number, out, number, number), generate
@@ -79,6 +88,7 @@ def _blend(typing, source, stride, column, first, weights, taps, row, out, at, o
 
 @kernel
 def resampled(packed: np.ndarray, x0: float, y0: float, x1: float, y1: float, width: int, height: int) -> np.ndarray:
+    """Return the box (x0, y0, x1, y1) of a packed image, resampled to `width` by `height` pixels."""
     first_x, weights_x = _taps(x0, x1, width, packed.shape[1])
     first_y, weights_y = _taps(y0, y1, height, packed.shape[0])
     source, stride = packed, max(packed.shape[1], _BLOCK)
@@ -89,10 +99,8 @@ def resampled(packed: np.ndarray, x0: float, y0: float, x1: float, y1: float, wi
     left, right = min(first_x[0], stride - _BLOCK), first_x[width - 1] + weights_x.shape[1]
     for x in range(width):
         first_x[x] -= left
-    turned, out = (
-        np.empty((_padded(right - left), _BLOCK), np.uint32),
-        np.empty(len(first_y) * width + _BLOCK, np.uint32),
-    )
+    transposed = np.empty((_padded(right - left), _BLOCK), np.uint32)
+    out = np.empty(len(first_y) * width + _BLOCK, np.uint32)
     for top in range(0, height, _BLOCK):
         for x in range(left, right, _BLOCK):
             column = min(x, stride - _BLOCK)
@@ -104,11 +112,11 @@ def resampled(packed: np.ndarray, x0: float, y0: float, x1: float, y1: float, wi
                 weights_y,
                 weights_y.shape[1],
                 top,
-                turned,
+                transposed,
                 (column - left) * _BLOCK,
                 _BLOCK,
             )
         # From the right, since the last block spills into the start of the next row.
         for x in range(len(first_x) - _BLOCK, -1, -_BLOCK):
-            _blend(turned, _BLOCK, 0, first_x, weights_x, weights_x.shape[1], x, out, top * width + x, width)
+            _blend(transposed, _BLOCK, 0, first_x, weights_x, weights_x.shape[1], x, out, top * width + x, width)
     return out[: height * width].reshape(height, width)

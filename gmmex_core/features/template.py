@@ -31,7 +31,10 @@ class Template:
 
     @classmethod
     def of(cls, box: Box, cells: int) -> "Template":
-        """The template of about `cells` cells for a box, or of fewer if the box has too few pixels."""
+        """Return the template of about `cells` cells for a box, or of fewer if the box has too few pixels.
+
+        Raises `GmmexError` if the box is too small or too thin.
+        """
         if fault := box_fault(box):
             raise GmmexError(fault)
         width, height = boxes.extent(box)
@@ -43,7 +46,7 @@ class Template:
 
     @classmethod
     def square(cls, box: Box, cells: int) -> "Template":
-        """The template of exactly this many cells, for a square box."""
+        """Return the template of exactly this many cells, for a square box."""
         side = round(math.sqrt(cells))
         return cls((side, side), boxes.size(box) / side, box)
 
@@ -63,7 +66,7 @@ class Template:
 
 
 def _shapes(cells: int) -> list[Shape]:
-    """A few (short, long) shapes of about this area. Parts of one shape share their matrices."""
+    """Return a few (short, long) shapes of about this area. They are few so that parts can share their matrices."""
     side = round(math.sqrt(cells))
     shapes = [(short, min(MAX_SIDE, round(side * side / short))) for short in range(2, side + 1)]
     return [(short, min(long, MAX_CELLS // short)) for short, long in shapes] + [(2, MAX_SIDE)]

@@ -1,4 +1,4 @@
-"""Large images in pieces, so that memory does not grow with them."""
+"""Dividing a large image into overlapping tiles, so that the memory of a scan does not grow with the image."""
 
 import math
 from collections.abc import Iterator
@@ -16,39 +16,45 @@ _OCTAVES = 2  # that one tiling serves; larger windows are left to larger tiles
 
 @dataclass(frozen=True)
 class ImageTile:
-    """A window belongs to the tile whose core holds its centre, and whose scale_indices hold its level."""
+    """A region of an image, and a range of pyramid levels, that are scanned together.
 
-    region: Box
-    finest: int
+    A window belongs to the one tile whose core holds its centre and whose range holds its level.
+    """
+
+    region: Box  # the core and a margin, within the image
+    finest: int  # the range of scale indices, with both ends included
     coarsest: float = math.inf
     core: Box = (-math.inf, -math.inf, math.inf, math.inf)
     share: float = 1.0  # of the image's windows
-    beneath: int = 0  # scale_indices that its pyramid holds below the finest
+    extra_levels: int = 0  # that its pyramid holds below the finest, for a detector's parts
 
     @property
     def depth(self) -> int:
-        return self.finest - self.beneath
+        """The scale index of the last level of the tile's pyramid."""
+        return self.finest - self.extra_levels
 
     @property
     def is_whole(self) -> bool:
         """Whether every window of the tile's pyramid belongs to it."""
         return self.coarsest == math.inf
 
-    def barred(self, scale_indices: np.ndarray) -> np.ndarray:
-        """What to add to the scores on these scale_indices: -inf on those that larger tiles serve."""
+    def level_mask(self, scale_indices: np.ndarray) -> np.ndarray:
+        """Return what to add to the scores on each level: -inf on those that larger tiles serve, and otherwise zero."""
         return np.where(scale_indices > self.coarsest, -np.inf, 0)
 
     def owns(self, found: np.ndarray) -> np.ndarray:
+        """Return which boxes (n, 4) have their centre in the tile's core."""
         centres = (found[:, :2] + found[:, 2:]) / 2
         return np.asarray(((centres >= self.core[:2]) & (centres < self.core[2:])).all(axis=1))
 
 
 def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator[ImageTile]:
-    """Every window down to scale_index `finest` lies whole in the tile that owns it. A usual photograph is one tile.
+    """Yield the tiles of an image, so that every window down to scale index `finest` lies whole in its own tile.
 
-    A tile's core is `cells` across in its finest octave.
+    A tile's core is at most `cells` across in its finest octave. A usual photograph is one tile.
     """
-    whole, share = (0.0, 0.0, float(width), float(height)), 1.0
+    whole = (0.0, 0.0, float(width), float(height))
+    share = 1.0
     while True:
         octave = finest // LEVELS_PER_OCTAVE
         side = cells * BASE_CELL * 2.0**octave
@@ -65,4 +71,5 @@ def tiles_of(width: int, height: int, finest: int, cells: int = 384) -> Iterator
             core = xs[column], ys[row], xs[column + 1], ys[row + 1]
             region = boxes.intersection(boxes.grown(core, margin), whole)
             yield ImageTile(region, finest, coarsest, core, share / (len(xs) - 1) / (len(ys) - 1))
-        finest, share = coarsest + 1, share / 4 ** ((coarsest + 1 - finest) / LEVELS_PER_OCTAVE)
+        share /= 4 ** ((coarsest + 1 - finest) / LEVELS_PER_OCTAVE)
+        finest = coarsest + 1

@@ -1,4 +1,4 @@
-"""What a search from one box is told, and what it finds, as plain data."""
+"""The windows that Find is given and those that it returns, as plain data."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.scan.matches import MATCH
 
+# A MATCH, with the angle in degrees of the filter that found it.
 FOUND = np.dtype([*MATCH.descr, ("angle", "<f8")])
 
 
@@ -21,4 +22,5 @@ class Example:
 
     @classmethod
     def of(cls, found: np.void) -> "Example":
+        """Return the example for one record of FOUND."""
         return cls(int(found["image"]), tuple(found["box"].tolist()), bool(found["mirrored"]), float(found["angle"]))

@@ -1,4 +1,4 @@
-"""The filter that one box and a user's decisions give, quickly enough to be made again at every key.
+"""Find's filter, from one box and a user's decisions. It is quick enough to be fitted again after each decision.
 
 It starts as the LDA filter v₀ of the exemplar and the accepted windows. In whitened coordinates it then solves
 
@@ -33,8 +33,8 @@ from gmmex_core.scan.filter_bank import FilterBank
 from gmmex_core.whitening.background import Background
 from gmmex_core.whitening.whitener import Whitener
 
-CELLS = 49
-_ANGLES = 24
+CELLS = 49  # of the template
+_ANGLES = 24  # in a full turn, when rotations are sought
 _RIDGE = 0.02
 _COST = 0.3  # C, times a window's squared length
 _GUESS_WEIGHT = 0.5  # the weight of the best window that nobody has accepted; those after it have less
@@ -48,10 +48,8 @@ _JITTER = (
     (0, 0, 1, 8),
     (0, 0, 1, -8),
 )
-_MAX_EXAMPLES, _MAX_COLOUR_EXAMPLES = (
-    200,
-    60,
-)  # of the latest accepted windows, and of the rejected, give their features and colours
+_MAX_EXAMPLES = 200  # only the latest accepted windows give their features, and as many rejected ones
+_MAX_COLOUR_EXAMPLES = 60  # and likewise their colours
 
 
 @lru_cache(8)
@@ -60,24 +58,28 @@ def _whitener(feature_map: FeatureMap, shape: Shape) -> Whitener:
 
 
 def penalise_rejected(start: np.ndarray, rejected: np.ndarray) -> np.ndarray:
-    """The v of this module's problem."""
+    """Return the direction v (d,) nearest `start` that scores the whitened `rejected` windows (n, d) low.
+
+    It solves the problem at the top of this module, with v₀ = `start`.
+    """
     if not len(rejected):
         return start
     from scipy.optimize import nnls  # slow to import
 
-    scores, gram = rejected @ start, (rejected @ rejected.T).astype(float)
+    scores = rejected @ start
+    gram = (rejected @ rejected.T).astype(float)
     root = scipy.linalg.cholesky(gram + np.eye(len(gram)) * (gram.diagonal().mean() / _COST + 1e-9))
     duals, _ = nnls(root, scipy.linalg.solve_triangular(root, scores, trans="T"))
     return np.asarray(start - duals @ rejected)
 
 
 class ExemplarFilter:
-    """It remembers the features of every example that it has been shown."""
+    """Fits filters for one exemplar, at each angle that is sought. It caches every example's features and colour."""
 
     def __init__(
         self, feature_map: FeatureMap, photos: Mapping[int, Photo], exemplar: Example, search_range: SearchRange
     ) -> None:
-        """Raises `GmmexError` if the box cannot be searched for."""
+        """Choose the template for each angle. Raises `GmmexError` if the box cannot be searched for."""
         self.photos, self.exemplar, self.search_range = photos, exemplar, search_range
         self.feature_map = feature_map
         photo = photos[exemplar.image]
@@ -93,16 +95,22 @@ class ExemplarFilter:
         self._features: dict[Example, list[np.ndarray]] = {}
 
     def _scale(self, example: Example) -> float:
+        """Return an example's size as a multiple of the exemplar's at the same angle."""
         return boxes.size(example.box) / boxes.size(rotated_box(self.exemplar.box, example.angle))
 
-    def _view(self, sampler: FeatureSampler, example: Example, angle: float, template: Template) -> np.ndarray:
-        (x, y), cell = boxes.centre(example.box), template.cell * self._scale(example)
-        turn = example.angle - angle if example.mirrored else angle - example.angle
-        shaken = [
-            sampler.features(Grid.centred((x + dx * cell, y + dy * cell), cell * scale, template.shape), turn + more)
-            for dx, dy, scale, more in (_JITTER if example == self.exemplar else _JITTER[:1])
+    def _describe(self, sampler: FeatureSampler, example: Example, angle: float, template: Template) -> np.ndarray:
+        """Return an example's flattened features on a template, once it is unmirrored and rotated to `angle`."""
+        x, y = boxes.centre(example.box)
+        cell = template.cell * self._scale(example)
+        rotation = example.angle - angle if example.mirrored else angle - example.angle
+        jitter = _JITTER if example == self.exemplar else _JITTER[:1]
+        variants = [
+            sampler.features(
+                Grid.centred((x + dx * cell, y + dy * cell), cell * scale, template.shape), rotation + tilt
+            )
+            for dx, dy, scale, tilt in jitter
         ]
-        cells = np.mean(shaken, axis=0)
+        cells = np.mean(variants, axis=0)
         return np.asarray(self.feature_map.mirror(cells) if example.mirrored else cells).reshape(-1)
 
     def _colour(self, example: Example) -> np.ndarray:
@@ -111,51 +119,58 @@ class ExemplarFilter:
             self._colours[example] = found[0]
         return self._colours[example]
 
+    def _colour_prior(self, positives: Sequence[Example], rejected: Sequence[Example]) -> ColourPrior:
+        """Return the colour prior from the latest examples of each kind."""
+        return ColourPrior(
+            accepted=np.array([self._colour(example) for example in positives[-_MAX_COLOUR_EXAMPLES:]]),
+            rejected=np.array([self._colour(example) for example in rejected[-_MAX_COLOUR_EXAMPLES:]]),
+        )
+
     def upright_features(self, poses: Sequence[Example]) -> np.ndarray:
-        """Poses of one box, flattened, as each would look at the exemplar's own angle."""
+        """Return the flattened features (poses, d) of one box in several poses, each brought to the exemplar's own."""
         sampler = self.feature_map.sampler(self.photos[poses[0].image])
-        return np.array([self._view(sampler, each, 0, self.templates[0]) for each in poses])
+        return np.array([self._describe(sampler, pose, 0, self.templates[0]) for pose in poses])
 
     def features(self, examples: Sequence[Example], progress: Progress) -> list[list[np.ndarray]]:
-        """Each example, flattened, as it would look at each angle."""
-        new = [each for each in dict.fromkeys(examples) if each not in self._features]
+        """Return the flattened features of each example at each of `angles`, indexed [example][angle]."""
+        new = [example for example in dict.fromkeys(examples) if example not in self._features]
 
-        def describe(indices: list[int]) -> None:
+        def describe_image(indices: list[int]) -> None:
             sampler = self.feature_map.sampler(self.photos[new[indices[0]].image])
-            for each in (new[index] for index in indices):
+            for index in indices:
                 progress.check()
-                self._features[each] = [
-                    self._view(sampler, each, *pair) for pair in zip(self.angles.tolist(), self.templates, strict=True)
+                self._features[new[index]] = [
+                    self._describe(sampler, new[index], angle, template)
+                    for angle, template in zip(self.angles.tolist(), self.templates, strict=True)
                 ]
 
-        list(thread_map(describe, indices_by_image(new).values()))
-        return [self._features[each] for each in examples]
+        list(thread_map(describe_image, indices_by_image(new).values()))
+        return [self._features[example] for example in examples]
 
     def make_scanner(
         self, accepted: Sequence[Example], rejected: Sequence[Example], guessed: Sequence[Example], progress: Progress
     ) -> HogScanner:
-        sure = [self.exemplar, *accepted[-_MAX_EXAMPLES:]]
-        shares = np.array(
-            [1.0] * len(sure) + [_GUESS_WEIGHT / math.sqrt(rank + 1) for rank in range(len(guessed))], np.float32
-        )
-        described, weights, offsets = self.features([*sure, *guessed, *rejected[-_MAX_EXAMPLES:]], progress), [], []
+        """Fit the filter at each angle, and return a scanner that applies them.
+
+        `guessed` are windows that nobody has accepted, best first. They count as positives of less weight.
+        """
+        positives = [self.exemplar, *accepted[-_MAX_EXAMPLES:]]
+        guess_weights = [_GUESS_WEIGHT / math.sqrt(rank + 1) for rank in range(len(guessed))]
+        example_weights = np.array([1.0] * len(positives) + guess_weights, np.float32)
+        first_rejected = len(example_weights)
+        features = self.features([*positives, *guessed, *rejected[-_MAX_EXAMPLES:]], progress)
+        weights, offsets = [], []
         with serial_blas():
             for index, template in enumerate(self.templates):
                 whitener = _whitener(self.feature_map, template.shape)
-                whitened = whitener.whiten(np.array([each[index] for each in described]) - whitener.mean)
-                direction = penalise_rejected(shares @ whitened[: len(shares)], whitened[len(shares) :])
+                whitened = whitener.whiten(np.array([by_angle[index] for by_angle in features]) - whitener.mean)
+                direction = penalise_rejected(example_weights @ whitened[:first_rejected], whitened[first_rejected:])
                 flat = whitener.standardised(whitener.filter_of(direction.astype(np.float32)))
                 weights.append(flat.reshape(*template.shape, -1))
                 offsets.append(flat @ whitener.mean)
-        bank = FilterBank(
-            self.feature_map, weights, np.array(offsets, float), np.array([each.extent for each in self.templates])
-        )
-        sizes = np.array([self._scale(each) for each in sure]) * boxes.size(self.exemplar.box)
-        colour_prior = (
-            ColourPrior(*(np.array(list(map(self._colour, each[-_MAX_COLOUR_EXAMPLES:]))) for each in (sure, rejected)))
-            if rejected
-            else None
-        )
-        return HogScanner(
-            bank, self.angles, self.search_range, sizes, self.photos[self.exemplar.image].size, colour_prior
-        )
+        extents = np.array([template.extent for template in self.templates])
+        bank = FilterBank(self.feature_map, weights, np.array(offsets, float), extents)
+        sizes = np.array([self._scale(example) for example in positives]) * boxes.size(self.exemplar.box)
+        colour_prior = self._colour_prior(positives, rejected) if rejected else None
+        image_size = self.photos[self.exemplar.image].size
+        return HogScanner(bank, self.angles, self.search_range, sizes, image_size, colour_prior)

@@ -8,7 +8,7 @@ from gmmex_core.limits import SMALLEST_OBJECT
 
 @dataclass(frozen=True)
 class SearchRange:
-    """Sizes are √(width · height), in pixels."""
+    """The poses and sizes of the windows that Find looks at. Sizes are √(width · height), in pixels."""
 
     rotations: bool = False
     mirrored: bool = True

@@ -1,4 +1,4 @@
-"""Boxes are (x0, y0, x1, y1) in pixels of the upright image, from zero, end excluded."""
+"""Single boxes, as (x0, y0, x1, y1) in pixels of the upright image, from zero, with the end excluded."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ Box = tuple[float, float, float, float]
 
 
 def extent(box: Box) -> tuple[float, float]:
-    """Width and height."""
+    """Return a box's width and height."""
     return box[2] - box[0], box[3] - box[1]
 
 
@@ -23,26 +23,27 @@ def area(box: Box) -> float:
 
 
 def size(box: Box) -> float:
-    """The side of the square with the same area."""
+    """Return √(width · height), the side of the square with a box's area."""
     return math.sqrt(area(box))
 
 
 def around(x: float, y: float, width: float, height: float) -> Box:
+    """Return the box of this width and height whose centre is (x, y)."""
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
 def spanning(x0: float, y0: float, x1: float, y1: float) -> Box:
-    """The box between two opposite corners, given in any order."""
+    """Return the box between two opposite corners, given in any order."""
     return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
 
 def holding(coordinates: Sequence[float]) -> Box:
-    """The smallest box round points, given as x, y, x, y and so on."""
+    """Return the smallest box round points, given as x, y, x, y and so on."""
     return min(coordinates[::2]), min(coordinates[1::2]), max(coordinates[::2]), max(coordinates[1::2])
 
 
 def checked(values: Sequence[float]) -> Box:
-    """A box from a user's numbers."""
+    """Return a box from a user's numbers. Raises `GmmexError` unless they are four, finite, and enclose an area."""
     if len(values) != 4 or not all(map(math.isfinite, values)):
         raise GmmexError(f"A box must be four numbers, x0, y0, x1, y1, not {list(values)}.")
     if not area(box := spanning(*map(float, values))):
@@ -51,7 +52,7 @@ def checked(values: Sequence[float]) -> Box:
 
 
 def rounded(box: Box) -> Box:
-    """On whole pixels."""
+    """Return a box with its edges on whole pixels."""
     return float(round(box[0])), float(round(box[1])), float(round(box[2])), float(round(box[3]))
 
 
@@ -60,11 +61,12 @@ def shifted(box: Box, dx: float, dy: float) -> Box:
 
 
 def grown(box: Box, margin: float) -> Box:
+    """Return a box with `margin` pixels more on each side."""
     return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
 
 
 def intersection(a: Box, b: Box) -> Box:
-    """The common part, which has no area if the boxes are apart."""
+    """Return the part that two boxes share, which has no area if they are apart."""
     return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
 
 
@@ -73,11 +75,13 @@ def contains(box: Box, x: float, y: float) -> bool:
 
 
 def iou(a: Box, b: Box) -> float:
+    """Return two boxes' intersection over union."""
     common = area(intersection(a, b))
     return common / (area(a) + area(b) - common) if common else 0.0
 
 
 def rotated_box(box: Box, angle: float) -> Box:
-    """The upright box round this box's ellipse, once that is rotated by `angle` degrees. A square stays as it is."""
-    (width, height), cos, sin = extent(box), math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    """Return the upright box round this box's ellipse, rotated by `angle` degrees. A square stays as it is."""
+    width, height = extent(box)
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     return around(*centre(box), math.hypot(width * cos, height * sin), math.hypot(width * sin, height * cos))

@@ -40,22 +40,39 @@ _GROUP = """
 
 
 def save_onnx(model: Model | ModelSet, path: str | PathLike[str]) -> None:
-    """Write a graph from an image of any size to every part's map of scores. It holds no object detector."""
-    owned = [(each.category, part) for each in model.models for part in each.parts]
-    if any(part.features != HOG.key for _, part in owned):
+    """Write a model's parts as an ONNX graph, from an image of any size to each part's map of scores.
+
+    The graph takes `image`, uint8 (height, width, 3). It gives `responses`, float32 (parts, 2, rows, columns), for each
+    part and its mirror image in background standard deviations, and `boxes` (parts, 4), the box in pixels of each map's
+    first window. It scans at one scale, and holds no object detector.
+
+    Parameters
+    ----------
+    model : Model or ModelSet
+        Its parts must be on HOG.
+    path : str or path-like
+        An existing file is replaced only once the new one is whole.
+
+    Examples
+    --------
+    >>> save_onnx(model, "face.onnx")  # doctest: +SKIP
+    """
+    labelled_parts = [(member.category, part) for member in model.models for part in member.parts]
+    if any(part.features != HOG.key for _, part in labelled_parts):
         raise GmmexError("Only parts on HOG can be written as an ONNX graph of parts.")
-    groups = bank_of([part for _, part in owned]).groups
-    arrays, nodes = onnx_graph.constants(), []
+    groups = bank_of([part for _, part in labelled_parts]).groups
+    arrays = onnx_graph.constants()
+    nodes = []
     for number, (_, filters) in enumerate(groups):
         below, right = np.subtract(filters.shape, 1)
         nodes.append(_GROUP.format(below=below, right=right).replace("#", str(number)))
-        both = np.concatenate([filters.weights, HOG.mirror(filters.weights)])
-        arrays[f"weights_{number}"] = both.transpose(0, 3, 1, 2).astype(np.float32)
+        with_mirrored = np.concatenate([filters.weights, HOG.mirror(filters.weights)])
+        arrays[f"weights_{number}"] = with_mirrored.transpose(0, 3, 1, 2).astype(np.float32)
         arrays[f"biases_{number}"] = -np.tile(filters.offsets, 2).astype(np.float32)
         arrays[f"overhang_{number}"] = np.array([below, right], np.int64)
     # The first cell of a map is the image's second, since HOG drops the outer ring.
-    centres = 1 + np.array([part.weights.shape[1::-1] for _, part in owned]) / 2
-    halves = np.array([part.extent for _, part in owned]) / 2
+    centres = 1 + np.array([part.weights.shape[1::-1] for _, part in labelled_parts]) / 2
+    halves = np.array([part.extent for _, part in labelled_parts]) / 2
     arrays |= {
         "first_boxes": (CELL * np.hstack([centres - halves, centres + halves])).astype(np.float32),
         "order": np.argsort(np.concatenate([indices for indices, _ in groups])).astype(np.int64),
@@ -63,18 +80,18 @@ def save_onnx(model: Model | ModelSet, path: str | PathLike[str]) -> None:
         "lowest": np.array(-np.inf, np.float32),
     }
     names = ", ".join(f"responses_{number}" for number in range(len(groups)))
-    text = _GRAPH.format(count=len(owned), hog=onnx_graph.NODES, groups="".join(nodes), names=names)
-    made = onnx.parser.parse_model(text)
-    made.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in arrays.items())
-    facts = [
+    text = _GRAPH.format(count=len(labelled_parts), hog=onnx_graph.NODES, groups="".join(nodes), names=names)
+    onnx_model = onnx.parser.parse_model(text)
+    onnx_model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in arrays.items())
+    metadata = [
         {
             "category": category,
             "keypoint": part.anchor and part.anchor.keypoint,
             "margin": part.margin,
             "zoom": CELL / part.smallest_cell,
         }
-        for category, part in owned
+        for category, part in labelled_parts
     ]
-    onnx.helper.set_model_props(made, {"parts": json.dumps(facts)})
+    onnx.helper.set_model_props(onnx_model, {"parts": json.dumps(metadata)})
     with replacing(Path(path)) as draft:
-        draft.write_bytes(made.SerializeToString())
+        draft.write_bytes(onnx_model.SerializeToString())

@@ -22,31 +22,27 @@ def exemplar_svms(
     seed: int,
     progress: Progress,
 ) -> list[tuple[np.ndarray, float, bool]]:
-    """Each seed's flattened weights, its bias, and whether its mining ran dry."""
-    images = [i for i, photo in enumerate(photos) if photo.complete and not (photo.difficult or photo.crowds)]
-    if any(not set(images) - {each.exemplar.image} for each in exemplars):
+    """Train an SVM for each exemplar, and return its flattened weights, its bias, and whether mining converged.
+
+    Negatives avoid the exemplar's own image, and the part's place in each object, or with no anchor, the whole object.
+    """
+    images = [image for image, photo in enumerate(photos) if photo.complete and not (photo.difficult or photo.crowds)]
+    if any(not set(images) - {exemplar.source.image} for exemplar in exemplars):
         raise GmmexError("The exemplar SVM needs negatives: other images that are marked as finished.")
-    by_photo, objects = indices_by_image(instances), np.array([each.box for each in instances], float).reshape(-1, 1, 4)
+    by_photo = indices_by_image(instances)
+    objects = np.array([instance.box for instance in instances], float).reshape(-1, 1, 4)
 
-    def sought(each: PreparedExemplar) -> SvmTarget:
-        places = true_boxes(each.anchor, each.template.extent, instances) if each.anchor else objects
-        home, template = each.exemplar.image, each.template
-        return SvmTarget(
-            each.features[None],
-            template.extent,
-            template.cell,
-            home,
-            lambda image: None if image == home else places[by_photo.get(image, [])].reshape(-1, 4),
-        )
+    def target_of(exemplar: PreparedExemplar) -> SvmTarget:
+        template, own_image = exemplar.template, exemplar.source.image
+        places = true_boxes(exemplar.anchor, template.extent, instances) if exemplar.anchor else objects
 
-    machines = mined_svms(
-        covariances.feature_map,
-        covariances.shape,
-        covariances.mean,
-        list(map(sought, exemplars)),
-        photos,
-        images,
-        seed,
-        progress,
+        def avoided(image: int) -> np.ndarray | None:
+            return None if image == own_image else places[by_photo.get(image, [])].reshape(-1, 4)
+
+        return SvmTarget(exemplar.features[None], template.extent, template.cell, own_image, avoided)
+
+    targets = [target_of(exemplar) for exemplar in exemplars]
+    svms = mined_svms(
+        covariances.feature_map, covariances.shape, covariances.mean, targets, photos, images, seed, progress
     )
-    return [(machine.weights, float(machine.offset), machine.settled) for machine in machines]
+    return [(svm.weights, float(svm.offset), svm.converged) for svm in svms]

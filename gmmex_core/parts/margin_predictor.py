@@ -18,13 +18,14 @@ _RIDGE = 2e-3
 
 @dataclass(frozen=True, eq=False)
 class MarginFeatures:
-    """All that the predictor needs of a problem."""
+    """The regression's inputs for one part, and the LDA filter's margin, of which it predicts a multiple."""
 
     characteristics: np.ndarray
     lda_margin: float
 
     @classmethod
     def of(cls, problem: Problem) -> "MarginFeatures":
+        """Summarise a problem by its LDA filter. The constants centre each term near zero."""
         scores = problem.deltas @ problem.lda / problem.scale
         quantile = problem.lda_margin * problem.lda_spread / problem.scale
         characteristics = [
@@ -42,18 +43,24 @@ class MarginFeatures:
 
 @dataclass(frozen=True, eq=False)
 class MarginPredictor:
-    """Holds Σ zzᵀ over the parts seen, where z is their characteristics and then their target."""
+    """A ridge regression for γ that learns from one part at a time.
+
+    It holds Σ zzᵀ over the parts seen, where z is a part's characteristics and then its target.
+    """
 
     moments: np.ndarray = field(default_factory=lambda: np.zeros((_TERMS + 1, _TERMS + 1)))
 
     @property
     def seen(self) -> int:
+        """The number of parts that it has learned from."""
         return round(self.moments[0, 0])
 
-    def predict(self, traits: MarginFeatures) -> float:
+    def predict(self, margin_features: MarginFeatures) -> float:
+        """Return the margin γ that a line search would probably find for a part."""
         weights = np.linalg.solve(self.moments[:-1, :-1] + _RIDGE * np.eye(_TERMS), self.moments[:-1, -1])
-        return traits.lda_margin * float(np.clip(_PRIOR + weights @ traits.characteristics, 0.5, 2))
+        return margin_features.lda_margin * float(np.clip(_PRIOR + weights @ margin_features.characteristics, 0.5, 2))
 
-    def having_seen(self, traits: MarginFeatures, margin: float) -> "MarginPredictor":
-        row = np.append(traits.characteristics, margin / traits.lda_margin - _PRIOR)
+    def updated(self, margin_features: MarginFeatures, margin: float) -> "MarginPredictor":
+        """Return the predictor that has also learned from a part whose search ended at this margin."""
+        row = np.append(margin_features.characteristics, margin / margin_features.lda_margin - _PRIOR)
         return MarginPredictor(self.moments + np.outer(row, row))

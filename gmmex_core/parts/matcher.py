@@ -19,13 +19,13 @@ class Matcher:
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self._bank = bank_of(parts)
-        self._cells, self._sizes = np.array([(part.smallest_cell, part.image_size) for part in parts]).T
+        self._cells, self._image_sizes = np.array([(part.smallest_cell, part.image_size) for part in parts]).T
 
-    def best(self, photo: Photo, top: int, floor: float = -math.inf) -> np.ndarray:
-        """Return the HITs of the `top` matches that score at least `floor`, best first."""
-        finest = finest_scale_index(self._bank.feature_map, self._cells, self._sizes, photo.size)
+    def best(self, photo: Photo, top: int, min_score: float = -math.inf) -> np.ndarray:
+        """Return the HITs of the `top` matches that score at least `min_score`, best first."""
+        finest = finest_scale_index(self._bank.feature_map, self._cells, self._image_sizes, photo.size)
         best = np.empty(0, HIT)
-        for _, hits in TiledScan(self._bank, finest, top, floor, joint=True).tiles(photo):
+        for _, hits in TiledScan(self._bank, finest, top, min_score, joint=True).tiles(photo):
             hits = _suppress_across_tiles(joined([best, hits], HIT)) if len(best) else hits
             best = hits[np.argsort(-hits["score"], kind="stable")[:top]]
         return best

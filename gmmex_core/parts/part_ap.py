@@ -27,17 +27,24 @@ from gmmex_core.scan.region_search import RegionScope
 
 @dataclass(frozen=True)
 class PartScores:
+    """Each part's AP, with its best window in each object and whether that was right."""
+
     ap: np.ndarray  # (parts,), in percent; NaN for a part that nothing can be scored against
     matches: np.ndarray  # of MATCH (objects, parts)
     right: np.ndarray  # (objects, parts)
 
     def mean_of(self, parts: slice = slice(None)) -> float:
-        return float(np.mean(self.ap[parts][~np.isnan(self.ap[parts])]))
+        """Return the mean AP of these parts, or of all, without those that have none."""
+        ap = self.ap[parts]
+        return float(np.mean(ap[~np.isnan(ap)]))
 
 
 def true_boxes(anchor: Anchor, extent: tuple[float, float], instances: Sequence[Instance]) -> np.ndarray:
-    """Where a part should be found: (objects, side, 4). NaN where the object does not show its keypoint."""
-    objects = np.array([each.box for each in instances], float)[:, None]
+    """Return where a part should be found in each object, as (objects, side, 4), where side 1 is mirrored.
+
+    `extent` is the part's, in cells. A box is NaN where the object does not show the part's keypoint.
+    """
+    objects = np.array([instance.box for instance in instances], float)[:, None]
     corner, sides = objects[..., :2], objects[..., 2:] - objects[..., :2]
     cell = anchor.cell * np.sqrt(sides.prod(axis=2, keepdims=True))
     if anchor.keypoint:
@@ -51,16 +58,21 @@ def true_boxes(anchor: Anchor, extent: tuple[float, float], instances: Sequence[
 def score_parts(
     parts: Sequence[Part], photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress
 ) -> PartScores:
+    """Find each part in each object, and measure its AP. Raises `GmmexError` if no part can be scored."""
     matches = np.empty((len(instances), len(parts)), MATCH)
     for index, hits in PartSearch(parts, RegionScope()).in_objects(photos, instances, progress, "Scoring parts"):
-        matches[index] = matches_of(instances[index].image, hits[np.arange(len(parts)), hits["score"].argmax(axis=1)])
-    ap, right = np.full(len(parts), np.nan), np.zeros(matches.shape, bool)
+        better_side = hits["score"].argmax(axis=1)
+        matches[index] = matches_of(instances[index].image, hits[np.arange(len(parts)), better_side])
+    ap = np.full(len(parts), np.nan)
+    right = np.zeros(matches.shape, bool)
     for index, part in enumerate(parts):
-        if part.anchor:
-            truth, found = true_boxes(part.anchor, part.extent, instances), matches[:, index]
-            right[:, index] = box_iou(found["box"], truth[np.arange(len(found)), found["mirrored"].astype(int)]) > 0.5
-            if relevant := int(np.isfinite(truth[..., 0]).any(axis=1).sum()):
-                ap[index] = 100 * average_precision(*precision_and_recall(found["score"], right[:, index], relevant))
+        if not part.anchor:
+            continue
+        found = matches[:, index]
+        expected = true_boxes(part.anchor, part.extent, instances)
+        right[:, index] = box_iou(found["box"], expected[np.arange(len(found)), found["mirrored"].astype(int)]) > 0.5
+        if relevant := int(np.isfinite(expected[..., 0]).any(axis=1).sum()):
+            ap[index] = 100 * average_precision(*precision_and_recall(found["score"], right[:, index], relevant))
     if np.isnan(ap).all():
         raise GmmexError("None of these objects shows the keypoints that the parts lie on.")
     return PartScores(ap, matches, right)

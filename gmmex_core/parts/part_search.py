@@ -27,7 +27,7 @@ def bank_of(parts: Sequence[Part]) -> FilterBank:
 
 
 class PartSearch:
-    """For trained parts of any shapes. Those with no anchor are never found."""
+    """Finds trained parts of any shapes inside objects' boxes. Parts with no anchor are never found."""
 
     def __init__(self, parts: Sequence[Part], scope: RegionScope) -> None:
         anchored = [index for index, part in enumerate(parts) if part.anchor]
@@ -35,16 +35,22 @@ class PartSearch:
             raise GmmexError(
                 f"This needs parts that were trained inside object boxes, of which there were {FEWEST_OBJECTS} or more."
             )
-        self._count, self._indices, self._searches = len(parts), [], []
-        for among, filters in bank_of([parts[index] for index in anchored]).groups:
-            self._indices.append([anchored[index] for index in among])
+        self._count = len(parts)
+        self._indices: list[list[int]] = []  # of the parts of each shape
+        self._searches: list[RegionSearch] = []
+        for rows, filters in bank_of([parts[index] for index in anchored]).groups:
+            self._indices.append([anchored[index] for index in rows])
             anchors = [anchor for index in self._indices[-1] if (anchor := parts[index].anchor)]
             self._searches.append(RegionSearch(filters, anchors, scope))
 
     def in_objects(
         self, photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress, stage: str
     ) -> Iterator[tuple[int, np.ndarray]]:
-        """Each object's index, with its hits [part, side]. Their score is their merit."""
+        """Yield each object's index, with the best HITs in it, indexed [part, side], where side 1 is mirrored.
+
+        A hit's score includes the scope's penalties, and is -inf for a part that was not found. `stage` names the work
+        in reports of progress.
+        """
         for index, results in search_objects(self._searches, photos, instances, progress, stage):
             hits = np.zeros((self._count, 2), HIT)
             hits["score"] = -np.inf

@@ -1,4 +1,4 @@
-"""From exemplars to groups that share their statistics and their search for positives."""
+"""Dividing exemplars into groups that share their covariances and their search for positives."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from gmmex_core.parts.mining.in_boxes import GUIDED, UNGUIDED, InBoxMiner
 from gmmex_core.parts.mining.rounds import Miner, mine
 from gmmex_core.parts.mining.whole_images import WholeImageMiner
 from gmmex_core.parts.prepared_exemplars import PreparedExemplar, Windows, prepare_exemplars
-from gmmex_core.parts.sampling import at_most
+from gmmex_core.parts.sampling import seeded_sample
 from gmmex_core.parts.solver.eq4_problem import SharedCovariances
 from gmmex_core.runtime.parallel import CLUSTER
 from gmmex_core.runtime.progress import Progress
@@ -22,33 +22,36 @@ from gmmex_core.settings import METHODS, Settings
 from gmmex_core.whitening.background import Background
 from gmmex_core.whitening.category_statistics import category_statistics
 
-_OBJECTS = 1500  # searched for positives; of more, a seeded sample
-_GROUP = (32, 250)  # parts mined together: large groups are quicker, and small ones finish sooner
+_MAX_OBJECTS = 1500  # searched for positives; of more, a seeded sample
+# Parts that are mined together: large groups are quicker, and small ones finish sooner.
+_MIN_GROUP_SIZE, _MAX_GROUP_SIZE = 32, 250
 
 
 @dataclass(frozen=True)
 class TrainingGroup:
+    """Exemplars of one template shape, which are mined and solved together."""
+
     covariances: SharedCovariances
     indices: list[int]  # of its exemplars
     exemplars: list[PreparedExemplar]
-    search: Miner
+    miner: Miner
     progress: Progress
 
     def mine_positives(self, settings: Settings, progress: Progress) -> list[Windows]:
-        """Each seed's positives."""
+        """Return each exemplar's positives, itself first."""
         assert settings.n_positives is not None
         return mine(
             self.covariances,
             self.exemplars,
-            self.search,
+            self.miner,
             settings.n_positives,
             METHODS[settings.method].guided,
             progress,
         )
 
 
-def weighted(covariances: SharedCovariances, settings: Settings) -> SharedCovariances:
-    """The family under these settings' λ and β."""
+def with_cost_weights(covariances: SharedCovariances, settings: Settings) -> SharedCovariances:
+    """Return the covariances with these settings' weights of sparsity, λ, and of reconstruction, β."""
     assert settings.beta is not None
     # The margin grows with the root of a template's area, and the picture's error does not.
     beta = settings.beta * math.sqrt(math.prod(covariances.shape) / 25)
@@ -63,7 +66,7 @@ def _shared_covariances(
     settings: Settings,
     progress: Progress,
 ) -> Iterator[SharedCovariances]:
-    """They are large, so each is made when it is asked for."""
+    """Yield the covariances for each shape. They are large, so each is made only when it is asked for."""
     kind = METHODS[settings.method].covariance
     background = Background.generic(feature_map).adapted(photos, shapes, settings.seed, progress.span(0, 0.6))
     category = background.cells
@@ -72,7 +75,7 @@ def _shared_covariances(
     for shape in shapes:
         negative = background.cells.covariance(shape)
         positive = negative if kind == "shared" else category.covariance(shape, neighbours_only=kind == "masked")
-        yield weighted(
+        yield with_cost_weights(
             SharedCovariances(
                 feature_map, shape, background.mean(shape), negative, positive, background.code_covariance(shape)
             ),
@@ -80,22 +83,31 @@ def _shared_covariances(
         )
 
 
-def _divided(exemplars: Sequence[PreparedExemplar], shape: Shape, checked: bool) -> Iterator[list[int]]:
-    """Seeds that can share a search. Those that look in the same places go together, which narrows it."""
+def _group_indices(exemplars: Sequence[PreparedExemplar], shape: Shape, check_keypoints: bool) -> Iterator[list[int]]:
+    """Yield the indices of exemplars of one shape that can share a search.
 
-    def whereabouts(index: int) -> tuple[str, float]:
+    Those that are sought in the same places go together, which narrows it.
+    """
+
+    def search_place(index: int) -> tuple[str, float]:
         anchor = exemplars[index].anchor
-        return ((checked and anchor.keypoint) or "", anchor.place[1]) if anchor else ("", 0)
+        if not anchor:
+            return "", 0
+        keypoint = anchor.keypoint if check_keypoints else None
+        return keypoint or "", anchor.place[1]
 
     cluster = CLUSTER.get()
-    size = min(max(len(exemplars) // max(4, cluster.threads if cluster else 0), _GROUP[0]), _GROUP[1])
+    groups_wanted = max(4, cluster.threads if cluster else 0)
+    size = min(max(len(exemplars) // groups_wanted, _MIN_GROUP_SIZE), _MAX_GROUP_SIZE)
     for anchored in (True, False):
-        alike = [
-            i for i, seed in enumerate(exemplars) if seed.template.shape == shape and bool(seed.anchor) == anchored
+        indices = [
+            index
+            for index, exemplar in enumerate(exemplars)
+            if exemplar.template.shape == shape and bool(exemplar.anchor) == anchored
         ]
-        if alike:
-            alike.sort(key=whereabouts)
-            yield from (each.tolist() for each in np.array_split(alike, math.ceil(len(alike) / size)))
+        if indices:
+            indices.sort(key=search_place)
+            yield from (group.tolist() for group in np.array_split(indices, math.ceil(len(indices) / size)))
 
 
 def groups_of(
@@ -106,24 +118,29 @@ def groups_of(
     settings: Settings,
     progress: Progress,
 ) -> Iterator[TrainingGroup]:
-    """`instances` are the category's objects, and may be empty. `settings` must be resolved."""
-    method, checked = METHODS[settings.method], settings.positives == "auto"
+    """Prepare the exemplars, and yield them in groups, one template shape after another.
+
+    `instances` are the category's objects, and may be empty. `settings` must be resolved.
+    """
+    check_keypoints = settings.positives == "auto"
+    scope = replace(GUIDED if METHODS[settings.method].guided else UNGUIDED, checked=check_keypoints)
     prepared = prepare_exemplars(feature_map, photos, exemplars, instances, settings.cells, progress.span(0, 0.02))
-    sampled = at_most(_OBJECTS, instances, settings.seed)
-    scope = replace(GUIDED if method.guided else UNGUIDED, checked=checked)
-    finest = min((seed.anchor.cell for seed in prepared if seed.anchor), default=None)
-    start, done = 0.02 + 0.5 / (1 + len(prepared) / 10), 0
-    shapes = sorted({seed.template.shape for seed in prepared})
-    for covariances in _shared_covariances(
-        feature_map, photos, instances, shapes, settings, progress.span(0.02, start)
-    ):
-        for indices in _divided(prepared, covariances.shape, checked):
-            some = [prepared[index] for index in indices]
-            step = progress.span(start, 1).span(done / len(prepared), (done + len(some)) / len(prepared))
-            search: Miner = (
-                InBoxMiner(photos, sampled, some, scope, finest)
-                if some[0].anchor
-                else WholeImageMiner(feature_map, photos, some, settings.seed)
+    sampled = seeded_sample(_MAX_OBJECTS, instances, settings.seed)
+    smallest_cell = min((exemplar.anchor.cell for exemplar in prepared if exemplar.anchor), default=None)
+    shapes = sorted({exemplar.template.shape for exemplar in prepared})
+    statistics_end = 0.02 + 0.5 / (1 + len(prepared) / 10)
+    by_shape = _shared_covariances(
+        feature_map, photos, instances, shapes, settings, progress.span(0.02, statistics_end)
+    )
+    done = 0
+    for covariances in by_shape:
+        for indices in _group_indices(prepared, covariances.shape, check_keypoints):
+            members = [prepared[index] for index in indices]
+            step = progress.span(statistics_end, 1).span(done / len(prepared), (done + len(members)) / len(prepared))
+            miner: Miner = (
+                InBoxMiner(photos, sampled, members, scope, smallest_cell)
+                if members[0].anchor
+                else WholeImageMiner(feature_map, photos, members, settings.seed)
             )
-            yield TrainingGroup(covariances, indices, some, search, step)
-            done += len(some)
+            yield TrainingGroup(covariances, indices, members, miner, step)
+            done += len(members)

@@ -11,13 +11,14 @@ from pathlib import Path
 
 @contextmanager
 def temporary_beside(path: Path, folder: Path, *, sweep: bool = True) -> Iterator[Path]:
-    """A hidden name in `folder`, for a draft of `path` that does not outlive the block.
+    """Yield a hidden name in `folder`, for a draft of `path` that does not outlive the block.
 
     A killed process does leave its draft, so with `sweep` the earlier ones of this path are removed.
     """
     prefix = f".{hashlib.sha1(os.fsencode(path.name)).hexdigest()[:8]}-"
-    for old in folder.glob(f"{prefix}*.partial*") if sweep else ():
-        _remove(old)
+    if sweep:
+        for old_draft in folder.glob(f"{prefix}*.partial*"):
+            _remove(old_draft)
     draft = folder / f"{prefix}{secrets.token_hex(6)}.partial"
     try:
         yield draft
@@ -31,7 +32,10 @@ def temporary_beside(path: Path, folder: Path, *, sweep: bool = True) -> Iterato
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` if the block succeeds. A cache need not be `durable`."""
+    """Yield a draft to write, which takes the place of `path` if the block succeeds.
+
+    A `durable` file is flushed to the disk first. A cache need not be.
+    """
     with temporary_beside(path, path.parent, sweep=durable) as draft:
         yield draft
         if durable:
@@ -42,4 +46,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 
 def _remove(path: Path) -> None:
     with suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

@@ -25,14 +25,16 @@ def kernel(function: F) -> F:
 
 
 class _CompilerWatch(event.Listener):
+    """Sets `COMPILING` while Numba compiles, and logs one warning the first time that it does."""
+
     _depth = 0  # Numba compiles under one lock
-    _told = False
+    _warned = False
 
     def on_start(self, _: object) -> None:
         self._depth += 1
         COMPILING.set()
-        if not self._told:
-            self._told = True
+        if not self._warned:
+            self._warned = True
             logging.getLogger("gmmex").warning("gmmex: %s.", COMPILING_STAGE)
 
     def on_end(self, _: object) -> None:

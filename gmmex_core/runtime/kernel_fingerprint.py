@@ -40,6 +40,7 @@ class _Description:
         self._visited: dict[object, int] = {}
 
     def of(self, value: Any) -> object:
+        """Return the description of any value that a kernel can refer to."""
         if isinstance(value, tuple | list):
             return [type(value).__name__, getattr(value, "_fields", None), *map(self.of, value)]
         if isinstance(value, dict):
@@ -66,6 +67,7 @@ class _Description:
         return repr(value)
 
     def _of_definition(self, definition: FunctionType | type) -> object:
+        """Describe a function or class: a library's by name, one met before by number, and any other in full."""
         if _package_of(definition.__module__) != self._package:
             return [definition.__module__, definition.__qualname__]
         if definition in self._visited:

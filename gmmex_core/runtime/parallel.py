@@ -23,24 +23,29 @@ R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-_QUICK = 0.0003  # seconds
+_QUICK = 0.0003  # seconds for a piece of work, below which threads only slow each other
 _IMAGES_IN_A_TASK = 8
 
+# The state of `serial_blas`.
 _lock = Lock()
 _limit = ExitStack()
 _holders = 0
 
 
 class ComputeCluster(Protocol):
+    """Worker processes, perhaps on other machines, to which work can be sent."""
+
     @property
-    def threads(self) -> int: ...
+    def threads(self) -> int:
+        """The number of threads of all the workers together."""
 
     def map(self, function: Callable[[T], R], items: Iterable[T], batch: int) -> Iterator[R]:
-        """In order, with `batch` items in a task."""
+        """Yield the function's result for each item, in order, with `batch` items in a task."""
 
 
 CLUSTER: ContextVar[ComputeCluster | None] = ContextVar("cluster", default=None)
-ONE_OF_MANY = ContextVar("one of many", default=False)  # threads that fill the cores already, so it starts no more
+# True on a thread that is one of several that fill the cores already. `thread_map` starts no more from there.
+ONE_OF_MANY = ContextVar("one of many", default=False)
 
 
 @cache
@@ -68,15 +73,16 @@ def serial_blas() -> Iterator[None]:
 
 
 def serialised_while_quick(function: Callable[[T], R], pieces: int) -> Callable[[T], R]:
-    """The function, run by one thread at a time for as long as each of a call's `pieces` is very quick.
+    """Wrap a function so that one thread at a time runs it, for as long as each of a call's `pieces` is very quick.
 
     Such work is mostly Python between short kernels, and passing the GIL to and fro would triple its time.
     """
-    turn, quick = Lock(), True
+    lock = Lock()
+    quick = True
 
     def run(item: T) -> R:
         nonlocal quick
-        with turn if quick else nullcontext():
+        with lock if quick else nullcontext():
             started = time.thread_time()
             result = function(item)
             quick = time.thread_time() - started < pieces * _QUICK
@@ -86,7 +92,7 @@ def serialised_while_quick(function: Callable[[T], R], pieces: int) -> Callable[
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], *, uses_blas: bool = True) -> Iterator[R]:
-    """Like `map`, on every core, with only a few results held ahead of the consumer."""
+    """Yield the function's result for each item, in order, using every core. Only a few are computed ahead."""
     with ExitStack() as stack:
         if uses_blas:
             stack.enter_context(serial_blas())
@@ -105,6 +111,6 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], *, uses_blas: boo
 
 
 def distributed_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `thread_map`, for work on images that may go to other machines: the function acts only by its result."""
+    """Map as `thread_map` does, or on the cluster if one is in use. The function must act only through its result."""
     cluster = CLUSTER.get()
     return cluster.map(function, items, _IMAGES_IN_A_TASK) if cluster else thread_map(function, items)

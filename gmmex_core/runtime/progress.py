@@ -28,25 +28,27 @@ class Progress:
     cancel: Event = field(default_factory=Event)
 
     def check(self) -> None:
+        """Raise `Cancelled` or `Stopped` if the job has been asked to end."""
         if self.cancel.is_set():
             raise Cancelled
         if self.stop.is_set():
             raise Stopped
 
     def report(self, stage: str, share: float) -> None:
+        """Say what is being done and what share of it is finished, unless `check` ends the job first."""
         self.check()
         self.callback(stage, share)
 
     def unstoppable(self) -> "Progress":
-        """The progress of a step that completes what a stop keeps. It can still be cancelled."""
+        """Return the progress of a step that a stop lets finish. It can still be cancelled."""
         return Progress(self.callback, cancel=self.cancel)
 
     def about(self, subject: str) -> "Progress":
-        """The progress of one of several like steps, whose stages say which."""
+        """Return a progress whose stages have `subject` after them in brackets."""
         return Progress(lambda stage, share: self.callback(f"{stage} ({subject})", share), self.stop, self.cancel)
 
     def span(self, start: float, end: float) -> "Progress":
-        """The progress of a step that takes the job from `start` to `end`."""
+        """Return the progress of a step that takes the job from the share `start` to the share `end`."""
         return Progress(
             lambda stage, share: self.callback(stage, start + share * (end - start)), self.stop, self.cancel
         )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Anchor:
-    """Where an exemplar sits in its object."""
+    """Where a part's exemplar sits in its object, and how large it is there."""
 
     cell: float  # a cell's side, as a share of the object's size
     place: tuple[float, float]  # its centre, as shares of the object's width and height
-    keypoint: str | None  # the one near its centre
-    lead: tuple[float, float]  # from that keypoint to its centre, in cells
+    keypoint: str | None  # the name of the keypoint near its centre, if any
+    lead: tuple[float, float]  # the offset (x, y) from that keypoint to its centre, in cells

@@ -15,12 +15,15 @@ from gmmex_core.scan.filters import Filters
 
 @dataclass(frozen=True, eq=False)
 class FilterBank:
-    """Filters that score in background standard deviations."""
+    """Filters of any shapes. A window's score is its dot product with one, less the offset.
+
+    Scores are usually in background standard deviations.
+    """
 
     feature_map: FeatureMap
     weights: Sequence[np.ndarray]  # each (rows, columns, channels)
     offsets: np.ndarray
-    extents: np.ndarray  # (filters, 2)
+    extents: np.ndarray  # (filters, 2): the width and height of the reported box, in cells
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -48,36 +51,29 @@ class FilterBank:
         return pack_weights(self.feature_map, self.weights) | {"offset": self.offsets, "extent": self.extents}
 
     @cached_property
-    def live(self) -> np.ndarray:
-        """Which filters are not all zero."""
+    def nonzero(self) -> np.ndarray:
+        """A mask of the filters that are not all zero."""
         return np.array([weights.any() for weights in self.weights])
 
     @cached_property
     def groups(self) -> list[tuple[list[int], Filters]]:
-        """For each shape, the filters' indices and the filters."""
+        """The filters grouped by shape: for each shape, their indices in the bank and the filters themselves."""
         by_shape: dict[tuple[int, ...], list[int]] = {}
         for index, weights in enumerate(self.weights):
             by_shape.setdefault(weights.shape, []).append(index)
-        return [
-            (
-                indices,
-                Filters(
-                    self.feature_map,
-                    np.array([self.weights[i] for i in indices]),
-                    self.offsets[indices],
-                    self.extents[indices],
-                ),
-            )
-            for indices in by_shape.values()
-        ]
+        groups = []
+        for indices in by_shape.values():
+            stacked = np.array([self.weights[index] for index in indices])
+            groups.append((indices, Filters(self.feature_map, stacked, self.offsets[indices], self.extents[indices])))
+        return groups
 
 
 def pack_weights(feature_map: FeatureMap, weights: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """Return filters of any shapes as the arrays of a model file."""
     return {
         "features": np.array(feature_map.key),
-        "shape": np.array([one.shape[:2] for one in weights]),
-        "weights": np.concatenate([one.reshape(-1) for one in weights]),
+        "shape": np.array([filter_weights.shape[:2] for filter_weights in weights]),
+        "weights": np.concatenate([filter_weights.reshape(-1) for filter_weights in weights]),
     }
 
 
@@ -91,4 +87,4 @@ def unpack_weights(arrays: Arrays, feature_map: FeatureMap, largest: float) -> l
     shapes = checked(arrays, "shape", (-1, 2), 2, MAX_SIDE).astype(int)
     ends = np.cumsum(shapes.prod(axis=1)) * feature_map.channels
     flat = np.split(checked(arrays, "weights", (int(ends[-1]),), -largest, largest).astype(np.float32), ends[:-1])
-    return [one.reshape(*shape, -1) for one, shape in zip(flat, shapes, strict=True)]
+    return [filter_weights.reshape(*shape, -1) for filter_weights, shape in zip(flat, shapes, strict=True)]

@@ -18,57 +18,66 @@ from gmmex_core.scan.tiled_scan import TiledScan, hits_by_filter
 
 _C = 0.01
 _POSITIVE_WEIGHT = 50  # shared among the positives, though each has at least 2
-_OVERLAP = 0.3
-_HARD = -0.99  # a negative that scores above this is inside the margin, by more than the solver's tolerance
-_SLACK = -1.05  # and one below this is dropped from the working set
-_FEW = 0.05  # mining ends when a pass finds fewer new negatives than this share of the working set
-_PASSES = 4
-_PER_IMAGE, _PER_STEP = 24, 600  # new negatives
+_MAX_NEGATIVE_IOU = 0.3  # with a box that is to be avoided
+_HARD_SCORE = -0.99  # a negative above this is inside the margin, by more than the solver's tolerance
+_EASY_SCORE = -1.05  # and one below this is dropped from the working set
+_CONVERGED_SHARE = 0.05  # of the working set: mining ends when a pass finds fewer new negatives
+_MAX_PASSES = 4
+_PER_IMAGE = 24  # new negatives from one image, at most
+_PER_STEP = 600  # and in one update of an SVM
 
 
 @dataclass(frozen=True)
 class SvmTarget:
-    """What one SVM is to find."""
+    """The positives of one SVM, and where and at what size to look for its negatives."""
 
     positives: np.ndarray  # (N, d)
-    extent: tuple[float, float]
-    cell: float  # in pixels
-    home: int  # the image in which it has that size
+    extent: tuple[float, float]  # a window's box, in cells
+    cell: float  # a cell's side, in pixels
+    image: int  # in which it has that size
     avoided: Callable[[int], np.ndarray | None]  # an image's boxes that a negative may not overlap; None for all of it
 
 
 class HardNegativeSvm:
-    """One SVM, with its working set of negatives. A window's score is wᵀx − offset."""
+    """One SVM, with its working set of positives and hard negatives. A window's score is wᵀx − offset."""
 
     def __init__(self, positives: np.ndarray, mean: np.ndarray) -> None:
-        self._features, self._keys = positives, np.full(len(positives), -1)
-        self.weights = positives.mean(axis=0) - mean  # until there are negatives, any window is hard
-        self.offset, self.found = -np.inf, 0
+        self._features = positives
+        self._keys = np.full(len(positives), -1)  # -1 for a positive, and a negative's own from `_window_keys`
+        self.weights = positives.mean(axis=0) - mean
+        self.offset = -np.inf  # until there are negatives, any window is hard
+        self.new_negatives = 0  # in this pass over the images
 
     @property
-    def settled(self) -> bool:
-        return self.found <= _FEW * len(self._keys)
+    def converged(self) -> bool:
+        """Whether this pass has found so few new negatives that mining can end."""
+        return self.new_negatives <= _CONVERGED_SHARE * len(self._keys)
 
     def learn(self, keys: np.ndarray, scores: np.ndarray, features: np.ndarray) -> None:
+        """Add the hardest of these negatives that are new, train again, and drop those that have become easy."""
         new = np.flatnonzero(~np.isin(keys, self._keys))
-        self.found += len(new)
+        self.new_negatives += len(new)
         if not len(new):
             return
         new = new[np.argsort(-scores[new], kind="stable")[:_PER_STEP]]
-        x, keys = np.concatenate([self._features, features[new]]), np.concatenate([self._keys, keys[new]])
-        self.weights, self.offset = _solve(x, keys < 0)
-        kept = (x @ self.weights - self.offset > _SLACK) | (keys < 0)
-        self._features, self._keys = x[kept], keys[kept]
+        features = np.concatenate([self._features, features[new]])
+        keys = np.concatenate([self._keys, keys[new]])
+        self.weights, self.offset = _solve(features, keys < 0)
+        kept = (features @ self.weights - self.offset > _EASY_SCORE) | (keys < 0)
+        self._features, self._keys = features[kept], keys[kept]
 
-    def on(self, positives: np.ndarray) -> np.ndarray:
-        """The weights with only the positives of this mask, against the same negatives. With none, they are zero."""
-        if positives.all() or not positives.any():
-            return self.weights * positives.any()
+    def refit(self, positives: np.ndarray) -> np.ndarray:
+        """Return the weights with only the positives of this mask, against the same negatives. With none, zeros."""
+        if not positives.any():
+            return np.zeros_like(self.weights)
+        if positives.all():
+            return self.weights
         kept = np.concatenate([positives, np.ones(len(self._keys) - len(positives), bool)])
         return _solve(self._features[kept], self._keys[kept] < 0)[0]
 
 
 def _solve(x: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, float]:
+    """Train a linear SVM on the rows of `x`, given a mask of the positives, and return its weights and offset."""
     from sklearn.svm import SVC  # slow to import
 
     svm = SVC(C=_C, kernel="precomputed", class_weight={1: max(2, _POSITIVE_WEIGHT / positive.sum())}, tol=1e-3)
@@ -92,46 +101,61 @@ def mined_svms(
     seed: int,
     progress: Progress,
 ) -> list[HardNegativeSvm]:
-    """Negatives come from the `allowed` images."""
+    """Train an SVM for each target, on windows of one shape, by mining hard negatives in the `allowed` images.
+
+    `mean` (d,) is the background's mean window. Raises `GmmexError` if some SVM finds no negatives.
+    """
     images = np.random.default_rng(seed).permutation(len(photos))
     images = images[np.isin(images, allowed)].tolist()
-    svms = [HardNegativeSvm(each.positives, mean) for each in targets]
+    svms = [HardNegativeSvm(target.positives, mean) for target in targets]
 
     def mine(batch: Sequence[int], active: list[int]) -> None:
-        weights = np.array([svms[part].weights for part in active]).reshape(len(active), *shape, -1)
-        started = np.isfinite([svms[part].offset for part in active])
-        offsets = np.where(started, [svms[part].offset for part in active], -1e6)
-        bank = FilterBank(feature_map, list(weights), offsets, np.array([targets[part].extent for part in active]))
-        cells, sizes = np.array([(targets[part].cell, photos[targets[part].home].size) for part in active]).T
+        """Scan a batch of images with the SVMs that have these indices, and update each with what it finds."""
+        weights = np.array([svms[index].weights for index in active]).reshape(len(active), *shape, -1)
+        offsets = np.array([svms[index].offset for index in active])
+        offsets = np.where(np.isfinite(offsets), offsets, -1e6)
+        bank = FilterBank(feature_map, list(weights), offsets, np.array([targets[index].extent for index in active]))
+        cells = np.array([targets[index].cell for index in active])
+        image_sizes = np.array([photos[targets[index].image].size for index in active])
 
         def search(image: int) -> list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-            photo, found = photos[image], []
-            finest = np.maximum(0, finest_scale_index(feature_map, cells, sizes, photo.size))
-            for tile, (pyramid, every) in enumerate(TiledScan(bank, finest, _PER_IMAGE, _HARD).tiles(photo)):
-                for index, hits in hits_by_filter(every):
-                    if (avoided := targets[active[index]].avoided(image)) is not None:
-                        hits = hits[best_ious(hits["box"], np.nan_to_num(avoided))[1] <= _OVERLAP]
+            """Return an image's hard negatives, as an SVM's index and the arguments of its `learn`."""
+            photo = photos[image]
+            finest = np.maximum(0, finest_scale_index(feature_map, cells, image_sizes, photo.size))
+            negatives = []
+            for tile, (pyramid, tile_hits) in enumerate(TiledScan(bank, finest, _PER_IMAGE, _HARD_SCORE).tiles(photo)):
+                for row, hits in hits_by_filter(tile_hits):
+                    avoided = targets[active[row]].avoided(image)
+                    if avoided is not None:
+                        hits = hits[best_ious(hits["box"], np.nan_to_num(avoided))[1] <= _MAX_NEGATIVE_IOU]
                         keys = _window_keys(image, tile, hits)
-                        found.append((active[index], keys, hits["score"], features_at(pyramid, hits, shape)))
-            return found
+                        negatives.append((active[row], keys, hits["score"], features_at(pyramid, hits, shape)))
+            return negatives
 
-        fresh: dict[int, list[list[np.ndarray]]] = {}
-        for found in thread_map(search, batch):
+        by_svm: dict[int, list[list[np.ndarray]]] = {}
+        for negatives in thread_map(search, batch):
             progress.check()
-            for part, *arrays in found:
-                fresh.setdefault(part, []).append(arrays)
-        list(thread_map(lambda part: svms[part].learn(*map(np.concatenate, zip(*fresh[part], strict=True))), fresh))
+            for index, *arrays in negatives:
+                by_svm.setdefault(index, []).append(arrays)
+
+        def update(index: int) -> None:
+            keys, scores, features = map(np.concatenate, zip(*by_svm[index], strict=True))
+            svms[index].learn(keys, scores, features)
+
+        list(thread_map(update, by_svm))
 
     active = list(range(len(targets)))
-    for turn in range(_PASSES):
-        for part in active:
-            svms[part].found = 0
-        done, size = 0, 8 if turn == 0 else 256
+    for passes_done in range(_MAX_PASSES):
+        for index in active:
+            svms[index].new_negatives = 0
+        done = 0
+        batch_size = 8 if passes_done == 0 else 256  # an untrained SVM finds plenty in a few images
         while done < len(images):
-            progress.report("Mining hard negatives", 1 - 0.5 ** (turn + done / len(images)))
-            mine(images[done : done + size], active)
-            done, size = done + size, min(2 * size, 256)
-        active = [part for part in active if not svms[part].settled]
+            progress.report("Mining hard negatives", 1 - 0.5 ** (passes_done + done / len(images)))
+            mine(images[done : done + batch_size], active)
+            done += batch_size
+            batch_size = min(2 * batch_size, 256)
+        active = [index for index in active if not svms[index].converged]
         if not active:
             break
     if not all(np.isfinite(svm.offset) for svm in svms):

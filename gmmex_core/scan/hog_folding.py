@@ -1,4 +1,4 @@
-"""Features split into what mirroring keeps and what it negates.
+"""Folding HOG into what mirroring keeps and what it negates, so that a filter and its mirror are scanned together.
 
 A filter w scores a window S + A, and its mirror image scores it S − A, where S and A each use half of the
 numbers. So both responses together cost what one would.
@@ -14,26 +14,29 @@ from gmmex_core.features.hog.descriptor import CHANNELS, MIRROR_ORDER
 
 PLANES = 16  # the first half are even
 _TWIN = MIRROR_ORDER
-FIRST = np.flatnonzero(np.arange(CHANNELS) <= _TWIN)  # one channel is its own twin
+# The pairs of channels that mirroring swaps. One channel is paired with itself.
+FIRST = np.flatnonzero(np.arange(CHANNELS) <= _TWIN)
 SECOND = _TWIN[FIRST]
 LARGEST = 4 * 255  # of the numbers that a weight multiplies
 
 
 def fold_filters(filters: np.ndarray) -> np.ndarray:
-    """Filters (P, rows, columns, channels) as (P, steps, 2, 2): for S and for A, the weights of a word's two numbers.
+    """Return filters (P, rows, columns, channels) as (P, steps, 2, 2): for S and A, the weights of a word's numbers.
 
     The steps run by row, column and plane: through pairs of columns in the even planes, then in the odd ones, and
     then through any middle column.
     """
-    first, second = (filters[..., each] / np.where(FIRST == SECOND, 4, 2) for each in (FIRST, SECOND))
-    even, odd = ((first + sign * second).reshape(*filters.shape[:3], -1, 2) for sign in (1, -1))
+    divisors = np.where(FIRST == SECOND, 4, 2)
+    first, second = filters[..., FIRST] / divisors, filters[..., SECOND] / divisors
+    even = (first + second).reshape(*filters.shape[:3], -1, 2)
+    odd = (first - second).reshape(*filters.shape[:3], -1, 2)
     half = filters.shape[2] // 2
-    (even_left, odd_left), (even_right, odd_right) = (
-        (even[:, :, side], odd[:, :, side]) for side in (slice(half), slice(-1, -half - 1, -1))
-    )
+    left, right, middle = slice(half), slice(-1, -half - 1, -1), slice(half, -half or None)
+    even_left, even_right = even[:, :, left], even[:, :, right]
+    odd_left, odd_right = odd[:, :, left], odd[:, :, right]
     kinds = (
         ((even_left + even_right) / 2, (even_left - even_right) / 2),
         ((odd_left - odd_right) / 2, (odd_left + odd_right) / 2),
-        (even[:, :, half : -half or None], odd[:, :, half : -half or None]),
+        (even[:, :, middle], odd[:, :, middle]),
     )
     return np.concatenate([np.stack(kind, axis=-2).reshape(len(filters), -1, 2, 2) for kind in kinds], axis=1)

@@ -1,4 +1,4 @@
-"""The two innermost loops of scanning, written as LLVM vectors because Numba does not find them.
+"""The two innermost loops of scanning HOG, written as LLVM vectors because Numba does not find them.
 
 They name no instruction, so they compile on any processor. On x86, LLVM makes the product of 16-bit pairs one
 instruction, which is why scanning is in integers.
@@ -24,19 +24,23 @@ CELLS = 16  # that `fold` takes at once
 
 @intrinsic
 def fold(typing, cells, planes, first, stride):  # type: ignore[no-untyped-def]
-    """CELLS cells of flat bytes, from cell `first` on, into flat int32 planes. One byte more is read."""
+    """Fold CELLS cells of flat bytes, from cell `first` on, into flat int32 planes. One byte more is read."""
 
     def generate(*arguments: Any) -> None:
         emit = Emitter(*arguments)
-        builder, (cells, planes, first, stride) = emit.builder, emit.arguments
+        builder = emit.builder
+        cells, planes, first, stride = emit.arguments
         rows = []
         for cell in range(CELLS):
             raw = emit.load(
                 emit.at(cells, emit.times(first, CHANNELS), cell * CHANNELS), ir.VectorType(BYTE, CHANNELS + 1)
             )
-            a, b = (builder.zext(emit.pick(raw, each), ir.VectorType(SHORT, len(each))) for each in (FIRST, SECOND))
-            both = emit.pick(builder.add(a, b), range(2 * PLANES), builder.sub(a, b))
-            rows.append(builder.bitcast(both, ir.VectorType(WORD, PLANES)))
+            a, b = (
+                builder.zext(emit.pick(raw, channels), ir.VectorType(SHORT, len(channels)))
+                for channels in (FIRST, SECOND)
+            )
+            even_and_odd = emit.pick(builder.add(a, b), range(2 * PLANES), builder.sub(a, b))
+            rows.append(builder.bitcast(even_and_odd, ir.VectorType(WORD, PLANES)))
         for plane, row in enumerate(emit.transposed(rows)):
             emit.store(row, emit.at(planes, first, emit.times(stride, plane)))
 
@@ -45,7 +49,7 @@ def fold(typing, cells, planes, first, stride):  # type: ignore[no-untyped-def]
 
 @intrinsic(prefer_literal=True)
 def multiply(typing, count, planes, offsets, paired, weights, scales, out, window, stride):  # type: ignore[no-untyped-def]
-    """WINDOWS responses, from `window` on, of the first `count` filters and their mirror images.
+    """Compute WINDOWS responses, from `window` on, of the first `count` filters and their mirror images.
 
     `count` is a constant. `offsets` is (steps, 2), and its first 2 · `paired` steps are pairs of columns. `out` is
     flat, with `stride` between one side of a filter and the next.
@@ -63,11 +67,12 @@ def multiply(typing, count, planes, offsets, paired, weights, scales, out, windo
             ir.VectorType(WORD, LANES),
             ir.VectorType(WORD, 2 * LANES),
         )
+        # Term 0 is S and term 1 is A, as in hog_folding.py. Each takes two vectors of windows.
         sums = {
-            (f, half, v): cgutils.alloca_once_value(builder, words(None))
-            for f in range(filters)
-            for half in range(2)
-            for v in range(2)
+            (filter_index, term, vector): cgutils.alloca_once_value(builder, words(None))
+            for filter_index in range(filters)
+            for term in range(2)
+            for vector in range(2)
         }
         ends = cgutils.intp_t(0), paired, emit.times(paired, 2), steps
         for kind in range(3):
@@ -77,26 +82,31 @@ def multiply(typing, count, planes, offsets, paired, weights, scales, out, windo
                     for side in range(2)
                 ]
                 terms = []
-                for v in range(2):
-                    a, b = (emit.load(emit.at(source, v * LANES), shorts) for source in sources)
+                for vector in range(2):
+                    a, b = (emit.load(emit.at(source, vector * LANES), shorts) for source in sources)
                     added, subtracted = builder.add(a, b), builder.sub(a, b)
-                    terms.append(
-                        [builder.sext(each, wide) for each in ((added, subtracted), (subtracted, added), (a, b))[kind]]
+                    by_kind = (added, subtracted), (subtracted, added), (a, b)  # even planes, odd planes, middle column
+                    terms.append([builder.sext(operand, wide) for operand in by_kind[kind]])
+                for (filter_index, term, vector), total in sums.items():
+                    word = builder.load(
+                        emit.at(weights, emit.times(steps, 2 * filter_index), emit.times(loop.index, 2), term)
                     )
-                for (f, half, v), total in sums.items():
-                    word = builder.load(emit.at(weights, emit.times(steps, 2 * f), emit.times(loop.index, 2), half))
                     products = builder.mul(
-                        terms[v][half], builder.sext(builder.bitcast(emit.spread(word, LANES), shorts), wide)
+                        terms[vector][term], builder.sext(builder.bitcast(emit.broadcast(word, LANES), shorts), wide)
                     )
                     pairs = builder.add(*(emit.pick(products, range(start, 2 * LANES, 2)) for start in range(2)))
                     builder.store(builder.add(builder.load(total), pairs), total)
-        for f in range(filters):
-            scale = emit.spread(builder.load(emit.at(scales, f)), LANES)
-            for v in range(2):
-                s, a = (builder.sitofp(builder.load(sums[f, half, v]), scale.type) for half in range(2))
-                for side, response in enumerate((builder.fadd(s, a), builder.fsub(s, a))):
+        for filter_index in range(filters):
+            scale = emit.broadcast(builder.load(emit.at(scales, filter_index)), LANES)
+            for vector in range(2):
+                symmetric, antisymmetric = (
+                    builder.sitofp(builder.load(sums[filter_index, term, vector]), scale.type) for term in range(2)
+                )
+                by_side = builder.fadd(symmetric, antisymmetric), builder.fsub(symmetric, antisymmetric)
+                for side, response in enumerate(by_side):
                     emit.store(
-                        builder.fmul(response, scale), emit.at(out, window, emit.times(stride, 2 * f + side), v * LANES)
+                        builder.fmul(response, scale),
+                        emit.at(out, window, emit.times(stride, 2 * filter_index + side), vector * LANES),
                     )
 
     return types.void(count, planes, offsets, types.intp, weights, scales, out, types.intp, types.intp), generate

@@ -23,7 +23,7 @@ MATCH = np.dtype([("image", "<i8"), ("box", "<f8", 4), ("score", "<f8"), ("mirro
 
 
 class Matches(Sequence[WindowMatch]):
-    """Matches kept as one array of MATCH: a large model has hundreds of thousands."""
+    """A sequence of matches, kept as one array of MATCH because a large model has hundreds of thousands."""
 
     def __init__(self, array: np.ndarray | None = None) -> None:
         self.array = np.empty(0, MATCH) if array is None else array
@@ -41,7 +41,7 @@ class Matches(Sequence[WindowMatch]):
         return isinstance(other, Matches) and np.array_equal(self.array, other.array)
 
     def renumbered(self, images: np.ndarray) -> "Matches":
-        """The same windows, where image i is now called images[i]."""
+        """Return the same windows, where image i is now called images[i]."""
         array = self.array.copy()
         array["image"] = images[array["image"]]
         return Matches(array)

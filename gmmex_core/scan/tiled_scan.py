@@ -21,7 +21,7 @@ class TiledScan:
     bank: FilterBank
     finest: np.ndarray  # for each filter, the finest scale index at which it is sought
     top: int  # hits of each filter in a tile
-    floor: float = -math.inf  # the least score
+    min_score: float = -math.inf
     joint: bool = False  # hits that cannot be among the `top` of all the filters together may be left out
     nms_iou: float = NMS_IOU
     mirrored: bool = True
@@ -35,10 +35,11 @@ class TiledScan:
 
     def hits(self, tile: ImageTile, pyramid: Pyramid) -> np.ndarray:
         """Return the HITs that belong to one tile, by filter and then best first."""
-        is_whole, found = tile.is_whole, []
+        is_whole = tile.is_whole
+        found = []
         top = 4 * self.top if self.joint and not is_whole else self.top  # hits in a tile's margin take places too
         for indices, filters in self.bank.groups:
-            bonus = None if is_whole else tile.barred(pyramid.levels["scale_index"])
+            bonus = None if is_whole else tile.level_mask(pyramid.levels["scale_index"])
             if self.size_prior:
                 prior = self.size_prior(pyramid.levels["cell"] * math.sqrt(filters.extents[0].prod()))
                 bonus = prior if bonus is None else prior + bonus
@@ -47,9 +48,9 @@ class TiledScan:
                 pyramid,
                 finest,
                 top,
-                self.floor,
+                self.min_score,
                 joint=self.joint,
-                overlap=self.nms_iou,
+                nms_iou=self.nms_iou,
                 bonus=bonus,
                 mirrored=self.mirrored,
             )
@@ -62,5 +63,7 @@ class TiledScan:
 
 def hits_by_filter(hits: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Yield the index and the hits of each filter that has any, from the hits of one tile."""
-    for own in np.split(hits, np.flatnonzero(np.diff(hits["filter"])) + 1) if len(hits) else ():
-        yield int(own["filter"][0]), own
+    if not len(hits):
+        return
+    for filter_hits in np.split(hits, np.flatnonzero(np.diff(hits["filter"])) + 1):
+        yield int(filter_hits["filter"][0]), filter_hits

@@ -1,4 +1,4 @@
-"""Σ⁺: the statistics of feature cells inside a category's object boxes."""
+"""The statistics of the features inside a category's object boxes, which give the paper's Σ⁺."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from gmmex_core.runtime.progress import Progress
 from gmmex_core.whitening.stationary_statistics import CellStatistics, offsets_within
 
 _PRIOR_CELLS = 5_000  # what the background is worth: about twenty objects
-_OBJECTS = 256
+_MAX_OBJECTS = 256  # of more, a seeded sample
 _CELLS_ACROSS = (12, 22)  # the range of scales at which an object's parts are seen
 
 
@@ -26,17 +26,18 @@ def category_statistics(
     seed: int,
     progress: Progress,
 ) -> CellStatistics:
-    """The category's statistics, which fall back toward the background's when it has few boxes."""
+    """Return a category's statistics for templates of these shapes. With few boxes, they stay near the background's."""
     random = np.random.default_rng(seed)
-    chosen = [instances[index] for index in random.permutation(len(instances))[:_OBJECTS]]
-    across = random.uniform(*_CELLS_ACROSS, len(chosen))
+    chosen = [instances[index] for index in random.permutation(len(instances))[:_MAX_OBJECTS]]
+    cells_across = random.uniform(*_CELLS_ACROSS, len(chosen))
     by_photo = indices_by_image(chosen)
 
     def describe(image: int) -> list[np.ndarray]:
-        sampler, found = background.feature_map.sampler(photos[image]), []
+        sampler = background.feature_map.sampler(photos[image])
+        found = []
         for index in by_photo[image]:
             box = boxes.intersection(chosen[index].box, photos[image].box)
-            cell = boxes.size(box) / across[index]
+            cell = boxes.size(box) / cells_across[index]
             if cell >= 2:
                 columns, rows = (max(1, round(side / cell)) for side in boxes.extent(box))
                 found.append(sampler.features(Grid(box[0], box[1], cell, rows, columns)))

@@ -1,4 +1,4 @@
-"""What whitening does to a patch, and the structure of the covariance that it undoes, as the slides show them."""
+"""Arrays for pictures of what whitening does to a patch, and of the HOG covariance that it undoes."""
 
 import numpy as np
 
@@ -10,29 +10,30 @@ NEIGHBOURS = 4
 
 
 def patch_views(features: np.ndarray, statistics: CellStatistics) -> dict[str, np.ndarray]:
-    """A patch (rows, columns, channels) raw, centred, on the background's principal components, and whitened."""
+    """Return a patch (rows, columns, channels) raw, centred, on the background's principal components, and whitened."""
     centred = (features - statistics.mean).reshape(-1)
     variances, axes = np.linalg.eigh(statistics.covariance((features.shape[0], features.shape[1])))
-    along = centred @ axes
+    coordinates = centred @ axes
     views = {
         "raw": features,
         "centred": centred,
-        "pca": axes[:, -COMPONENTS:] @ along[-COMPONENTS:],
-        "whitened": axes @ (along / np.sqrt(variances)),
+        "pca": axes[:, -COMPONENTS:] @ coordinates[-COMPONENTS:],
+        "whitened": axes @ (coordinates / np.sqrt(variances)),
     }
     return {name: view.reshape(features.shape) for name, view in views.items()}
 
 
 def neighbour_blocks(statistics: CellStatistics) -> dict[str, np.ndarray]:
-    """The covariance and the precision between a cell's unsigned orientations and those of its neighbours.
+    """Return the covariance and the precision between a HOG cell's unsigned orientations and its neighbours'.
 
     Each is (2, NEIGHBOURS + 1, orientations, orientations): to the right, then below, from the cell itself on.
     """
     side = NEIGHBOURS + 3  # a ring of cells round them, without which the precision would be that at an edge
-    kept = np.flatnonzero(np.isin(np.arange(side * side * CHANNELS) % CHANNELS, SIGNED + np.arange(UNSIGNED)))
-    covariance, steps = statistics.covariance((side, side))[np.ix_(kept, kept)], np.arange(1, NEIGHBOURS + 2)
+    unsigned = np.flatnonzero(np.isin(np.arange(side * side * CHANNELS) % CHANNELS, SIGNED + np.arange(UNSIGNED)))
+    covariance = statistics.covariance((side, side))[np.ix_(unsigned, unsigned)]
+    steps = np.arange(1, NEIGHBOURS + 2)
     blocks = {}
     for name, matrix in (("covariance", covariance), ("precision", np.linalg.inv(covariance))):
-        own = matrix.reshape((side, side, UNSIGNED) * 2)[1, 1].transpose(1, 2, 0, 3)
-        blocks[name] = np.stack([own[1, steps], own[steps, 1]])
+        with_cell = matrix.reshape((side, side, UNSIGNED) * 2)[1, 1].transpose(1, 2, 0, 3)
+        blocks[name] = np.stack([with_cell[1, steps], with_cell[steps, 1]])
     return blocks

@@ -28,7 +28,7 @@ class Whitener:
 
     @cached_property
     def precision(self) -> np.ndarray:
-        """Σ⁻¹."""
+        """Σ⁻¹, the inverse of the covariance with its extra ridge."""
         return _inverse_from_factor(self._factor)
 
     def whiten(self, deltas: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ def test_a_level_made_in_bands_is_the_level_made_whole(monkeypatch):
     sampler, levels = HOG.sampler(Photo.of(data.astronaut())), pyramid.plan_levels((0, 0, 512, 512), -5)
     whole = pyramid.Pyramid.build(HOG, sampler, levels).cells
     monkeypatch.setattr(pyramid, "_BAND", 1)
-    monkeypatch.setattr(pyramid, "_SHARED", 1)
+    monkeypatch.setattr(pyramid, "_PARALLEL_CELLS", 1)
     np.testing.assert_array_equal(pyramid.Pyramid.build(HOG, sampler, levels).cells, whole)
 
 

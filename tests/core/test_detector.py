@@ -164,7 +164,7 @@ def test_a_file_with_any_detector_array_spoilt_is_refused(model, tmp_path):
 def test_a_very_large_image_is_searched_in_tiles_and_gives_the_same_objects(model, unseen, monkeypatch):
     mosaic = np.vstack([np.hstack(unseen[0][:3]), np.hstack(unseen[0][3:6])])
     whole = model.detect(mosaic, min_score=0.5)
-    monkeypatch.setattr(detector, "_MOST_CELLS", 0)
+    monkeypatch.setattr(detector, "_MAX_CELLS", 0)
     monkeypatch.setattr(detector, "_TILE_CELLS", 32)
     assert len(model.detector.tiles(Photo.of(mosaic))) > 6
     tiled = model.detect(mosaic, min_score=0.5)
@@ -175,7 +175,7 @@ def test_a_very_large_image_is_searched_in_tiles_and_gives_the_same_objects(mode
 
 def test_a_detector_is_trained_in_tiles(cats, unseen, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(detector, "_MOST_CELLS", 0)
+        patch.setattr(detector, "_MAX_CELLS", 0)
         patch.setattr(detector, "_TILE_CELLS", 24)
         model = gm.train(cats[0][:10], objects=[each for each in cats[1] if each[0] < 10], parts=12, detector=True)
         assert len(model.detector.tiles(Photo.of(cats[0][0]))) > 1

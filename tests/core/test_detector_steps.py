@@ -10,11 +10,11 @@ from scipy.special import expit
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
+from gmmex_core.detector.box_regression import apply_deltas, box_deltas
 from gmmex_core.detector.calibration import Calibration
-from gmmex_core.detector.part_pooling import GRID, REGIONS, SPREAD, Pooler
-from gmmex_core.detector.rescorer import apply_deltas, box_deltas
+from gmmex_core.detector.part_pooling import GRID, LEVEL_RADIUS, REGIONS, Pooler
 from gmmex_core.detector.second_stage_features import PooledParts
-from gmmex_core.detector.training.clusters import aspects_of, clusters_of, facings
+from gmmex_core.detector.training.clusters import cluster_by_appearance, group_by_aspect, mirror_to_align
 from gmmex_core.detector.training.folds import FOLDS, Folds
 from gmmex_core.detector.training.linear_models import fit_linear
 from gmmex_core.detector.training.sigmoids import fit_sigmoids
@@ -46,7 +46,7 @@ def test_pooling_takes_the_best_window_whose_centre_is_in_each_cell():
         grid = pyramid.cells[start : start + rows * columns].reshape(rows, columns, -1) * HOG.quantum
         for (b, box), (part, weights) in ((i, j) for i in enumerate(boxes) for j in enumerate(pooler.parts.weights)):
             sides = box[2:] - box[:2]
-            if abs(scale_index - scale_index_of(pooler.cells[part] * np.sqrt(sides.prod()))) > SPREAD:
+            if abs(scale_index - scale_index_of(pooler.cells[part] * np.sqrt(sides.prod()))) > LEVEL_RADIUS:
                 continue
             for row, column in np.ndindex(rows - len(weights) + 1, columns - weights.shape[1] + 1):
                 centre = np.array([x + (column + weights.shape[1] / 2) * cell, y + (row + len(weights) / 2) * cell])
@@ -63,11 +63,11 @@ def test_pooling_takes_the_best_window_whose_centre_is_in_each_cell():
 
 
 def test_mirroring_a_box_keeps_its_features_and_negates_the_sideways_ones():
-    evidence = PooledParts(random_pooler([(5, 5)] * 3), np.arange(3))
+    extractor = PooledParts(random_pooler([(5, 5)] * 3), np.arange(3))
     records = np.random.default_rng(1).integers(0, 200, (1, GRID, GRID, 2, 3), np.uint8)
     both = np.concatenate([records, records[:, :, ::-1, ::-1]])
-    evidence.expand(both, features := np.empty((2, REGIONS * 3), np.float32))
-    sideways = evidence.antisymmetric_features(both)
+    extractor.expand(both, features := np.empty((2, REGIONS * 3), np.float32))
+    sideways = extractor.antisymmetric_features(both)
     assert np.allclose(*features, atol=1e-5) and np.allclose(sideways[0], -sideways[1], atol=1e-5) and sideways.any()
     whole, best = features[0].reshape(REGIONS, 3)[-1], records.max(axis=(0, 1, 2)).sum(axis=0)
     assert whole / whole[0] == pytest.approx(best / best[0], rel=1e-5)
@@ -104,7 +104,7 @@ def test_normalised_cuts_find_planted_groups_and_put_the_medoid_first():
     groups = random.permutation(np.repeat([0, 1, 2], [20, 24, 28]))
     centres = random.normal(size=(3, 200))
     points = centres[groups] + random.normal(size=(72, 200)) * np.where(np.arange(72) == 5, 0.01, 1)[:, None]
-    clusters = clusters_of(points)
+    clusters = cluster_by_appearance(points)
     assert [groups[each].tolist() for each in clusters] == [[2] * 28, [1] * 24, [0] * 20]
     assert 5 in [each[0] for each in clusters]
 
@@ -113,13 +113,13 @@ def test_boxes_are_turned_to_face_alike():
     random = np.random.default_rng(0)
     turned, points = np.arange(30) % 3 == 0, random.normal(size=100) + random.normal(size=(30, 100))
     points[turned] = points[turned, ::-1]
-    assert facings(points, points[:, ::-1]).tolist() == turned.tolist()
+    assert mirror_to_align(points, points[:, ::-1]).tolist() == turned.tolist()
 
 
 @given(st.integers(0, 999), st.integers(5, 200), st.floats(0, 2))
 def test_every_box_has_one_aspect_whose_grid_is_within_the_limits(seed, count, spread):
     sides = 40 * np.exp(np.random.default_rng(seed).normal(0, spread, (count, 2)))
-    aspects = aspects_of(np.hstack([0 * sides, sides]))
+    aspects = group_by_aspect(np.hstack([0 * sides, sides]))
     assert sorted(np.concatenate([each.indices for each in aspects])) == list(range(count))
     assert all(2 <= min(each.shape) <= max(each.shape) <= 12 and np.prod(each.shape) <= 100 for each in aspects)
     assert len(aspects) == 1 or spread > 0
@@ -132,7 +132,7 @@ def test_every_fold_has_objects_however_they_are_spread(counts):
         Instance(image, (10 * i, 0, 10 * i + 8, 8)) for image, count in enumerate(counts) for i in range(count)
     ]
     folds = Folds([Photo.of(noise())] * len(counts), instances, 0)
-    sizes = np.bincount([folds.at(each.image, np.array([each.box]))[0] for each in instances], minlength=FOLDS)
+    sizes = np.bincount([folds.of_boxes(each.image, np.array([each.box]))[0] for each in instances], minlength=FOLDS)
     assert 1 <= sizes.min() <= sizes.max() <= 0.3 * len(instances) + 1
 
 
@@ -140,7 +140,7 @@ def test_a_column_of_objects_is_divided_and_copies_of_an_image_are_not():
     column = [(0, 10 * i, 8, 10 * i + 8) for i in range(5)]
     photo = replace(Photo.of(noise()), scene="same")
     folds = Folds([photo] * 2, [Instance(image, box) for image in range(2) for box in column], 0)
-    assert [folds.at(image, np.add(column, 2)).tolist() for image in range(2)] == [[0, 1, 2, 3, 4]] * 2
+    assert [folds.of_boxes(image, np.add(column, 2)).tolist() for image in range(2)] == [[0, 1, 2, 3, 4]] * 2
 
 
 def test_sigmoids_recover_true_probabilities_and_stay_finite_when_scores_separate():

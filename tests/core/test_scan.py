@@ -54,7 +54,7 @@ def test_a_joint_scan_loses_none_of_the_overall_best(pyramid):
 
 
 def test_a_filter_stays_on_its_own_rungs_and_above_the_floor(pyramid):
-    deep, shallow = random_filters(2).scan(pyramid, np.array([0, 7]), 200, floor=-1.0)
+    deep, shallow = random_filters(2).scan(pyramid, np.array([0, 7]), 200, min_score=-1.0)
     assert (
         pyramid.levels["scale_index"][deep["level"]].min() == 0
         and pyramid.levels["scale_index"][shallow["level"]].min() >= 7

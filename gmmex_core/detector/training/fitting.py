@@ -1,7 +1,9 @@
-"""Fitting a detector's templates and second stage.
+"""Fitting a detector's templates and second stage, with cross-validation.
 
-Every training image is scanned with filters that were made without its fold, and its hypotheses are judged by a
+Every training image is scanned with filters that were made without its fold, and its candidates are scored by a
 second stage that was too. So the sigmoids and the threshold are fitted on held-out boxes, and no box is lost to them.
+
+Lists of models have FOLDS + 1 entries: one made without each fold, and last, the one made from everything.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,32 +13,43 @@ from typing import TypeVar
 
 import numpy as np
 
-from gmmex_core.detector.candidates import MAX_CANDIDATES, CandidateGenerator, best_of
-from gmmex_core.detector.detector import Stage, stages_of, tiles_for
+from gmmex_core.detector.box_regression import box_deltas
+from gmmex_core.detector.candidates import MAX_CANDIDATES, CandidateGenerator, select_candidates
+from gmmex_core.detector.detector import StageDetections, detections_by_stage, tiles_for
 from gmmex_core.detector.part_pooling import Pooler
-from gmmex_core.detector.rescorer import Rescorer, box_deltas
+from gmmex_core.detector.rescorer import Rescorer
 from gmmex_core.detector.second_stage_features import (
     Cooccurrence,
     PooledParts,
     SecondStageFeatures,
     TemplateSimilarities,
-    context_of,
+    context_features,
 )
-from gmmex_core.detector.training import templates
 from gmmex_core.detector.training.aspect_components import AspectComponent, make_component
-from gmmex_core.detector.training.clusters import aspects_of
+from gmmex_core.detector.training.clusters import group_by_aspect
 from gmmex_core.detector.training.folds import FOLDS, Folds
 from gmmex_core.detector.training.held_out_parts import part_banks
 from gmmex_core.detector.training.second_stage import CandidateExamples, fit_rescorers
 from gmmex_core.detector.training.sigmoids import fit_sigmoids, size_prior
-from gmmex_core.detector.training.templates import ObjectTemplate, banks_of
+from gmmex_core.detector.training.templates import (
+    MAX_EXEMPLARS,
+    ObjectTemplate,
+    fold_banks,
+    lda_templates,
+    member_groups,
+    smallest_cell,
+    svm_templates,
+)
 from gmmex_core.detector.training.training_set import TrainingSet
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.feature_map import FeatureMap
+from gmmex_core.features.photo import Photo
+from gmmex_core.features.pyramid import Pyramid
+from gmmex_core.features.tiles import ImageTile
 from gmmex_core.geometry.iou import box_sizes
 from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, ground_truths
 from gmmex_core.parts.part import Part
-from gmmex_core.parts.sampling import at_most
+from gmmex_core.parts.sampling import seeded_sample
 from gmmex_core.runtime.parallel import distributed_map, thread_map
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.matches import MATCH, Matches
@@ -46,28 +59,30 @@ from gmmex_core.whitening.background import Background
 T = TypeVar("T")
 R = TypeVar("R")
 
-_OBJECTS = 1500  # that templates are made from; of more, a seeded sample
-_IMAGES = 1250  # with objects, and as many without
-_HYPOTHESES, _FOR_EACH_OBJECT = 100, 8
-_BYTES = 1200 << 20  # of evidence
-_CLEARLY_WRONG = 0.2  # IoU
-_FEWEST_WRONG = 10
+_MAX_OBJECTS = 1500  # that templates are made from; of more, a seeded sample
+_MAX_IMAGES = 1250  # with objects, and as many without
+_MIN_CANDIDATES = 100  # in an image
+_CANDIDATES_PER_OBJECT = 8
+_MAX_RECORD_BYTES = 1200 << 20  # of all the candidates' second-stage records
+_NEGATIVE_IOU = 0.2  # a hit that overlaps no label more than this is a negative for its template's sigmoid
+_MIN_NEGATIVES = 10
+_CHUNK = 1024  # candidates that are rescored at once
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedDetector:
     """A detector that is not yet calibrated, with its held-out detections in the images that it was trained on."""
 
     candidate_generator: CandidateGenerator
     rescorer: Rescorer | None
     members: list[Matches]  # of each template, the most typical first
     images: list[int]
-    stages: list[dict[str, Stage]]  # for each of `images`
+    stages: list[dict[str, StageDetections]]  # for each of `images`
 
     @property
-    def answers(self) -> list[Stage]:
+    def final_detections(self) -> list[StageDetections]:
         """Each image's detections after the last stage."""
-        return [[*stages.values()][-1] for stages in self.stages]
+        return [list(stages.values())[-1] for stages in self.stages]
 
 
 def fit_detector(
@@ -77,221 +92,250 @@ def fit_detector(
     method: str,
     seed: int,
     progress: Progress,
-) -> Fitted:
-    """Train on the complete photographs, where whatever has no box is background."""
+) -> FittedDetector:
+    """Fit a detector by the named method, on the complete photographs, where whatever has no box is background.
+
+    `parts` are the model's, with None for those that are not to be pooled.
+    """
     return _Fitting(feature_map, objects, method, seed).run(parts, progress)
 
 
 class _Fitting:
+    """The steps of `fit_detector`, with the images, labels and folds that they share."""
+
     def __init__(self, feature_map: FeatureMap, objects: TrainingSet, method: str, seed: int) -> None:
         photos, instances = objects.photos, objects.instances
-        self._photos, self._instances, self._method, self._seed = photos, instances, method, seed
-        self._kind, self._ground_truth = DETECTORS[method], ground_truths(photos, [*instances, *objects.guessed])
         self._feature_map = feature_map
-        self._box_counts = np.bincount([instance.image for instance in instances], minlength=len(photos))
+        self._photos = photos
+        self._instances = instances
+        self._method_name = method
+        self._method = DETECTORS[method]
+        self._seed = seed
+        # In each image's ground truth, the labelled boxes come before the guessed ones.
+        self._ground_truth = ground_truths(photos, [*instances, *objects.guessed])
+        self._labelled_counts = np.bincount([instance.image for instance in instances], minlength=len(photos))
         self._folds = Folds(photos, instances, seed)
-        order = [
-            image for image in np.random.default_rng(seed).permutation(len(photos)).tolist() if photos[image].complete
-        ]
-        full = [image for image in order if len(self._ground_truth[image].objects)]
-        empty = [image for image in order if not len(self._ground_truth[image].objects)]
-        self._images = sorted(full[:_IMAGES] + empty[:_IMAGES])
+        shuffled = np.random.default_rng(seed).permutation(len(photos)).tolist()
+        complete = [image for image in shuffled if photos[image].complete]
+        with_objects = [image for image in complete if self._object_count(image)]
+        without_objects = [image for image in complete if not self._object_count(image)]
+        self._images = sorted(with_objects[:_MAX_IMAGES] + without_objects[:_MAX_IMAGES])
 
-    def run(self, parts: Sequence[Part | None], progress: Progress) -> Fitted:
-        sampled = at_most(_OBJECTS, self._instances, self._seed)
-        objects = np.array([(each.image, each.box, 0, False) for each in sampled], MATCH)
-        aspects = aspects_of(objects["box"])
-        shapes = [each.shape for each in aspects] + [part.weights.shape[:2] for part in parts if part]
-        background = Background.generic(self._feature_map).adapted(
-            self._photos, shapes, self._seed, progress.span(0, 0.02)
-        )
+    def run(self, parts: Sequence[Part | None], progress: Progress) -> FittedDetector:
+        """Make the templates, scan the training images with them, and train the second stage on what they propose."""
+        sampled = seeded_sample(_MAX_OBJECTS, self._instances, self._seed)
+        objects = np.array([(instance.image, instance.box, 0, False) for instance in sampled], MATCH)
+        aspects = group_by_aspect(objects["box"])
+        shapes = [aspect.shape for aspect in aspects] + [part.weights.shape[:2] for part in parts if part]
+        generic = Background.generic(self._feature_map)
+        background = generic.adapted(self._photos, shapes, self._seed, progress.span(0, 0.02))
         components = [
-            make_component(self._photos, objects, each, background, progress.span(0.02, 0.02)) for each in aspects
+            make_component(self._photos, objects, aspect, background, progress.span(0.02, 0.02)) for aspect in aspects
         ]
-        start = 0.6 if self._kind.trainer == "svm" else 0.03
-        made = self._templates(components, self._kind.templates, progress.span(0.02, start))
-        progress = progress.span(start, 1)
+        templates_end = 0.6 if self._method.trainer == "svm" else 0.03
+        templates = self._fit_templates(components, self._method.templates, progress.span(0.02, templates_end))
+        progress = progress.span(templates_end, 1)
 
-        middle = 0.25 if self._kind.second_stage == "parts" else 0.8
-        generators = self._generators(made, box_sizes(objects["box"]))
-        scan = partial(self._scan, generators)
-        hits = list(self._each(scan, self._images, "Scanning with the templates", progress.span(0, middle)))
-        candidate_generator = replace(generators[-1], sigmoids=self._sigmoids(hits, len(made)))
-        found = [
-            best_of(candidate_generator.calibrate(each), self._count(candidate_generator, image))
-            for image, each in zip(self._images, hits, strict=True)
+        scan_end = 0.25 if self._method.second_stage == "parts" else 0.8
+        generators = self._generators(templates, box_sizes(objects["box"]))
+        scan = partial(self._held_out_hits, generators)
+        hits = list(self._map_images(scan, self._images, "Scanning with the templates", progress.span(0, scan_end)))
+        generator = replace(generators[-1], sigmoids=self._fit_sigmoids(hits, len(templates)))
+        candidates = [
+            select_candidates(generator.calibrate(image_hits), self._candidate_count(generator, image))
+            for image, image_hits in zip(self._images, hits, strict=True)
         ]
 
         rescorer = None
-        judged: Sequence[tuple[np.ndarray | None, np.ndarray | None]] = [(None, None)] * len(found)
-        if self._kind.second_stage:
-            extractor = self._extractors(parts, components, made, background, progress.span(middle, middle + 0.02))
-            found, examples = self._examples(
-                candidate_generator, extractor, hits, found, progress.span(middle + 0.02, 0.9)
-            )
-            *unseen, rescorer = fit_rescorers(extractor[-1], examples, self._seed, progress.span(0.9, 1))
-            judged = _judged(unseen, examples, np.cumsum([len(each) for each in found])[:-1])
+        predictions: Sequence[tuple[np.ndarray | None, np.ndarray | None]] = [(None, None)] * len(candidates)
+        if self._method.second_stage:
+            step = progress.span(scan_end, scan_end + 0.02)
+            extractors = self._extractors(parts, components, templates, background, step)
+            candidates = _within_memory(candidates, extractors[-1].record_dtype.itemsize)
+            examples = self._examples(generator, extractors, hits, candidates, progress.span(scan_end + 0.02, 0.9))
+            *fold_rescorers, rescorer = fit_rescorers(extractors[-1], examples, self._seed, progress.span(0.9, 1))
+            predictions = _held_out_predictions(fold_rescorers, examples, list(map(len, candidates)))
         stages = [
-            stages_of(self._photos[image], each, *outcomes)
-            for image, each, outcomes in zip(self._images, found, judged, strict=True)
+            detections_by_stage(self._photos[image], image_candidates, scores, deltas)
+            for image, image_candidates, (scores, deltas) in zip(self._images, candidates, predictions, strict=True)
         ]
-        members = [Matches(template.component.objects[template.members]) for template in made]
-        return Fitted(candidate_generator, rescorer, members, self._images, stages)
+        members = [Matches(template.component.objects[template.members]) for template in templates]
+        return FittedDetector(generator, rescorer, members, self._images, stages)
 
-    def _each(self, function: Callable[[T], R], items: Iterable[T], stage: str, progress: Progress) -> Iterator[R]:
-        """There is an item for each image."""
+    def _object_count(self, image: int) -> int:
+        return len(self._ground_truth[image].objects)
+
+    def _map_images(
+        self, function: Callable[[T], R], items: Iterable[T], stage: str, progress: Progress
+    ) -> Iterator[R]:
+        """Apply a function in parallel to one item for each training image, and report the progress."""
         for done, result in enumerate(distributed_map(function, items)):
             progress.report(stage, done / len(self._images))
             yield result
 
-    def _templates(self, components: Sequence[AspectComponent], kind: str, progress: Progress) -> list[ObjectTemplate]:
-        made, share = [], templates.EXEMPLARS / sum(len(component.objects) for component in components)
+    def _tile_pyramids(self, generator: CandidateGenerator, photo: Photo) -> Iterator[tuple[ImageTile, Pyramid]]:
+        return photo.tile_pyramids(self._feature_map, tiles_for(generator, self._method_name, photo))
+
+    def _fit_templates(
+        self, components: Sequence[AspectComponent], kind: str, progress: Progress
+    ) -> list[ObjectTemplate]:
+        """Return the templates of every component, on "clusters", "medoids" or "exemplars" as `kind` says."""
+        exemplar_share = MAX_EXEMPLARS / sum(len(component.objects) for component in components)
+        templates = []
         for done, component in enumerate(components):
-            groups = templates.memberships(component, kind, share, self._seed)
-            if self._kind.trainer == "svm":
+            groups = member_groups(component, kind, exemplar_share, self._seed)
+            if self._method.trainer == "svm":
                 step = progress.span(done / len(components), (done + 1) / len(components))
-                made += templates.svms(
-                    component, groups, self._folds, (self._photos, self._ground_truth), self._seed, step
+                templates += svm_templates(
+                    component, groups, self._folds, self._photos, self._ground_truth, self._seed, step
                 )
             else:
-                made += templates.closed_form(component, groups, self._folds, whiten=self._kind.trainer == "lda")
-        return made
+                templates += lda_templates(component, groups, self._folds, whiten=self._method.trainer == "lda")
+        return templates
 
-    def _generators(self, made: Sequence[ObjectTemplate], object_sizes: np.ndarray) -> list[CandidateGenerator]:
-        full = [image for image in self._images if len(self._ground_truth[image].objects)]
-        crowding = np.quantile([len(self._ground_truth[image].objects) for image in full], 0.9)
-        shared = (
-            np.array([templates.smallest_cell(each.component, each.members, object_sizes) for each in made]),
-            np.zeros((len(made), 2)),
-            size_prior(object_sizes),
-            float(np.median([self._photos[image].size for image in full])),
-            int(np.clip(_FOR_EACH_OBJECT * crowding, _HYPOTHESES, MAX_CANDIDATES)),
-        )
-        return [CandidateGenerator(bank, *shared) for bank in banks_of(made)]
+    def _generators(self, templates: Sequence[ObjectTemplate], object_sizes: np.ndarray) -> list[CandidateGenerator]:
+        """Return a candidate generator without each fold, and one with everything. Their sigmoids are still zero."""
+        with_objects = [image for image in self._images if self._object_count(image)]
+        objects_in_a_full_image = np.quantile([self._object_count(image) for image in with_objects], 0.9)
+        count = int(np.clip(_CANDIDATES_PER_OBJECT * objects_in_a_full_image, _MIN_CANDIDATES, MAX_CANDIDATES))
+        cells = np.array([smallest_cell(template.component, template.members, object_sizes) for template in templates])
+        sigmoids = np.zeros((len(templates), 2))
+        prior = size_prior(object_sizes)
+        image_size = float(np.median([self._photos[image].size for image in with_objects]))
+        return [CandidateGenerator(bank, cells, sigmoids, prior, image_size, count) for bank in fold_banks(templates)]
 
-    def _count(self, candidate_generator: CandidateGenerator, image: int) -> int:
-        return min(
-            MAX_CANDIDATES,
-            max(
-                candidate_generator.usual_count(self._photos[image]),
-                _FOR_EACH_OBJECT * len(self._ground_truth[image].objects),
-            ),
-        )
+    def _candidate_count(self, generator: CandidateGenerator, image: int) -> int:
+        """Return how many candidates a training image gets: the usual number, or more if it has many objects."""
+        wanted = max(generator.usual_count(self._photos[image]), _CANDIDATES_PER_OBJECT * self._object_count(image))
+        return min(MAX_CANDIDATES, wanted)
 
-    def _scan(self, generators: Sequence[CandidateGenerator], image: int) -> np.ndarray:
-        photo, found, whole = self._photos[image], [], generators[-1]
-        for number, (tile, pyramid) in enumerate(
-            photo.tile_pyramids(self._feature_map, tiles_for(whole, self._method, photo))
-        ):
+    def _held_out_hits(self, generators: Sequence[CandidateGenerator], image: int) -> np.ndarray:
+        """Return an image's hits outside crowds, each found by templates that were made without its fold."""
+        photo, full_generator = self._photos[image], generators[-1]
+        found = []
+        for number, (tile, pyramid) in enumerate(self._tile_pyramids(full_generator, photo)):
+            count = full_generator.count_for_tile(self._candidate_count(full_generator, image), tile)
             for fold in self._folds.of_image(image):
-                hits = generators[fold].hits(photo, tile, pyramid, whole.share_of(self._count(whole, image), tile))
-                hits["tile"], live = number, generators[fold].templates.live[hits["filter"]]
-                found.append(hits[(self._folds.at(image, hits["box"]) == fold) & live])
+                hits = generators[fold].hits(photo, tile, pyramid, count)
+                hits["tile"] = number
+                in_fold = self._folds.of_boxes(image, hits["box"]) == fold
+                found.append(hits[in_fold & generators[fold].templates.nonzero[hits["filter"]]])
         hits = np.concatenate(found)
-        return hits[~self._ground_truth[image].crowded(hits["box"])]
+        return hits[~self._ground_truth[image].in_crowd(hits["box"])]
 
-    def _sigmoids(self, hits: Sequence[np.ndarray], count: int) -> np.ndarray:
-        """On hits that are right, against those that are clearly wrong."""
-        nearest = [
-            self._ground_truth[image].nearest(each["box"]) for image, each in zip(self._images, hits, strict=True)
-        ]
-        easy = np.concatenate(
-            [
-                which < len(self._ground_truth[image].objects)
-                for image, (which, _) in zip(self._images, nearest, strict=True)
-            ]
-        )
-        overlaps, every = np.concatenate([overlap for _, overlap in nearest]), np.concatenate(hits)
-        right = easy & (overlaps >= IOU_THRESHOLD)
-        if not right.any():
+    def _fit_sigmoids(self, hits: Sequence[np.ndarray], template_count: int) -> np.ndarray:
+        """Fit each template's sigmoid on the hits that lie on an object, against those that clearly do not."""
+        image_ious, image_positives = [], []
+        for image, image_hits in zip(self._images, hits, strict=True):
+            nearest, ious = self._ground_truth[image].nearest(image_hits["box"])
+            image_ious.append(ious)
+            image_positives.append((nearest < self._object_count(image)) & (ious >= IOU_THRESHOLD))
+        ious, positive = np.concatenate(image_ious), np.concatenate(image_positives)
+        if not positive.any():
             raise GmmexError("No template finds a box that it was not made from: they are too unalike. Draw more.")
-        if np.count_nonzero(overlaps <= _CLEARLY_WRONG / 2) < _FEWEST_WRONG:
+        if np.count_nonzero(ious <= _NEGATIVE_IOU / 2) < _MIN_NEGATIVES:
             raise GmmexError(
                 "The boxes fill their images, so nothing shows what is not an object. "
                 "Add whole scenes, or finished images that have none."
             )
-        used = right | (overlaps <= _CLEARLY_WRONG)
-        return fit_sigmoids(every["score"][used], right[used], every["filter"][used], count)
+        used = positive | (ious <= _NEGATIVE_IOU)
+        all_hits = np.concatenate(hits)
+        return fit_sigmoids(all_hits["score"][used], positive[used], all_hits["filter"][used], template_count)
 
     def _extractors(
         self,
         parts: Sequence[Part | None],
         components: Sequence[AspectComponent],
-        made: Sequence[ObjectTemplate],
+        templates: Sequence[ObjectTemplate],
         background: Background,
         progress: Progress,
     ) -> Sequence[SecondStageFeatures]:
-        """Without each fold, and last, with everything."""
-        kind = self._kind.second_stage
+        """Return the method's extractor of second-stage features without each fold, and last, with everything."""
+        kind = self._method.second_stage
         if kind == "cooccurrence":
-            return [Cooccurrence(len(made))] * (FOLDS + 1)
+            return [Cooccurrence(len(templates))] * (FOLDS + 1)
         if kind == "parts":
-            used = {number: (part, part.anchor.cell) for number, part in enumerate(parts) if part and part.anchor}
-            if not used:
+            pooled = [(number, part, part.anchor.cell) for number, part in enumerate(parts) if part and part.anchor]
+            if not pooled:
                 raise GmmexError("The detector pools parts that lie inside object boxes, and the model has none.")
-            chosen, cells = zip(*used.values(), strict=True)
-            banks = part_banks(chosen, self._photos, self._folds, background, progress)
-            return [PooledParts(Pooler(bank, np.array(cells)), np.array(list(used))) for bank in banks]
-        basis = [
-            *(made if kind != "exemplars" else ()),
-            *(self._templates(components, "exemplars", progress) if kind != "clusters" else ()),
-        ]
-        return [TemplateSimilarities(bank, banks_of(made)[-1]) for bank in banks_of(basis)]
+            numbers, pooled_parts, cells = zip(*pooled, strict=True)
+            banks = part_banks(pooled_parts, self._photos, self._folds, background, progress)
+            return [PooledParts(Pooler(bank, np.array(cells)), np.array(numbers)) for bank in banks]
+        basis: list[ObjectTemplate] = []
+        if kind in ("clusters", "both"):
+            basis += templates
+        if kind in ("exemplars", "both"):
+            basis += self._fit_templates(components, "exemplars", progress)
+        return [TemplateSimilarities(bank, fold_banks(templates)[-1]) for bank in fold_banks(basis)]
 
     def _examples(
         self,
-        candidate_generator: CandidateGenerator,
-        extractor: Sequence[SecondStageFeatures],
+        generator: CandidateGenerator,
+        extractors: Sequence[SecondStageFeatures],
         hits: Sequence[np.ndarray],
-        found: list[np.ndarray],
+        candidates: Sequence[np.ndarray],
         progress: Progress,
-    ) -> tuple[list[np.ndarray], CandidateExamples]:
-        """If the evidence would not fit in memory, each image keeps only its better hypotheses."""
-        firsts = np.cumsum([0] + [len(truth.objects) for truth in self._ground_truth])
+    ) -> CandidateExamples:
+        """Describe and label every image's candidates. Each is described by the extractor that lacks its fold."""
+        record_dtype = extractors[-1].record_dtype
+        first_objects = np.cumsum([0] + [len(truth.objects) for truth in self._ground_truth])
 
-        def gather(item: tuple[int, np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
-            image, all_hits, candidates = item
-            photo, truth, folds = (
-                self._photos[image],
-                self._ground_truth[image],
-                self._folds.at(image, candidates["box"]),
-            )
-            out = np.empty(len(candidates), extractor[-1].record)
-            for number, (_, pyramid) in enumerate(
-                photo.tile_pyramids(self._feature_map, tiles_for(candidate_generator, self._method, photo))
-            ):
+        def describe(item: tuple[int, np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
+            """Return the fields of `CandidateExamples` for one image."""
+            image, image_hits, image_candidates = item
+            photo, truth = self._photos[image], self._ground_truth[image]
+            boxes = image_candidates["box"]
+            folds = self._folds.of_boxes(image, boxes)
+            records = np.empty(len(boxes), record_dtype)
+            for number, (_, pyramid) in enumerate(self._tile_pyramids(generator, photo)):
                 for fold in self._folds.of_image(image):
-                    rows = (folds == fold) & (candidates["tile"] == number)
-                    out[rows] = extractor[fold].gather(pyramid, all_hits, candidates[rows])
-            which, overlaps = truth.nearest(candidates["box"])
-            easy, targets = which < len(truth.objects), candidates["box"].copy()
-            targets[easy] = truth.objects[which[easy]]
-            numbers, moves = np.where(easy, firsts[image] + which, -1), box_deltas(candidates["box"], targets)
-            return out, context_of(photo, candidates), folds, numbers, overlaps, moves, which < self._box_counts[image]
+                    rows = (folds == fold) & (image_candidates["tile"] == number)
+                    records[rows] = extractors[fold].gather(pyramid, image_hits, image_candidates[rows])
+            nearest, ious = truth.nearest(boxes)
+            is_object = nearest < len(truth.objects)  # and not a difficult one
+            targets = boxes.copy()
+            targets[is_object] = truth.objects[nearest[is_object]]
+            objects = np.where(is_object, first_objects[image] + nearest, -1)
+            labelled = nearest < self._labelled_counts[image]
+            context = context_features(photo, image_candidates)
+            return records, context, folds, objects, ious, box_deltas(boxes, targets), labelled
 
-        share = _BYTES / (extractor[-1].record.itemsize * sum(map(len, found)))
-        found = [each[: int(np.ceil(share * len(each)))] for each in found]
-        records, start, columns = np.empty(sum(map(len, found)), extractor[-1].record), 0, []
-        items = zip(self._images, hits, found, strict=True)
-        for out, *rest in self._each(gather, items, "Describing the hypotheses", progress):
-            records[start : start + len(out)], start = out, start + len(out)
-            columns.append(rest)
-        return found, CandidateExamples(records, *map(np.concatenate, zip(*columns, strict=True)))
+        # The records are large, so each image's are copied into place as they come.
+        records = np.empty(sum(map(len, candidates)), record_dtype)
+        filled = 0
+        other_fields = []
+        items = zip(self._images, hits, candidates, strict=True)
+        for image_records, *fields in self._map_images(describe, items, "Describing the candidates", progress):
+            records[filled : filled + len(image_records)] = image_records
+            filled += len(image_records)
+            other_fields.append(fields)
+        return CandidateExamples(records, *map(np.concatenate, zip(*other_fields, strict=True)))
 
 
-def _judged(
-    rescorers: Sequence[Rescorer], examples: CandidateExamples, ends: np.ndarray
+def _within_memory(candidates: Sequence[np.ndarray], record_bytes: int) -> list[np.ndarray]:
+    """Return each image's candidates, or the same best share of them if their records would not fit in memory."""
+    share = _MAX_RECORD_BYTES / (record_bytes * sum(map(len, candidates)))
+    return [best_first[: int(np.ceil(share * len(best_first)))] for best_first in candidates]
+
+
+def _held_out_predictions(
+    rescorers: Sequence[Rescorer], examples: CandidateExamples, counts: Sequence[int]
 ) -> list[tuple[np.ndarray, np.ndarray | None]]:
-    """Each image's scores and moves, by the rescorers that have not seen its hypotheses."""
-    scores, moves = np.zeros(len(examples.folds)), np.zeros((len(examples.folds), 4))
+    """Return each image's scores and box deltas, from the rescorer that was trained without each candidate's fold.
 
-    def judge(first: int) -> None:
+    `counts` says how many of the examples each image has.
+    """
+    scores = np.zeros(len(examples.folds))
+    deltas = np.zeros((len(examples.folds), 4))
+
+    def predict_chunk(first: int) -> None:
         for fold, rescorer in enumerate(rescorers):
-            rows = first + np.flatnonzero(examples.folds[first : first + 1024] == fold)
-            scores[rows], moves[rows] = rescorer.judge(examples.records[rows], examples.context[rows])
+            rows = first + np.flatnonzero(examples.folds[first : first + _CHUNK] == fold)
+            scores[rows], deltas[rows] = rescorer.predict(examples.records[rows], examples.context[rows])
 
-    list(thread_map(judge, range(0, len(scores), 1024)))
+    list(thread_map(predict_chunk, range(0, len(scores), _CHUNK)))
+    ends = np.cumsum(counts)[:-1]
     return [
-        (each, None if rescorers[0].moves is None else move)
-        for each, move in zip(np.split(scores, ends), np.split(moves, ends), strict=True)
+        (image_scores, image_deltas if rescorers[0].box_regressor else None)
+        for image_scores, image_deltas in zip(np.split(scores, ends), np.split(deltas, ends), strict=True)
     ]

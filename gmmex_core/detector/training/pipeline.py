@@ -1,4 +1,4 @@
-"""The whole of training an object detector.
+"""Training an object detector from start to finish: completing the labels, fitting, and calibrating.
 
 In a finished image, whatever has no box is background. In an unfinished one it is unknown, so templates first look
 there for the objects that lack a box. The detector is then fitted as if those had been labelled, and doubtful places
@@ -12,8 +12,8 @@ import numpy as np
 
 from gmmex_core.detector.detector import Detector
 from gmmex_core.detector.training import unfinished_images
-from gmmex_core.detector.training.fitting import Fitted, fit_detector
-from gmmex_core.detector.training.sigmoids import calibrated, estimated_calibration
+from gmmex_core.detector.training.fitting import FittedDetector, fit_detector
+from gmmex_core.detector.training.sigmoids import estimated_calibration, measured_calibration
 from gmmex_core.detector.training.training_set import TrainingSet, is_usable
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.labels import Instance
@@ -26,11 +26,14 @@ from gmmex_core.scan.matches import Matches
 
 _GUESSING_METHOD = "cluster-lda"  # it needs no negatives
 _FINISHED_WHILE_GUESSING = 100  # images
-_LIKELY, _DOUBTFUL = 0.5, 0.1  # probabilities
+_LIKELY = 0.5  # the probability from which a detection without a box is taken for an object
+_DOUBTFUL = 0.1  # and from which it is at least no negative
 
 
 @dataclass(frozen=True)
 class TrainedDetector:
+    """A calibrated detector, with the record of its training."""
+
     detector: Detector
     members: list[Matches]  # of each template, the most typical first
     held_out: dict[str, float]  # all-point AP after each stage, across the folds; empty if there is no forecast
@@ -46,7 +49,7 @@ def train_detector(
     seed: int,
     progress: Progress,
 ) -> TrainedDetector:
-    """`parts` are the model's, with None for those to leave out."""
+    """Train and calibrate a detector by the named method. `parts` are the model's, with None for those to leave out."""
     in_unfinished = [instance for instance in objects.instances if not objects.photos[instance.image].complete]
     unfinished = {instance.image for instance in in_unfinished}
     from_search = bool(in_unfinished) and unfinished_images.came_from_a_search(in_unfinished)
@@ -59,18 +62,19 @@ def train_detector(
 
     held_out = _held_out_results(fitted, objects) if _supports_a_forecast(fitted, objects) else {}
     if held_out:
-        calibration = calibrated([*held_out.values()][-1])
+        calibration = measured_calibration(list(held_out.values())[-1])
     elif unfinished and not from_search:
-        found = _detections(fitted, objects)
+        found = _labelled_detections(fitted, objects)
         sigmoid, unboxed = unfinished_images.fit_to_random_boxes(found)
         boxes_found = float(found.has_box.sum()) / len(objects.instances)
         calibration = estimated_calibration(sigmoid, found.scores, found.has_box + unboxed, boxes_found)
     else:
-        calibration = replace(calibrated([*_held_out_results(fitted, completed).values()][-1]), measured=False)
+        on_guessed_labels = list(_held_out_results(fitted, completed).values())[-1]
+        calibration = replace(measured_calibration(on_guessed_labels), measured=False)
     return TrainedDetector(
         Detector(method, fitted.candidate_generator, fitted.rescorer, calibration),
         fitted.members,
-        {name: judged.ap for name, judged in held_out.items()},
+        {name: result.ap for name, result in held_out.items()},
         len(unfinished),
         len(completed.guessed),
     )
@@ -84,16 +88,18 @@ def _complete_labels(
     searched = images | set(np.random.default_rng(seed).permutation(finished)[:_FINISHED_WHILE_GUESSING].tolist())
     photos = [replace(photo, complete=image in searched) for image, photo in enumerate(objects.photos)]
     fitted = fit_detector(feature_map, replace(objects, photos=photos), [], _GUESSING_METHOD, seed, progress)
-    found = _detections(fitted, objects)
+    found = _labelled_detections(fitted, objects)
     unboxed = (
         unfinished_images.fit_to_accepted_matches(found)
         if from_search
         else unfinished_images.fit_to_random_boxes(found)[1]
     )
 
-    guessed, difficult = [], {image: list(objects.photos[image].difficult) for image in images}
+    guessed = []
+    difficult = {image: list(objects.photos[image].difficult) for image in images}
     for row in np.flatnonzero(unboxed >= _DOUBTFUL).tolist():
-        image, box = fitted.images[found.images[row]], tuple(found.boxes[row].tolist())
+        image = fitted.images[found.images[row]]
+        box = tuple(found.boxes[row].tolist())
         if unboxed[row] >= _LIKELY and is_usable(box):
             guessed.append(Instance(image, box))
         else:
@@ -104,21 +110,21 @@ def _complete_labels(
     return replace(objects, photos=photos, guessed=guessed)
 
 
-def _detections(fitted: Fitted, objects: TrainingSet) -> unfinished_images.LabelledDetections:
-    ground_truth, rejections = (
-        ground_truths(objects.photos, objects.instances),
-        ground_truths(objects.photos, objects.rejected),
-    )
+def _labelled_detections(fitted: FittedDetector, objects: TrainingSet) -> unfinished_images.LabelledDetections:
+    """Return a fitted detector's held-out detections, with what the user's labels say about each."""
+    ground_truth = ground_truths(objects.photos, objects.instances)
+    rejections = ground_truths(objects.photos, objects.rejected)
     labellings = [
         unfinished_images.Labelling(ground_truth[image], objects.photos[image].complete, rejections[image].objects)
         for image in fitted.images
     ]
-    return unfinished_images.LabelledDetections.of(fitted.answers, labellings)
+    return unfinished_images.LabelledDetections.of(fitted.final_detections, labellings)
 
 
-def _supports_a_forecast(fitted: Fitted, objects: TrainingSet) -> bool:
+def _supports_a_forecast(fitted: FittedDetector, objects: TrainingSet) -> bool:
     """Whether the finished images show enough objects, in enough scenes, to say how the detector will do on others."""
-    ground_truth, scenes = ground_truths(objects.photos, objects.instances), dict[str | int, int]()
+    ground_truth = ground_truths(objects.photos, objects.instances)
+    scenes: dict[str | int, int] = {}  # the most objects that an image of each scene has
     for image in fitted.images:
         if objects.photos[image].complete and len(ground_truth[image].objects):
             scene = objects.photos[image].scene or image
@@ -126,8 +132,8 @@ def _supports_a_forecast(fitted: Fitted, objects: TrainingSet) -> bool:
     return len(scenes) >= FORECAST_IMAGES and sum(scenes.values()) >= FORECAST_OBJECTS
 
 
-def _held_out_results(fitted: Fitted, objects: TrainingSet) -> dict[str, MatchResult]:
-    """After each stage, the held-out detections in the complete photographs, judged against their boxes."""
+def _held_out_results(fitted: FittedDetector, objects: TrainingSet) -> dict[str, MatchResult]:
+    """Return, for each stage, the held-out detections in the complete photographs matched to their boxes."""
     ground_truth = ground_truths(objects.photos, [*objects.instances, *objects.guessed])
     scored = [
         (stages, ground_truth[image])

@@ -1,4 +1,4 @@
-"""Training the second stage on the hypotheses' own mistakes: without each fold, and with everything."""
+"""Training the second stage's SVM on the first stage's candidates, with hard-negative mining."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,79 +6,112 @@ from functools import partial
 import numpy as np
 
 from gmmex_core.detector.rescorer import Rescorer
-from gmmex_core.detector.second_stage_features import CONTEXT, PooledParts, SecondStageFeatures, features_of
-from gmmex_core.detector.training.folds import FOLDS, kept_by
+from gmmex_core.detector.second_stage_features import (
+    CONTEXT_LENGTH,
+    PooledParts,
+    SecondStageFeatures,
+    candidate_features,
+)
+from gmmex_core.detector.training import box_regression
+from gmmex_core.detector.training.folds import training_masks
 from gmmex_core.detector.training.linear_models import fit_linear
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
 
-_RIGHT, _WRONG = 0.6, 0.4  # IoU
-_NEAR = 0.45  # from which a box is worth moving
-_COST, _POSITIVE_COST, _MOVE_COST = 0.003, 2.0, 0.0017
-_ROUNDS = 3
-_FLOATS = 1 << 26  # in the positives, and again in the negatives
-_CHUNK = 2048
+_POSITIVE_IOU = 0.6
+_NEGATIVE_IOU = 0.4
+_COST = 0.003  # the SVM's C
+_POSITIVE_WEIGHT = 2.0  # of an object's only positive, against a negative
+_MINING_ROUNDS = 3
+_MAX_FLOATS = 1 << 26  # in the positives' features, and again in the negatives'
+_CHUNK = 2048  # candidates that are scored at once
 
 
 @dataclass(frozen=True)
 class CandidateExamples:
-    """Every hypothesis of the training images."""
+    """Every candidate of the training images, with its features and its label. Each array has a row for each."""
 
-    records: np.ndarray
-    context: np.ndarray
+    records: np.ndarray  # from an extractor's `gather`
+    context: np.ndarray  # from `context_features`
     folds: np.ndarray
     objects: np.ndarray  # the one that each overlaps most, numbered across the images, or -1 for one that is ignored
-    overlaps: np.ndarray
-    moves: np.ndarray  # that would take each to its object
-    drawn: np.ndarray  # whether that object's box is a label. One that was only guessed teaches no move
-
-
-def _at_most(count: int, rows: np.ndarray, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).permutation(rows)[:count])
+    ious: np.ndarray  # with that object
+    deltas: np.ndarray  # (candidates, 4), that would take each box to its object
+    labelled: np.ndarray  # whether that object's box is a label. A guessed box is no target for box regression
 
 
 def fit_rescorers(
     extractor: SecondStageFeatures, examples: CandidateExamples, seed: int, progress: Progress
 ) -> list[Rescorer]:
-    room = _FLOATS // (extractor.length + CONTEXT)
-
-    def features(rows: np.ndarray) -> np.ndarray:
-        return features_of(extractor, examples.records[rows], examples.context[rows])
-
-    def highest(svms: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return (features(rows) @ svms[:, :-1].T + svms[:, -1]).max(axis=1)
-
-    # An object whose hypotheses all fit loosely still has its best as a positive.
-    best = np.zeros(examples.objects.max() + 2)
-    np.maximum.at(best, examples.objects, examples.overlaps)
-    enough = np.clip(best[examples.objects], 0.5, _RIGHT)
-    positives = _at_most(room, np.flatnonzero((examples.overlaps >= enough) & (examples.objects >= 0)), seed)
-    shares = _POSITIVE_COST / np.sqrt(np.bincount(examples.objects[positives])[examples.objects[positives]])
-    wrong = np.flatnonzero(examples.overlaps < _WRONG)
-    negatives, svms = _at_most(min(room, 3000), wrong, seed), None
-    mean = features(negatives).mean(axis=0) if len(wrong) else np.zeros(extractor.length + CONTEXT, np.float32)
-    for done in range(_ROUNDS):
-        progress.report("Training the second stage", 0.7 * done / _ROUNDS)
-        if svms is not None and len(wrong):
-            chunks = np.split(wrong, range(_CHUNK, len(wrong), _CHUNK))
-            scores = np.concatenate(list(thread_map(partial(highest, svms), chunks)))
-            hardest = np.argsort(-scores, kind="stable")[:room]
-            negatives = np.sort(wrong[hardest[: max(200, np.count_nonzero(scores > -1.05))]])
-        rows = np.concatenate([positives, negatives])
-        costs = _COST * np.concatenate([shares, np.ones(len(negatives))]) * kept_by(examples.folds[rows])
-        targets = np.where(np.arange(len(rows)) < len(positives), 1, -1)
-        svms = fit_linear(features(rows), targets, costs, progress, hinge=True, start=svms)
-    assert svms is not None
+    """Return a rescorer trained without each fold, and last, one trained with everything."""
+    max_rows = _MAX_FLOATS // (extractor.length + CONTEXT_LENGTH)
+    svms, mean = _fit_svms(extractor, examples, max_rows, seed, progress)
     if not isinstance(extractor, PooledParts):
         return [Rescorer(extractor, mean, svm) for svm in svms]
 
     progress.report("Learning to move boxes", 0.7)
-    rows = _at_most(room, np.flatnonzero((examples.overlaps >= _NEAR) & examples.drawn), seed)
-    costs, targets = _MOVE_COST * kept_by(examples.folds[rows]), examples.moves[rows].T
-    moves = np.zeros((FOLDS + 1, 4, svms.shape[1]), np.float32)
-    moves[:, 0, : extractor.length] = fit_linear(
-        extractor.antisymmetric_features(examples.records[rows]), targets[0], costs, progress
-    )[:, :-1]
-    upright = fit_linear(features(rows), np.tile(targets[1:], (FOLDS + 1, 1)), costs.repeat(3, axis=0), progress)
-    moves[:, 1:] = upright.reshape(FOLDS + 1, 3, -1)
-    return [Rescorer(extractor, mean, *pair) for pair in zip(svms, moves, strict=True)]
+    rows = _sample_rows(max_rows, np.flatnonzero((examples.ious >= box_regression.MIN_IOU) & examples.labelled), seed)
+    regressors = box_regression.fit_box_regressors(
+        lambda: _features(extractor, examples, rows),
+        lambda: extractor.antisymmetric_features(examples.records[rows]),
+        examples.deltas[rows],
+        examples.folds[rows],
+        progress,
+    )
+    return [Rescorer(extractor, mean, svm, regressor) for svm, regressor in zip(svms, regressors, strict=True)]
+
+
+def _fit_svms(
+    extractor: SecondStageFeatures, examples: CandidateExamples, max_rows: int, seed: int, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the SVMs (FOLDS + 1, features + 1), and the mean features of random negatives.
+
+    The first round trains on those negatives, and each later one on the hardest for the last round's SVMs.
+    """
+
+    def highest_scores(svms: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return (_features(extractor, examples, rows) @ svms[:, :-1].T + svms[:, -1]).max(axis=1)
+
+    positives = _sample_rows(max_rows, _positive_rows(examples), seed)
+    objects = examples.objects[positives]
+    positive_weights = _POSITIVE_WEIGHT / np.sqrt(np.bincount(objects)[objects])
+    all_negatives = np.flatnonzero(examples.ious < _NEGATIVE_IOU)
+    negatives = _sample_rows(min(max_rows, 3000), all_negatives, seed)
+    if len(negatives):
+        mean = _features(extractor, examples, negatives).mean(axis=0)
+    else:
+        mean = np.zeros(extractor.length + CONTEXT_LENGTH, np.float32)
+
+    svms = None
+    for done in range(_MINING_ROUNDS):
+        progress.report("Training the second stage", 0.7 * done / _MINING_ROUNDS)
+        if svms is not None and len(all_negatives):
+            chunks = np.split(all_negatives, range(_CHUNK, len(all_negatives), _CHUNK))
+            scores = np.concatenate(list(thread_map(partial(highest_scores, svms), chunks)))
+            hardest = np.argsort(-scores, kind="stable")[:max_rows]
+            inside_margin = np.count_nonzero(scores > -1.05)
+            negatives = np.sort(all_negatives[hardest[: max(200, inside_margin)]])
+        rows = np.concatenate([positives, negatives])
+        example_weights = np.concatenate([positive_weights, np.ones(len(negatives))])
+        costs = _COST * example_weights * training_masks(examples.folds[rows])
+        targets = np.where(np.arange(len(rows)) < len(positives), 1, -1)
+        svms = fit_linear(_features(extractor, examples, rows), targets, costs, progress, hinge=True, start=svms)
+    assert svms is not None
+    return svms, mean
+
+
+def _positive_rows(examples: CandidateExamples) -> np.ndarray:
+    """Return the candidates that fit an object well. If all of an object's fit loosely, its best still counts."""
+    best_ious = np.zeros(examples.objects.max() + 2)  # by object, and last for -1
+    np.maximum.at(best_ious, examples.objects, examples.ious)
+    required = np.clip(best_ious[examples.objects], 0.5, _POSITIVE_IOU)
+    return np.flatnonzero((examples.ious >= required) & (examples.objects >= 0))
+
+
+def _features(extractor: SecondStageFeatures, examples: CandidateExamples, rows: np.ndarray) -> np.ndarray:
+    return candidate_features(extractor, examples.records[rows], examples.context[rows])
+
+
+def _sample_rows(count: int, rows: np.ndarray, seed: int) -> np.ndarray:
+    """Return at most `count` of the rows, chosen at random, in ascending order."""
+    return np.sort(np.random.default_rng(seed).permutation(rows)[:count])

@@ -14,7 +14,9 @@ LIMITS = f"{SMALLEST_OBJECT} pixels or more, and at most {MAX_ASPECT} times as l
 
 @dataclass(frozen=True)
 class TrainingSet:
-    photos: Sequence[Photo]  # in which the other objects count as difficult
+    """The images and the objects that a detector is trained on."""
+
+    photos: Sequence[Photo]  # in which the objects that are not usable count as difficult
     instances: Sequence[Instance]  # cut to their images
     guessed: Sequence[Instance] = ()  # objects that have no box, as a detector found them
     rejected: Sequence[Instance] = ()  # windows that are known to hold no object of the category
@@ -28,17 +30,21 @@ def is_usable(box: boxes.Box) -> bool:
 def usable_objects(
     photos: Sequence[Photo], instances: Sequence[Instance], category: str, rejected: Sequence[Instance] = ()
 ) -> TrainingSet:
-    """Raises `GmmexError` if they are too few."""
-    photos, usable = list(photos), []
-    for each in instances:
-        photo = photos[each.image]
-        box = boxes.intersection(each.box, photo.box)
+    """Return the training set of the objects that are usable once cut to their images. The rest become difficult.
+
+    Raises `GmmexError` if too few are usable.
+    """
+    photos = list(photos)
+    usable = []
+    for instance in instances:
+        photo = photos[instance.image]
+        box = boxes.intersection(instance.box, photo.box)
         if is_usable(box):
-            usable.append(replace(each, box=box))
+            usable.append(replace(instance, box=box))
         else:
-            photos[each.image] = replace(photo, difficult=(*photo.difficult, each.box))
+            photos[instance.image] = replace(photo, difficult=(*photo.difficult, instance.box))
     if len(usable) < FEWEST_TO_DETECT:
-        limits = f" of {LIMITS}" * (len(usable) < len(instances))
+        limits = f" of {LIMITS}" if len(usable) < len(instances) else ""
         raise GmmexError(
             f"A detector needs at least {FEWEST_TO_DETECT} object boxes{limits}, and the training images have "
             f"{len(usable)} of '{category}'. Draw {FEWEST_TO_DETECT - len(usable)} more."

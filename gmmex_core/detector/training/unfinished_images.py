@@ -18,7 +18,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from gmmex_core.detector.detector import Stage
+from gmmex_core.detector.detector import StageDetections
 from gmmex_core.geometry.iou import best_ious
 from gmmex_core.labels import Instance
 from gmmex_core.metrics.detection_matching import GroundTruth, Outcome
@@ -39,7 +39,7 @@ _RESPONSE_SLOPE = 2.0  # log-odds for each standard deviation
 
 @dataclass(frozen=True)
 class Labelling:
-    """What is known about one image."""
+    """The labels of one image, and whether they are known to be all of its objects."""
 
     truth: GroundTruth
     finished: bool
@@ -54,34 +54,36 @@ class LabelledDetections:
     boxes: np.ndarray
     scores: np.ndarray
     responses: np.ndarray  # of the templates
-    finished: np.ndarray  # whether each one's image is
+    finished: np.ndarray  # whether each one's image is finished
     has_box: np.ndarray
     rejected: np.ndarray
     ignored: np.ndarray  # on a difficult object, or in a crowd
     unknown: np.ndarray  # it may be an object that has no box
 
     @classmethod
-    def of(cls, stages: Sequence[Stage], labellings: Sequence[Labelling]) -> "LabelledDetections":
-        columns = []
-        for image, (stage, labelling) in enumerate(zip(stages, labellings, strict=True)):
-            outcomes, _ = labelling.truth.match(stage.boxes)
-            on_a_box = labelling.truth.nearest(stage.boxes)[1] >= _SAME_OBJECT_IOU
-            rejected = ~on_a_box & (best_ious(stage.boxes, labelling.rejected)[1] >= _REJECTED_IOU)
-            finished, ignored = np.full(len(outcomes), labelling.finished), outcomes == Outcome.IGNORED
-            columns.append(
-                (
-                    np.full(len(outcomes), image),
-                    stage.boxes,
-                    stage.scores,
-                    stage.candidates["score"] - stage.candidates["prior"],
-                    finished,
-                    outcomes == Outcome.TRUE_POSITIVE,
-                    rejected,
-                    ignored,
-                    ~(finished | on_a_box | rejected | ignored),
-                )
+    def of(cls, detections: Sequence[StageDetections], labellings: Sequence[Labelling]) -> "LabelledDetections":
+        """Compare each image's detections with its labels, and join the results."""
+        by_image = []
+        for image, (found, labelling) in enumerate(zip(detections, labellings, strict=True)):
+            outcomes, _ = labelling.truth.match(found.boxes)
+            on_a_box = labelling.truth.nearest(found.boxes)[1] >= _SAME_OBJECT_IOU
+            rejected = ~on_a_box & (best_ious(found.boxes, labelling.rejected)[1] >= _REJECTED_IOU)
+            finished = np.full(len(outcomes), labelling.finished)
+            ignored = outcomes == Outcome.IGNORED
+            by_image.append(
+                {
+                    "images": np.full(len(outcomes), image),
+                    "boxes": found.boxes,
+                    "scores": found.scores,
+                    "responses": found.candidates["score"] - found.candidates["prior"],
+                    "finished": finished,
+                    "has_box": outcomes == Outcome.TRUE_POSITIVE,
+                    "rejected": rejected,
+                    "ignored": ignored,
+                    "unknown": ~(finished | on_a_box | rejected | ignored),
+                }
             )
-        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+        return cls(**{name: np.concatenate([columns[name] for columns in by_image]) for name in by_image[0]})
 
 
 def came_from_a_search(instances: Sequence[Instance]) -> bool:
@@ -93,42 +95,52 @@ def came_from_a_search(instances: Sequence[Instance]) -> bool:
 
 
 def fit_to_random_boxes(found: LabelledDetections) -> tuple[np.ndarray, np.ndarray]:
-    """The sigmoid's slope and intercept, and the probability that each detection is an object without a box."""
-    middle, spread = float(np.median(found.scores[found.has_box])), float(found.scores.std()) + 1e-9
-    scaled, counted, image_count = (found.scores - middle) / spread, ~found.ignored, found.images.max() + 1
+    """Fit the sigmoid, taking the boxes for a random share of each image's objects.
+
+    Returns its slope and intercept, and the probability that each detection is an object without a box.
+    """
+    middle = float(np.median(found.scores[found.has_box]))
+    spread = float(found.scores.std()) + 1e-9
+    scaled = (found.scores - middle) / spread
+    counted = ~found.ignored
+    image_count = found.images.max() + 1
     prior_means = np.r_[0, 1, 0, np.zeros(image_count)]
     prior_variances = (
         np.r_[_SLOPE_SPREAD, _INTERCEPT_SPREAD, _SHARE_SPREAD, np.full(image_count, _IMAGE_SHARE_SPREAD)] ** 2
     )
 
-    def chances(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """That each detection is an object, and that an object in its image has a box."""
-        slope, intercept, usual_share, image_shares = *parameters[:3], parameters[3:]
+    def probabilities(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the probabilities that each detection is an object, and that an object in its image has a box."""
+        slope, intercept, usual_share = parameters[:3]
+        image_shares = parameters[3:]
         shares = np.where(found.finished | found.rejected, 1, expit(usual_share + image_shares[found.images]))
         return expit(slope * scaled + intercept), shares
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        is_object, shares = chances(parameters)
+        is_object, shares = probabilities(parameters)
         boxed = np.clip(shares * is_object, 1e-12, 1 - 1e-6)
         loss = -np.log(np.where(found.has_box, boxed, 1 - boxed))[counted].sum()
         by_log_boxed = np.where(counted, np.where(found.has_box, -1, boxed / (1 - boxed)), 0)
         by_logit = by_log_boxed * (1 - is_object)
         by_share = np.bincount(found.images, by_log_boxed * (1 - shares), image_count)
-        away = parameters - prior_means
+        from_prior = parameters - prior_means
         gradient = np.r_[by_logit @ scaled, by_logit.sum(), by_share.sum(), by_share]
-        return loss + (away**2 / prior_variances).sum() / 2, gradient + away / prior_variances
+        return loss + (from_prior**2 / prior_variances).sum() / 2, gradient + from_prior / prior_variances
 
     start = np.r_[3, prior_means[1:]]
     bounds = [(0.05, None)] + [(None, None)] * (len(start) - 1)
     fitted = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    is_object, shares = chances(fitted)
+    is_object, shares = probabilities(fitted)
     unboxed = is_object * (1 - shares) / np.maximum(1 - is_object * shares, 1e-12)
     slope = fitted[0] / spread
     return np.array([slope, fitted[1] - slope * middle]), np.where(found.unknown, unboxed, 0)
 
 
 def fit_to_accepted_matches(found: LabelledDetections) -> np.ndarray:
-    """The probability that each detection is an object without a box, from the templates' responses."""
+    """Return the probability that each detection is an object without a box, when the boxes came from a search.
+
+    It is a sigmoid of the template's response, with a fixed slope. Its midpoint is found by a grid search.
+    """
     expected = max(_CLUTTER_RESPONSE, _BOUNDARY_SHARE * float(np.median(found.responses[found.has_box])))
     known = found.has_box | found.rejected | (found.finished & ~found.ignored)
     boundaries = np.linspace(0, 2 * expected, 201)

@@ -19,25 +19,40 @@ from gmmex_core.features.raster import pack
 from gmmex_core.runtime.compiled import kernel
 from gmmex_core.runtime.llvm_emitter import WORD, Emitter
 
-CELL = 8
+CELL = 8  # pixels across
 CHANNELS = 31
-SIGNED = 18
-UNSIGNED = 9
+SIGNED = 18  # orientation bins over 360°
+UNSIGNED = 9  # and over 180°
 
 MIRROR_ORDER = np.array(
-    [(UNSIGNED - o) % SIGNED for o in range(SIGNED)]
-    + [SIGNED + -o % UNSIGNED for o in range(UNSIGNED)]
+    [(UNSIGNED - orientation) % SIGNED for orientation in range(SIGNED)]
+    + [SIGNED + -orientation % UNSIGNED for orientation in range(UNSIGNED)]
     + [28, 27, 30, 29]
 )
 TANGENTS = _TAN_10, _TAN_30, _TAN_50, _TAN_70 = [np.float32(math.tan(math.radians(a))) for a in (10, 30, 50, 70)]
 SLOTS = SIGNED + 2  # the last two hold exactly vertical gradients
 UNIT = 1024  # fixed-point magnitudes: a cell's sum stays below 2³¹
-DAMPING, CLIP, TEXTURE = 1e-4, 0.2, 0.2357
+DAMPING = 1e-4  # added to a block's energy
+CLIP = 0.2  # the most that a normalised bin may hold
+TEXTURE = 0.2357  # 1 / √18, the weight of the four energy channels
 
 
 def hog(image: np.ndarray) -> np.ndarray:
-    """HOG of a uint8 image, as float32 (height // 8 − 2, width // 8 − 2, 31): the outer cells are dropped.
+    """Compute Felzenszwalb's 31-channel histograms of oriented gradients, in cells of 8×8 pixels.
 
+    Parameters
+    ----------
+    image : ndarray of uint8, shape (height, width, 3) or (height, width)
+        RGB or grey. At each pixel, the colour with the strongest gradient is used.
+
+    Returns
+    -------
+    ndarray of float32, shape (height // 8 − 2, width // 8 − 2, 31)
+        The outer ring of cells is dropped, since it lacks the neighbours to be normalised by. Channels 0 to 17 are
+        signed orientations, 18 to 26 are unsigned ones, and 27 to 30 are gradient energies.
+
+    Examples
+    --------
     >>> hog(np.zeros((56, 64, 3), np.uint8)).shape
     (5, 6, 31)
     """
@@ -45,6 +60,7 @@ def hog(image: np.ndarray) -> np.ndarray:
 
 
 def hog_of_packed(packed: np.ndarray) -> np.ndarray:
+    """Return `hog` of a packed image: uint32 (height, width), with red in the low byte."""
     rows, columns = packed.shape[0] // CELL, packed.shape[1] // CELL
     if min(rows, columns) < 3:
         return np.zeros((max(rows - 2, 0), max(columns - 2, 0), CHANNELS), np.float32)
@@ -52,21 +68,24 @@ def hog_of_packed(packed: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _sample(pixel: int, colour: int) -> np.float32:
+def _colour_value(pixel: int, colour: int) -> np.float32:
     return np.float32(np.int32(pixel >> 8 * colour & 255))
 
 
 @kernel
 def _gradients(packed: np.ndarray, y: int, magnitudes: np.ndarray, slots: np.ndarray) -> None:
-    """The strongest colour's gradient at the inner pixels of row y."""
+    """Fill in the fixed-point magnitude and the orientation slot of each inner pixel of row y.
+
+    The gradient is that of the pixel's strongest colour.
+    """
     above, here, below = packed[y - 1], packed[y], packed[y + 1]
     for x in range(len(magnitudes)):
         dx = dy = np.float32(0)
         for colour in range(3):
-            across = _sample(here[x + 2], colour) - _sample(here[x], colour)
-            down = _sample(below[x + 1], colour) - _sample(above[x + 1], colour)
-            if across * across + down * down > dx * dx + dy * dy:
-                dx, dy = across, down
+            colour_dx = _colour_value(here[x + 2], colour) - _colour_value(here[x], colour)
+            colour_dy = _colour_value(below[x + 1], colour) - _colour_value(above[x + 1], colour)
+            if colour_dx * colour_dx + colour_dy * colour_dy > dx * dx + dy * dy:
+                dx, dy = colour_dx, colour_dy
         run, rise = abs(dx), abs(dy)
         slot = (
             np.float32(rise > run * _TAN_10)
@@ -82,27 +101,30 @@ def _gradients(packed: np.ndarray, y: int, magnitudes: np.ndarray, slots: np.nda
 
 
 @intrinsic
-def _vote(typing, sums, at, magnitude, nearness):  # type: ignore[no-untyped-def]
-    """Add the magnitude times each of four numbers to the flat sums from `at` on."""
+def _vote(typing, sums, at, magnitude, bilinear_weights):  # type: ignore[no-untyped-def]
+    """Add the magnitude times each of the four bilinear weights to the flat `sums`, from index `at` on."""
 
     def generate(*arguments: Any) -> None:
-        emit, four = Emitter(*arguments), ir.VectorType(WORD, 4)
-        builder, (sums, at, magnitude, nearness), shares = emit.builder, emit.arguments, four(None)
+        emit = Emitter(*arguments)
+        four = ir.VectorType(WORD, 4)
+        builder = emit.builder
+        sums, at, magnitude, bilinear_weights = emit.arguments
+        shares = four(None)
         for lane in range(4):
             shares = builder.insert_element(
-                shares, builder.trunc(builder.extract_value(nearness, lane), WORD), WORD(lane)
+                shares, builder.trunc(builder.extract_value(bilinear_weights, lane), WORD), WORD(lane)
             )
         place = emit.at(sums, at)
-        emit.store(builder.add(emit.load(place, four), builder.mul(emit.spread(magnitude, 4), shares)), place)
+        emit.store(builder.add(emit.load(place, four), builder.mul(emit.broadcast(magnitude, 4), shares)), place)
 
-    return types.void(sums, types.intp, types.uint32, nearness), generate
+    return types.void(sums, types.intp, types.uint32, bilinear_weights), generate
 
 
 @kernel
 def _histograms(packed: np.ndarray) -> np.ndarray:
-    """Bilinear votes, (rows + 2, columns + 2, 18); the outer ring catches what spills over the edge.
+    """Return each cell's orientation histogram, (rows + 2, columns + 2, 18). The outer ring catches what spills over.
 
-    The pixels between four cell centres form a tile. A pixel votes for all four in one addition.
+    The pixels between four cell centres form a tile. A pixel votes bilinearly for all four in one addition.
     """
     rows, columns = packed.shape[0] // CELL, packed.shape[1] // CELL
     votes = np.zeros((rows + 2, columns + 2, SIGNED), np.float32)
@@ -123,13 +145,13 @@ def _histograms(packed: np.ndarray) -> np.ndarray:
                 left, right = 2 * (CELL - i) - 1, 2 * i + 1
                 for tile in range(columns + 1):
                     x = np.uint64(tile * CELL + i)
-                    nearness = upper * left, upper * right, lower * left, lower * right
-                    _vote(sums, 4 * (tile * SLOTS + np.int64(slots[x])), magnitudes[x], nearness)
+                    bilinear_weights = upper * left, upper * right, lower * left, lower * right
+                    _vote(sums, 4 * (tile * SLOTS + np.int64(slots[x])), magnitudes[x], bilinear_weights)
         for tile in range(columns + 1):
             for corner in range(4):
                 cell = votes[tile_row + corner // 2, tile + corner % 2]
-                for o in range(SIGNED):
-                    cell[o] += np.float32(np.int32(sums[tile, o, corner])) * scale
+                for orientation in range(SIGNED):
+                    cell[orientation] += np.float32(np.int32(sums[tile, orientation, corner])) * scale
                 down = np.float32(sums[tile, SIGNED, corner]) * scale * np.float32(0.5)
                 up = np.float32(sums[tile, SIGNED + 1, corner]) * scale * np.float32(0.5)
                 cell[4] += down
@@ -142,13 +164,14 @@ def _histograms(packed: np.ndarray) -> np.ndarray:
 
 @kernel
 def _normalise(votes: np.ndarray) -> np.ndarray:
+    """Return the 31 channels of each inner cell: its histogram under the gains of its four 2×2 blocks, clipped."""
     rows, columns = votes.shape[0] - 2, votes.shape[1] - 2
     energy = np.empty((rows, columns), np.float32)
     for y in range(rows):
         for x in range(columns):
             total = np.float32(0)
-            for o in range(UNSIGNED):
-                both = votes[y + 1, x + 1, o] + votes[y + 1, x + 1, o + UNSIGNED]
+            for orientation in range(UNSIGNED):
+                both = votes[y + 1, x + 1, orientation] + votes[y + 1, x + 1, orientation + UNSIGNED]
                 total += both * both
             energy[y, x] = total
     gain = np.empty((rows - 1, columns - 1), np.float32)
@@ -162,15 +185,15 @@ def _normalise(votes: np.ndarray) -> np.ndarray:
         for x in range(columns - 2):
             g0, g1, g2, g3 = gain[y, x], gain[y, x + 1], gain[y + 1, x], gain[y + 1, x + 1]
             t0 = t1 = t2 = t3 = np.float32(0)
-            for o in range(SIGNED):
-                h = votes[y + 2, x + 2, o]
+            for orientation in range(SIGNED):
+                h = votes[y + 2, x + 2, orientation]
                 h0, h1, h2, h3 = min(h * g0, clip), min(h * g1, clip), min(h * g2, clip), min(h * g3, clip)
-                out[y, x, o] = half * (h0 + h1 + h2 + h3)
+                out[y, x, orientation] = half * (h0 + h1 + h2 + h3)
                 t0, t1, t2, t3 = t0 + h0, t1 + h1, t2 + h2, t3 + h3
-            for o in range(UNSIGNED):
-                h = votes[y + 2, x + 2, o] + votes[y + 2, x + 2, o + UNSIGNED]
+            for orientation in range(UNSIGNED):
+                h = votes[y + 2, x + 2, orientation] + votes[y + 2, x + 2, orientation + UNSIGNED]
                 total = min(h * g0, clip) + min(h * g1, clip) + min(h * g2, clip) + min(h * g3, clip)
-                out[y, x, SIGNED + o] = half * total
+                out[y, x, SIGNED + orientation] = half * total
             out[y, x, 27] = texture * t0
             out[y, x, 28] = texture * t1
             out[y, x, 29] = texture * t2

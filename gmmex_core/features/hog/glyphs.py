@@ -9,6 +9,7 @@ from gmmex_core.features.hog.descriptor import SIGNED, UNSIGNED
 
 @cache
 def _strokes(size: int) -> np.ndarray:
+    """Return (orientations, size, size): an antialiased line through a cell for each unsigned orientation."""
     y, x = np.indices((size, size)) - (size - 1) / 2
     angles = np.radians(np.arange(UNSIGNED) * 180 / UNSIGNED)[:, None, None]
     across = np.abs(x * np.cos(angles) + y * np.sin(angles))
@@ -16,9 +17,9 @@ def _strokes(size: int) -> np.ndarray:
 
 
 def glyphs(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The positive and the negative weights of a filter (rows, columns, channels), on one scale from 0 to 1.
+    """Draw the positive and the negative weights of a filter (rows, columns, channels), as two pictures.
 
-    Each picture has `size` pixels a cell.
+    They have `size` pixels across a cell, and share one scale from 0 to 1.
     """
     folded = weights[..., :UNSIGNED] + weights[..., UNSIGNED:SIGNED] + weights[..., SIGNED : SIGNED + UNSIGNED]
     folded = folded / max(np.quantile(np.abs(folded), 0.99), 1e-12)

@@ -1,4 +1,4 @@
-"""`hog` in ONNX's text format, for exported models. A test holds the two together."""
+"""The HOG descriptor as nodes in ONNX's text format, for exported models. A test checks it against `hog`."""
 
 import numpy as np
 
@@ -117,8 +117,10 @@ NODES = """
 
 
 def constants() -> dict[str, np.ndarray]:
-    end, rim = np.iinfo(np.int64).max, CELL // 2 + 1
-    whole = {
+    """Return the constant tensors that `NODES` refers to, by name."""
+    end = np.iinfo(np.int64).max
+    rim = CELL // 2 + 1
+    integers = {
         "zero": [0],
         "one": [1],
         "two": [2],
@@ -150,7 +152,7 @@ def constants() -> dict[str, np.ndarray]:
     signed[[4, 5], SIGNED] = signed[[13, 14], SIGNED + 1] = 0.5
     bins = np.concatenate([signed, signed[:UNSIGNED] + signed[UNSIGNED:]])
     corners = np.eye(4).reshape(4, 1, 2, 2)
-    real = {
+    floats = {
         "nothing": 0,
         "half": 0.5,
         "unit": descriptor.UNIT,
@@ -166,6 +168,6 @@ def constants() -> dict[str, np.ndarray]:
         "clip": descriptor.CLIP,
         "texture": descriptor.TEXTURE,
     }
-    return {name: np.array(each, np.int64) for name, each in whole.items()} | {
-        name: np.array(each, np.float32) for name, each in real.items()
+    return {name: np.array(value, np.int64) for name, value in integers.items()} | {
+        name: np.array(value, np.float32) for name, value in floats.items()
     }

@@ -1,4 +1,4 @@
-"""Candidate positives inside object boxes: each object's best window."""
+"""In-box mining: a part's candidate positives are its best window in each object's box."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,37 +19,43 @@ UNGUIDED = RegionScope(centred=True)
 
 @dataclass(frozen=True)
 class InBoxMiner:
-    """Looks in `instances` for parts of one shape whose exemplars lie in objects."""
+    """Mines positives in `instances`, for parts of one shape whose exemplars lie in objects."""
 
     photos: Sequence[Photo]
     instances: Sequence[Instance]
     exemplars: Sequence[PreparedExemplar]
     scope: RegionScope
-    finest: float | None = None  # see ObjectSearch
+    smallest_cell: float | None = None  # the least `Anchor.cell` of all the parts, so that groups share pyramids
 
     def find(self, filters: Filters, count: int, progress: Progress) -> list[Windows]:
-        """Each part's `count` best candidates, one an object, and none from the exemplar's own."""
-        instances, parts = self.instances, np.arange(len(self.exemplars))
-        search = RegionSearch(filters, [seed.anchor for seed in self.exemplars if seed.anchor], self.scope, self.finest)
-        hits, merits = np.zeros((len(instances), len(parts)), HIT), np.zeros((len(instances), len(parts)))
+        """Return each part's `count` best windows: at most one from an object, and none from the exemplar's own."""
+        instances = self.instances
+        parts = np.arange(len(self.exemplars))
+        anchors = [exemplar.anchor for exemplar in self.exemplars if exemplar.anchor]
+        search = RegionSearch(filters, anchors, self.scope, self.smallest_cell)
+        hits = np.zeros((len(instances), len(parts)), HIT)
+        merits = np.zeros((len(instances), len(parts)))
         for index, (found,) in search_objects([search], self.photos, instances, progress, "Finding positives"):
-            hits[index], merits[index] = found.hits[parts, found.merits.argmax(axis=1)], found.merits.max(axis=1)
-        position = {id(instance): index for index, instance in enumerate(instances)}
-        for part, seed in enumerate(self.exemplars):
-            if id(seed.instance) in position:
-                merits[position[id(seed.instance)], part] = -np.inf
+            hits[index] = found.hits[parts, found.merits.argmax(axis=1)]
+            merits[index] = found.merits.max(axis=1)
+        index_of = {id(instance): index for index, instance in enumerate(instances)}
+        for part, exemplar in enumerate(self.exemplars):
+            if id(exemplar.instance) in index_of:
+                merits[index_of[id(exemplar.instance)], part] = -np.inf
 
-        ranked = np.argsort(-merits.T, axis=1, kind="stable")[:, :count]
-        valid = merits[ranked, parts[:, None]] > -np.inf
-        chosen = hits[ranked, parts[:, None]]
-        features = np.empty((*ranked.shape, filters.weights[0].size), np.float32)
+        # These are indexed [part, rank].
+        best_objects = np.argsort(-merits.T, axis=1, kind="stable")[:, :count]
+        valid = merits[best_objects, parts[:, None]] > -np.inf
+        chosen = hits[best_objects, parts[:, None]]
+        features = np.empty((*best_objects.shape, filters.weights[0].size), np.float32)
 
-        def collect(some: np.ndarray) -> None:
-            for index in some.tolist():
-                instance, mine = instances[index], np.nonzero(valid & (ranked == index))
+        def read_features(object_indices: np.ndarray) -> None:
+            for index in object_indices.tolist():
+                instance = instances[index]
+                in_object = np.nonzero(valid & (best_objects == index))
                 (pyramid,) = self.photos[instance.image].pyramids(filters.feature_map, [search.request(instance.box)])
-                features[mine] = features_at(pyramid, chosen[mine], filters.shape)
+                features[in_object] = features_at(pyramid, chosen[in_object], filters.shape)
 
-        list(thread_map(collect, np.array_split(np.unique(ranked[valid]), 8)))
-        matches = matches_of(np.array([instance.image for instance in instances])[ranked], chosen)
+        list(thread_map(read_features, np.array_split(np.unique(best_objects[valid]), 8)))
+        matches = matches_of(np.array([instance.image for instance in instances])[best_objects], chosen)
         return [Windows(matches[part, :kept], features[part, :kept]) for part, kept in enumerate(valid.sum(axis=1))]

@@ -16,13 +16,15 @@ _ROUNDS = (0.25, 0.5, 1.0, 1.0)  # shares of the positives wanted
 
 
 class Miner(Protocol):
+    """A search for the positives of a fixed list of exemplars."""
+
     def find(self, filters: Filters, count: int, progress: Progress) -> list[Windows]:
-        """Up to `count` windows for each filter, best first."""
+        """Return up to `count` windows for each exemplar's filter, best first."""
 
 
 def as_filters(covariances: SharedCovariances, weights: np.ndarray, exemplars: Sequence[PreparedExemplar]) -> Filters:
-    """Flattened weights, one for each seed, as filters that score the background's mean zero."""
-    extents = np.array([seed.template.extent for seed in exemplars])
+    """Return flattened weights (exemplars, d) as filters that give the background's mean a score of zero."""
+    extents = np.array([exemplar.template.extent for exemplar in exemplars])
     return Filters(
         covariances.feature_map,
         weights.reshape(len(exemplars), *covariances.shape, -1),
@@ -34,25 +36,28 @@ def as_filters(covariances: SharedCovariances, weights: np.ndarray, exemplars: S
 def mine(
     covariances: SharedCovariances,
     exemplars: Sequence[PreparedExemplar],
-    search: Miner,
+    miner: Miner,
     count: int,
     in_rounds: bool,
     progress: Progress,
 ) -> list[Windows]:
-    """Up to `count` positives for each seed, its exemplar first."""
-    positives = own_windows = [
-        Windows(np.array([(seed.exemplar.image, seed.exemplar.box, 0, False)], MATCH), seed.features[None])
-        for seed in exemplars
+    """Return up to `count` positives for each exemplar, itself first.
+
+    With `in_rounds`, their number grows over several searches. Otherwise the exemplar's own filter finds them all.
+    """
+    own_windows = [
+        Windows(np.array([(exemplar.source.image, exemplar.source.box, 0, False)], MATCH), exemplar.features[None])
+        for exemplar in exemplars
     ]
+    positives = own_windows
     sizes = [math.ceil(share * count) for share in (_ROUNDS if in_rounds else (1.0,))]
     sizes = [size for size in sizes if size > 1]
     for done, size in enumerate(sizes):
-        filters, _ = covariances.whitener.lda(
-            np.array([each.features.mean(axis=0) for each in positives]) - covariances.mean
-        )
+        means = np.array([windows.features.mean(axis=0) for windows in positives])
+        weights, _ = covariances.whitener.lda(means - covariances.mean)
         step = progress.span(done / len(sizes), (done + 1) / len(sizes))
-        found = search.find(as_filters(covariances, filters, exemplars), size - 1, step)
-        positives = [exemplar + others for exemplar, others in zip(own_windows, found, strict=True)]
+        found = miner.find(as_filters(covariances, weights, exemplars), size - 1, step)
+        positives = [own + others for own, others in zip(own_windows, found, strict=True)]
         if not any(found):
             break
     return positives

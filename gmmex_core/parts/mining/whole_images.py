@@ -1,4 +1,4 @@
-"""Candidate positives in whole images, for exemplars that lie in no object box.
+"""Whole-image mining: candidate positives for exemplars that lie in no object box.
 
 Nothing says that an image holds the part at all, and training on the best windows regardless drifts to
 clutter. So a window is taken only if it is plainly a repeat of the exemplar.
@@ -20,52 +20,56 @@ from gmmex_core.scan.filters import NMS_IOU, Filters, features_at, finest_scale_
 from gmmex_core.scan.matches import MATCH
 from gmmex_core.scan.tiled_scan import TiledScan, hits_by_filter
 
-_CELLS = 4_000_000  # searched for a part: some hundreds of photographs
-_REPEAT = 0.5  # of the exemplar's own score
+_MAX_CELLS = 4_000_000  # searched for a part: some hundreds of photographs
+_MIN_SCORE_SHARE = 0.5  # of the exemplar's own score, that a repeat must reach
 
 
 class WholeImageMiner:
-    """Looks for parts of one shape, each in its exemplar's image and a seeded sample of the others."""
+    """Mines positives for parts of one shape, each in its exemplar's image and a seeded sample of the others."""
 
     def __init__(
         self, feature_map: FeatureMap, photos: Sequence[Photo], exemplars: Sequence[PreparedExemplar], seed: int
     ) -> None:
-        self._photos, self._exemplars = photos, exemplars
-        self._scale_indices: dict[int, dict[int, int]] = {}  # image → part → finest scale_index
+        self._photos = photos
+        self._exemplars = exemplars
+        self._finest: dict[int, dict[int, int]] = {}  # image → each part that is sought in it → finest scale index
         shuffled = np.random.default_rng(seed).permutation(len(photos)).tolist()
-        for part, each in enumerate(exemplars):
-            own, cells = each.exemplar.image, 0
-            for image in dict.fromkeys([own, *shuffled]):
-                scale_index = int(
-                    finest_scale_index(feature_map, each.template.cell, photos[own].size, photos[image].size)
-                )
-                self._scale_indices.setdefault(image, {})[part] = scale_index
-                cells += cell_count(plan_levels(photos[image].box, scale_index))
-                if cells > _CELLS:
+        for part, exemplar in enumerate(exemplars):
+            own_image, cell = exemplar.source.image, exemplar.template.cell
+            cells_searched = 0
+            for image in dict.fromkeys([own_image, *shuffled]):
+                finest = int(finest_scale_index(feature_map, cell, photos[own_image].size, photos[image].size))
+                self._finest.setdefault(image, {})[part] = finest
+                cells_searched += cell_count(plan_levels(photos[image].box, finest))
+                if cells_searched > _MAX_CELLS:
                     break
 
     def find(self, filters: Filters, count: int, progress: Progress) -> list[Windows]:
-        """Each part's best candidates, up to `count`, none of which overlaps the exemplar."""
-        own = np.vecdot(filters.weights.reshape(len(self._exemplars), -1), [seed.features for seed in self._exemplars])
-        floors = _REPEAT * (own - filters.offsets)
+        """Return up to `count` repeats of each part's exemplar, best first, none of which overlaps it."""
+        weights = filters.weights.reshape(len(self._exemplars), -1)
+        own_scores = np.vecdot(weights, [exemplar.features for exemplar in self._exemplars]) - filters.offsets
+        min_scores = _MIN_SCORE_SHARE * own_scores
 
         def search(image: int) -> list[tuple[int, Windows]]:
-            parts, scale_indices = list(self._scale_indices[image]), np.array(list(self._scale_indices[image].values()))
-            scan, found = TiledScan(FilterBank.of(filters[parts]), scale_indices, count + 1, floors[parts].min()), []
-            for pyramid, every in scan.tiles(self._photos[image]):
-                for index, hits in hits_by_filter(every):
-                    part, exemplar = parts[index], self._exemplars[parts[index]].exemplar
-                    apart = image != exemplar.image or box_iou(hits["box"], np.array(exemplar.box)) <= NMS_IOU / 3
-                    hits = hits[(hits["score"] >= floors[part]) & apart]
+            parts = list(self._finest[image])
+            finest = np.array(list(self._finest[image].values()))
+            scan = TiledScan(FilterBank.of(filters[parts]), finest, count + 1, min_scores[parts].min())
+            found = []
+            for pyramid, tile_hits in scan.tiles(self._photos[image]):
+                for index, hits in hits_by_filter(tile_hits):
+                    part = parts[index]
+                    source = self._exemplars[part].source
+                    hits = hits[hits["score"] >= min_scores[part]]
+                    if image == source.image:
+                        hits = hits[box_iou(hits["box"], np.array(source.box)) <= NMS_IOU / 3]
                     if len(hits):
-                        found.append(
-                            (part, Windows(matches_of(image, hits), features_at(pyramid, hits, filters.shape)))
-                        )
+                        windows = Windows(matches_of(image, hits), features_at(pyramid, hits, filters.shape))
+                        found.append((part, windows))
             return found
 
-        best = [Windows(np.empty(0, MATCH), seed.features[None][:0]) for seed in self._exemplars]
-        for done, found in enumerate(thread_map(search, self._scale_indices)):
-            progress.report("Finding positives", done / len(self._scale_indices))
+        best = [Windows(np.empty(0, MATCH), exemplar.features[None][:0]) for exemplar in self._exemplars]
+        for done, found in enumerate(thread_map(search, self._finest)):
+            progress.report("Finding positives", done / len(self._finest))
             for part, windows in found:
                 best[part] = (best[part] + windows).best(count)
         return best

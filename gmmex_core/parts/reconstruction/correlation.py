@@ -1,4 +1,4 @@
-"""Table 1's measure of a reconstruction."""
+"""How well a reconstruction correlates with the real pixels: the measure of the paper's Table 1."""
 
 import numpy as np
 from PIL import Image
@@ -8,37 +8,38 @@ from gmmex_core.features.raster import Raster, grey
 from gmmex_core.geometry import boxes
 from gmmex_core.parts.reconstruction.reconstructor import Reconstruction
 
-_SHIFT = 0.05  # of the box
-_LARGEST = 512  # a larger box is compared at this size
+_MAX_SHIFT = 0.05  # of the box's width or height
+_MAX_SIZE = 512  # pixels: a larger box is compared at this size
 
 
 def maximum_correlation(reconstruction: Reconstruction, raster: Raster) -> float:
-    """The best Pearson correlation with the box's own grey pixels, over shifts of the reconstruction."""
+    """Return the best Pearson correlation with the box's own grey pixels, over small shifts of a reconstruction."""
     box, region, picture = reconstruction.box, reconstruction.region, reconstruction.picture
     extent = np.array(boxes.extent(box))
-    size = np.maximum(np.rint(extent * min(1, _LARGEST / boxes.size(box))), 1).astype(int)
-    truth = grey(raster.resample(box, *size.tolist()))
-    slack = np.floor(np.minimum(_SHIFT * size, 0.9 * (box[0] - region[0]) * size / extent)).astype(int)
+    size = np.maximum(np.rint(extent * min(1, _MAX_SIZE / boxes.size(box))), 1).astype(int)
+    real = grey(raster.resample(box, *size.tolist()))
+    shift = np.floor(np.minimum(_MAX_SHIFT * size, 0.9 * (box[0] - region[0]) * size / extent)).astype(int)
     zoom = np.divide(picture.shape[::-1], boxes.extent(region))
-    low, high = (
-        np.subtract(box[:2], region[:2]) - slack * extent / size,
-        np.subtract(box[2:], region[:2]) + slack * extent / size,
+    low = np.subtract(box[:2], region[:2]) - shift * extent / size
+    high = np.subtract(box[2:], region[:2]) + shift * extent / size
+    with_margin = Image.fromarray(picture).resize(
+        (size + 2 * shift).tolist(), Image.Resampling.BILINEAR, (*(low * zoom), *(high * zoom))
     )
-    wider = Image.fromarray(picture).resize(
-        (size + 2 * slack).tolist(), Image.Resampling.BILINEAR, (*(low * zoom), *(high * zoom))
-    )
-    return float(correlations(np.asarray(wider, np.float64), truth.astype(np.float64)).max())
+    return float(correlations(np.asarray(with_margin, np.float64), real.astype(np.float64)).max())
 
 
 def correlations(image: np.ndarray, patch: np.ndarray) -> np.ndarray:
-    """Pearson's, at each place where the patch fits. scikit-image's `match_template` pads to nine times the area.
+    """Return the Pearson correlation of a patch with an image, at each place where it fits.
+
+    scikit-image's `match_template` gives the same, but pads to nine times the area.
 
     >>> from skimage import data, feature
     >>> image, patch = data.camera()[:90, :120] / 1, data.camera()[200:280, 200:300] / 1
     >>> np.allclose(correlations(image, patch), feature.match_template(image, patch))
     True
     """
-    (rows, columns), centred = patch.shape, patch - patch.mean()
+    rows, columns = patch.shape
+    centred = patch - patch.mean()
     size = [fft.next_fast_len(side, real=True) for side in image.shape]
     products = fft.irfft2(fft.rfft2(image, size) * fft.rfft2(centred, size).conj(), size)
 

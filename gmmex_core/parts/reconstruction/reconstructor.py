@@ -26,51 +26,95 @@ from gmmex_core.scan.region_search import RegionScope, surround
 from gmmex_core.whitening.background import Background
 
 _RESOLUTION = 72  # pixels across an object
-_SHARED = 2.0  # what filters share less than this much of, in variance, is left in each
+_RIDGE = 2.0  # of the decorrelation: a direction in which the filters share less variance than this stays in each
 _TEMPERATURE = 2.0  # in standard deviations of score
 _LEVELLING_STEPS = 10
 
 
 @dataclass(frozen=True)
 class Reconstruction:
+    """An object as rebuilt from the pictures of a model's parts.
+
+    Attributes
+    ----------
+    box : (x0, y0, x1, y1)
+        The object's, in pixels of the image.
+    region : (x0, y0, x1, y1)
+        What `picture` and `owners` cover: the box and a surround.
+    picture : ndarray of float32, shape (rows, columns)
+        Grey levels about zero. The box is about 72 pixels across in it.
+    owners : ndarray of int32, shape (rows, columns)
+        For each pixel, the index in `hits` of the window that explains it most, or -1.
+    hits : structured ndarray, shape (2 · parts,)
+        Each part's best windows, with `["box"]` and `["score"]`. Window i is part i // 2, and is mirrored if i is odd.
+    """
+
     box: Box
-    region: Box  # what the arrays cover: the box and its surround
-    picture: np.ndarray  # float32, about zero
-    owners: np.ndarray  # for each pixel, the index in `hits` of the window that explains it most, or -1
-    hits: np.ndarray  # window i is part i // 2, and is mirrored if i is odd
+    region: Box
+    picture: np.ndarray
+    owners: np.ndarray
+    hits: np.ndarray
 
     def within(self, array: np.ndarray) -> np.ndarray:
-        """The part of `picture` or `owners` that lies in the box."""
+        """Cut the surround off an array that covers `region`.
+
+        Parameters
+        ----------
+        array : ndarray, shape (rows, columns)
+            `picture` or `owners`.
+
+        Returns
+        -------
+        ndarray
+            A view of the part that lies in `box`.
+        """
         zoom = array.shape[1] / boxes.extent(self.region)[0]
         margin = round((self.box[0] - self.region[0]) * zoom)
         return array[margin:-margin, margin:-margin]
 
     def explain(self, x: float, y: float) -> tuple[int, np.void] | None:
-        """The part that explains a point of the box, with its window."""
+        """Return the part whose picture gives most to a point of the box.
+
+        Parameters
+        ----------
+        x, y : float
+            In pixels of the image.
+
+        Returns
+        -------
+        (int, record) or None
+            The part's index in the model, and its window from `hits`. None outside the box, or where no part lies.
+        """
         if not boxes.contains(self.box, x, y):
             return None
-        (rows, columns), (width, height) = self.owners.shape, boxes.extent(self.region)
+        rows, columns = self.owners.shape
+        width, height = boxes.extent(self.region)
         owner = int(self.owners[int((y - self.region[1]) / height * rows), int((x - self.region[0]) / width * columns)])
         return (owner // 2, self.hits[owner]) if owner >= 0 else None
 
 
 def _decorrelated(parts: Sequence[Part]) -> list[Part]:
-    background, changed = Background.generic(feature_map_named(parts[0].features)), list(parts)
+    """Return the parts with filters that respond only to what the others of their shape, and their mirrors, do not."""
+    background = Background.generic(feature_map_named(parts[0].features))
+    result = list(parts)
     for indices, filters in bank_of(parts).groups:
         covariance = background.cells.covariance(filters.shape)
         weights = filters.weights.reshape(len(indices), -1)
-        both = np.concatenate([weights, filters.feature_map.mirror(filters.weights).reshape(weights.shape)])
+        with_mirrored = np.concatenate([weights, filters.feature_map.mirror(filters.weights).reshape(weights.shape)])
         # (G + sI)⁻¹W, where G = WΣWᵀ holds the responses' correlations, by a solve whose size is a template's.
-        crowding = both.T @ both @ covariance + _SHARED * np.eye(len(covariance), dtype=np.float32)
-        own = np.linalg.solve(crowding, weights.T).T
-        deviations, means = np.sqrt(np.vecdot(own @ covariance, own)), own @ background.mean(filters.shape)
-        for index, row, mean, deviation in zip(indices, own, means.tolist(), deviations.tolist(), strict=True):
+        system = with_mirrored.T @ with_mirrored @ covariance + _RIDGE * np.eye(len(covariance), dtype=np.float32)
+        distinct = np.linalg.solve(system, weights.T).T
+        deviations = np.sqrt(np.vecdot(distinct @ covariance, distinct))
+        means = distinct @ background.mean(filters.shape)
+        for index, row, mean, deviation in zip(indices, distinct, means.tolist(), deviations.tolist(), strict=True):
             shaped = row.reshape(filters.weights.shape[1:])
-            changed[index] = replace(parts[index], weights=shaped, mean_response=mean, deviation=deviation)
-    return changed
+            result[index] = replace(parts[index], weights=shaped, mean_response=mean, deviation=deviation)
+    return result
 
 
 class Reconstructor:
+    """Rebuilds objects from the pictures of a model's parts."""
+
     def __init__(self, parts: Sequence[Part]) -> None:
         self._search = PartSearch(_decorrelated(parts), RegionScope())
         self._pictures = np.concatenate([part.picture.reshape(-1) for part in parts])
@@ -82,9 +126,10 @@ class Reconstructor:
     def reconstruct_objects(
         self, photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress
     ) -> Iterator[tuple[int, Reconstruction]]:
-        """Each object's index, with its reconstruction."""
+        """Yield each object's index, with its reconstruction."""
         for index, found in self._search.in_objects(photos, instances, progress, "Reconstructing"):
-            box, hits = instances[index].box, found.reshape(-1)
+            box = instances[index].box
+            hits = found.reshape(-1)
             region = surround(box)
             columns, rows = (round(side * _RESOLUTION / boxes.size(box)) for side in boxes.extent(region))
             zoom = np.divide((columns, rows), boxes.extent(region))
@@ -100,58 +145,70 @@ class Reconstructor:
 def _compose(
     pictures: np.ndarray, layout: np.ndarray, windows: np.ndarray, weights: np.ndarray, rows: int, columns: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    sums, cover, claims = np.zeros((rows, columns)), np.zeros((rows, columns)), np.zeros((rows, columns))
+    """Paste each window's picture on a canvas, and return the weighted average and each pixel's main window.
+
+    `pictures` are flat and end to end, and `layout` gives each one's start, rows and columns. `windows` (2 · parts, 4)
+    are in pixels of the canvas, and the odd ones are mirrored. A window's claim on a pixel falls toward its edge.
+    """
+    sums, weight_sums, best_claims = np.zeros((rows, columns)), np.zeros((rows, columns)), np.zeros((rows, columns))
     owners = np.full((rows, columns), -1, np.int32)
-    areas, means = np.zeros((len(windows), 4), np.int64), np.zeros(len(windows))
-    samples, nearness = np.empty(columns, np.uint64), np.empty(columns)
+    pasted_boxes, means = np.zeros((len(windows), 4), np.int64), np.zeros(len(windows))
+    source_columns, centrality = np.empty(columns, np.uint64), np.empty(columns)
     for index in range(len(windows)):
-        (x0, y0, x1, y1), (start, height, width), weight = windows[index], layout[index // 2], weights[index]
+        x0, y0, x1, y1 = windows[index]
+        start, height, width = layout[index // 2]
+        weight = weights[index]
         left, top, right, bottom = max(0, round(x0)), max(0, round(y0)), min(columns, round(x1)), min(rows, round(y1))
         if weight == 0 or right <= left or bottom <= top:
             continue
-        areas[index] = left, top, right, bottom
+        pasted_boxes[index] = left, top, right, bottom
         for x in range(left, right):
             u = min(max((x + 0.5 - x0) / (x1 - x0), 0.0), 0.999)
-            samples[x], nearness[x] = width - 1 - int(u * width) if index % 2 else int(u * width), u * (1 - u)
+            source_columns[x] = width - 1 - int(u * width) if index % 2 else int(u * width)
+            centrality[x] = u * (1 - u)
         for y in range(top, bottom):
             v = min(max((y + 0.5 - y0) / (y1 - y0), 0.0), 0.999)
             line = pictures[start + int(v * height) * width :]
             for x in range(np.uint64(left), np.uint64(right)):
-                value = line[samples[x]]
+                value = line[source_columns[x]]
                 sums[y, x] += weight * value
-                cover[y, x] += weight
+                weight_sums[y, x] += weight
                 means[index] += value
-                claim = weight * v * (1 - v) * nearness[x]
-                if claim > claims[y, x]:
-                    claims[y, x], owners[y, x] = claim, index
+                claim = weight * v * (1 - v) * centrality[x]
+                if claim > best_claims[y, x]:
+                    best_claims[y, x], owners[y, x] = claim, index
         means[index] /= (right - left) * (bottom - top)
-    return _levelled(sums, cover, areas, means, weights), owners
+    return _match_brightness(sums, weight_sums, pasted_boxes, means, weights), owners
 
 
 @kernel
-def _levelled(
-    sums: np.ndarray, cover: np.ndarray, areas: np.ndarray, means: np.ndarray, weights: np.ndarray
+def _match_brightness(
+    sums: np.ndarray, weight_sums: np.ndarray, pasted_boxes: np.ndarray, means: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Alternately average the pictures, and shift each to the average's brightness beneath it."""
+    """Return the average of the pasted pictures, once each has the brightness that agrees with the others.
+
+    It alternately averages the pictures, and shifts each to the average's brightness beneath it. A shift is written at
+    its box's four corners and spread by a running sum. The mean under a box comes from an integral image.
+    """
     rows, columns = sums.shape
-    damping = 0.01 * cover.mean() + 1e-30  # what little covers fades to grey
+    damping = 0.01 * weight_sums.mean() + 1e-30  # what little covers fades to grey
     picture = np.empty((rows, columns), np.float32)
-    shifts, below = np.zeros((rows + 1, columns + 1)), np.zeros((rows + 1, columns + 1))
+    shifts, integral = np.zeros((rows + 1, columns + 1)), np.zeros((rows + 1, columns + 1))
     for _ in range(_LEVELLING_STEPS + 1):
         for y in range(rows):
-            along = running = 0.0
+            row_shift = row_sum = 0.0
             for x in range(columns):
-                along += shifts[y, x]
-                shifts[y, x] = along + (shifts[y - 1, x] if y else 0.0)
-                picture[y, x] = (sums[y, x] + shifts[y, x]) / (cover[y, x] + damping)
-                running += picture[y, x]
-                below[y + 1, x + 1] = below[y, x + 1] + running
+                row_shift += shifts[y, x]
+                shifts[y, x] = row_shift + (shifts[y - 1, x] if y else 0.0)
+                picture[y, x] = (sums[y, x] + shifts[y, x]) / (weight_sums[y, x] + damping)
+                row_sum += picture[y, x]
+                integral[y + 1, x + 1] = integral[y, x + 1] + row_sum
         shifts[:] = 0
-        for index in range(len(areas)):
-            left, top, right, bottom = areas[index]
+        for index in range(len(pasted_boxes)):
+            left, top, right, bottom = pasted_boxes[index]
             if right > left:
-                under = below[bottom, right] - below[top, right] - below[bottom, left] + below[top, left]
-                shift = weights[index] * (under / ((right - left) * (bottom - top)) - means[index])
+                box_sum = integral[bottom, right] - integral[top, right] - integral[bottom, left] + integral[top, left]
+                shift = weights[index] * (box_sum / ((right - left) * (bottom - top)) - means[index])
                 shifts[top, left] += shift
                 shifts[bottom, right] += shift
                 shifts[top, right] -= shift

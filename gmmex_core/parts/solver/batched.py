@@ -1,8 +1,10 @@
-"""The default solver: ADMM over a batch, stopped part by part by a duality gap.
+"""The default solver for Eq. 4: ADMM over a batch, stopped part by part by a duality gap.
 
 ADMM is quick when the cones' penalty ρ is near the curvature γΣα/σ that they have at the optimum. Parts
-share the inverse that ρ defines, so ρ comes from a coarse ladder. A part starts on the penalty_level that its LDA
-filter suggests, and moves if it is slow there. No choice looks at another part.
+share the inverse that ρ defines, so ρ takes only a few values, called levels. A part starts on the level that its LDA
+filter suggests, and changes level if it is slow there. No choice looks at another part.
+
+The symbols are those of `eq4_problem.py` and `admm.py`. An `index` is an array of rows of the batch.
 """
 
 import math
@@ -23,10 +25,12 @@ MAX_ITERATIONS = 4000
 _ROUNDING = 1e-5  # the least gap that float32 can vouch for, relative to γ or the cost
 _STEPS = 5  # between two tests
 _PATIENCE = 40  # iterations before the penalty is first reconsidered
-_PENALTY, _PENALTY_STEP, _LOWEST_PENALTY_LEVEL = 2.5, 4.0, -3
+_PENALTY, _PENALTY_STEP = 2.5, 4.0  # ρ on level k is _PENALTY · _PENALTY_STEP^k
+_LOWEST_PENALTY_LEVEL = -3
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return the dot product of each pair of rows, in float64."""
     return np.einsum("pd,pd->p", a, b, dtype=np.float64)
 
 
@@ -35,12 +39,12 @@ def _column(values: np.ndarray) -> np.ndarray:
 
 
 class Factors:
-    """A family's matrices, made on first use and shared by the batches that solve its parts."""
+    """The matrices for one template shape, made on first use and shared by the batches that solve its parts."""
 
     def __init__(self, covariances: SharedCovariances) -> None:
         self.covariances = covariances
         self.sparse_penalty = max(8 * covariances.sparsity, 0.005) * math.sqrt(math.prod(covariances.shape) / 25)
-        self._penalty_levels: dict[int, admm.Shared] = {}
+        self._by_level: dict[int, admm.Shared] = {}
         self._lock = Lock()
 
     @cached_property
@@ -48,13 +52,15 @@ class Factors:
         """The Hessian of the reconstruction term."""
         return np.float32(2 * self.covariances.reconstruction) * (self.covariances.code.T @ self.covariances.code)
 
-    def at(self, penalty_level: int) -> admm.Shared:
+    def at(self, level: int) -> admm.Shared:
+        """Return the matrices for the penalty ρ of this level."""
         with self._lock:
-            if penalty_level not in self._penalty_levels:
-                covariances, penalty = self.covariances, _PENALTY * _PENALTY_STEP**penalty_level
+            if level not in self._by_level:
+                covariances = self.covariances
+                penalty = _PENALTY * _PENALTY_STEP**level
                 matrix = self.gram + np.float32(penalty) * (covariances.positive + covariances.negative)
                 matrix[np.diag_indices_from(matrix)] += self.sparse_penalty
-                self._penalty_levels[penalty_level] = admm.Shared(
+                self._by_level[level] = admm.Shared(
                     inverse(matrix),
                     covariances.positive,
                     covariances.negative,
@@ -62,19 +68,19 @@ class Factors:
                     self.sparse_penalty,
                     covariances.sparsity,
                 )
-            return self._penalty_levels[penalty_level]
+            return self._by_level[level]
 
 
 class BatchedSolver:
-    """Each solve of a part starts from where its last one ended."""
+    """Solves a batch of parts of one shape. Each solve of a part starts from where its last one ended."""
 
     def __init__(self, factors: Factors, problems: Sequence[Problem], tolerance: float = TOLERANCE) -> None:
         self._tolerance = tolerance
         self._factors, self._covariances = factors, factors.covariances
         counts = np.array([len(problem.deltas) for problem in problems])
-        parts, most, size = len(problems), counts.max(), len(self._covariances.mean)
-        self._used = np.arange(most) < counts[:, None]
-        self._deltas = np.zeros((parts, most, size), np.float32)
+        parts, max_positives, size = len(problems), counts.max(), len(self._covariances.mean)  # P, N and d
+        self._used = np.arange(max_positives) < counts[:, None]
+        self._deltas = np.zeros((parts, max_positives, size), np.float32)
         self._deltas[self._used] = np.concatenate([problem.deltas for problem in problems])
         self._means = self._deltas.sum(axis=1) / _column(counts)
         self._lda = np.array([problem.lda for problem in problems])
@@ -89,72 +95,82 @@ class BatchedSolver:
             score_penalties=np.ones(parts),
             pulls=np.float32(2 * self._covariances.reconstruction) * (targets @ self._covariances.code),
             solved=np.empty_like(self._deltas),
-            woodbury=np.empty((parts, most, most)),
-            points=np.zeros((parts, 5 * size + most), np.float32),
-            duals=np.zeros((parts, most)),
+            woodbury=np.empty((parts, max_positives, max_positives)),
+            points=np.zeros((parts, 5 * size + max_positives), np.float32),
+            duals=np.zeros((parts, max_positives)),
         )
 
     def solve(self, parts: Sequence[int], margins: Sequence[float]) -> list[Solution]:
+        """Solve some of the batch's problems, each at its own γ, until its duality gap is within the tolerance."""
         index, gammas = np.array(parts), np.array(margins, float)
         fresh = ~self._started[index]
         if fresh.any():
             self._start_from_lda(index[fresh], gammas[fresh])
-        state, solutions = self._state, {}
+        state = self._state
+        solutions = {}
         anderson = Anderson(len(index), state.points.shape[1])
-        iterations, patience = 0, _PATIENCE
+        iterations = 0
+        patience = _PATIENCE
         while True:
             before = state.points[index]
-            for penalty_level in set(self._penalty_levels[index].tolist()):
-                on = self._penalty_levels[index] == penalty_level
-                admm.iterate(self._factors.at(penalty_level), state, index[on], gammas[on], _STEPS)
+            for level in set(self._penalty_levels[index].tolist()):
+                on_level = self._penalty_levels[index] == level
+                admm.iterate(self._factors.at(level), state, index[on_level], gammas[on_level], _STEPS)
             iterations += _STEPS
             weights, costs, gaps, spreads = self._certify(index, gammas)
             allowed = self._tolerance * np.minimum(np.abs(gammas - costs), costs)
-            closed = gaps <= np.maximum(allowed, _ROUNDING * np.maximum(gammas, costs))
-            going = ~closed & (iterations < MAX_ITERATIONS)
+            converged = gaps <= np.maximum(allowed, _ROUNDING * np.maximum(gammas, costs))
+            unfinished = ~converged & (iterations < MAX_ITERATIONS)
             slopes = 1 - state.duals[index].sum(axis=1) * spreads
-            for row in np.flatnonzero(~going):
+            for row in np.flatnonzero(~unfinished):
                 solutions[index[row]] = Solution(
                     float(gammas[row]),
                     float(gammas[row] - costs[row]),
                     float(slopes[row]),
                     weights[row].copy(),
-                    Status.CONVERGED if closed[row] else Status.INACCURATE,
+                    Status.CONVERGED if converged[row] else Status.INACCURATE,
                     iterations,
                 )
-            if not going.any():
+            if not unfinished.any():
                 return [solutions[part] for part in parts]
-            index, gammas, after = index[going], gammas[going], state.points[index[going]]
-            residual = after - before[going]
-            anderson.keep(going)
+            index, gammas = index[unfinished], gammas[unfinished]
+            after = state.points[index]
+            residual = after - before[unfinished]
+            anderson.keep(unfinished)
             state.points[index] = anderson.step(after, residual, self._weighted(index, residual))
             if iterations >= patience:
                 patience *= 2
-                moved = self._best_penalty_levels(index, gammas, spreads[going]) != self._penalty_levels[index]
+                moved = self._best_penalty_levels(index, gammas, spreads[unfinished]) != self._penalty_levels[index]
                 if moved.any():
-                    self._restart(index[moved], gammas[moved], weights[going][moved])
+                    self._restart(index[moved], gammas[moved], weights[unfinished][moved])
                     anderson.forget(moved)
 
     def _penalties(self, index: np.ndarray) -> np.ndarray:
+        """Return these parts' cone penalties ρ."""
         return _PENALTY * _PENALTY_STEP ** self._penalty_levels[index]
 
-    def _weighted(self, index: np.ndarray, moves: np.ndarray) -> np.ndarray:
-        """Moves of the state, times the metric in which ADMM contracts."""
+    def _weighted(self, index: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """Return changes of these parts' points, times the metric in which ADMM contracts."""
         cuts = len(self._covariances.mean) * np.arange(1, 6)
-        sparse, _, positive_image, _, negative_image, scores = np.split(moves, cuts, axis=1)
-        penalties, nothing = _column(self._penalties(index)), np.zeros_like(sparse)
-        cones = penalties * positive_image, nothing, penalties * negative_image, nothing
+        sparse, _, positive_image, _, negative_image, scores = np.split(changes, cuts, axis=1)
+        penalties = _column(self._penalties(index))
+        zeros = np.zeros_like(sparse)
+        cones = penalties * positive_image, zeros, penalties * negative_image, zeros
         scores = _column(self._state.score_penalties[index]) * scores
         return np.hstack([self._factors.sparse_penalty * sparse, *cones, scores])
 
     def _best_penalty_levels(self, index: np.ndarray, margins: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+        """Return the level whose ρ is nearest the curvature of each part's cones. `spreads` are σ₊ + σ₋."""
         curvature = 2 * margins * self._state.duals[index].sum(axis=1) / spreads
         curvature *= 1 + 1.5 / self._state.counts[index] ** 2  # few positives converge sooner on stiffer cones
         penalty_levels = np.log(np.maximum(curvature, 1e-9) / _PENALTY) / math.log(_PENALTY_STEP)
         return np.maximum(np.round(penalty_levels), _LOWEST_PENALTY_LEVEL).astype(int)
 
     def _start_from_lda(self, index: np.ndarray, margins: np.ndarray) -> None:
-        """Guess α as at the peak of f: the lowest-scoring positives share a total of 1 / (σ₊ + σ₋)."""
+        """Start these parts from their LDA filters.
+
+        α is guessed as at the peak of f: the lowest-scoring positives share a total of 1 / (σ₊ + σ₋).
+        """
         weights = self._lda[index]
         spreads = 1 + np.sqrt(_dot(weights @ self._covariances.positive, weights))
         scores = np.where(self._used[index], np.matvec(self._deltas[index], weights), np.inf)
@@ -170,32 +186,33 @@ class BatchedSolver:
         plus, minus = weights @ covariances.positive, weights @ covariances.negative
         sigma_plus, sigma_minus = np.sqrt(_dot(plus, weights)), np.sqrt(_dot(minus, weights))
         self._penalty_levels[index] = self._best_penalty_levels(index, margins, sigma_plus + sigma_minus)
-        for penalty_level in set(self._penalty_levels[index].tolist()):
-            on = index[self._penalty_levels[index] == penalty_level]
-            deltas, counts = self._deltas[on], state.counts[on]
-            solved = (deltas.reshape(-1, deltas.shape[2]) @ self._factors.at(penalty_level).inverse).reshape(
-                deltas.shape
-            )
+        for level in set(self._penalty_levels[index].tolist()):
+            on_level = index[self._penalty_levels[index] == level]
+            deltas, counts = self._deltas[on_level], state.counts[on_level]
+            solved = (deltas.reshape(-1, deltas.shape[2]) @ self._factors.at(level).inverse).reshape(deltas.shape)
             coupling = (solved @ deltas.swapaxes(1, 2)).astype(np.float64)
             # With few positives the equality pins the scores, and a stiff copy of them converges sooner.
             penalties = (1 + 20 / counts**2) * counts / np.trace(coupling, axis1=1, axis2=2)
-            state.solved[on], state.score_penalties[on] = solved, penalties
-            state.woodbury[on] = np.linalg.inv(coupling + np.eye(deltas.shape[1]) / penalties[:, None, None])
-        reach = margins * state.duals[index].sum(axis=1) / self._penalties(index)
-        grow_plus, grow_minus = _column(1 + reach / sigma_plus), _column(1 + reach / sigma_minus)
+            state.solved[on_level], state.score_penalties[on_level] = solved, penalties
+            state.woodbury[on_level] = np.linalg.inv(coupling + np.eye(deltas.shape[1]) / penalties[:, None, None])
+        shrinkage = margins * state.duals[index].sum(axis=1) / self._penalties(index)
+        grow_plus, grow_minus = _column(1 + shrinkage / sigma_plus), _column(1 + shrinkage / sigma_minus)
         sparse = weights + self._sparse_duals(index)
         vectors = sparse, grow_plus * weights, grow_plus * plus, grow_minus * weights, grow_minus * minus
         scores = np.matvec(self._deltas[index], weights) - state.duals[index] / state.score_penalties[index, None]
         state.points[index] = np.hstack([*vectors, scores])
 
     def _sparse_duals(self, index: np.ndarray) -> np.ndarray:
-        """The L1 term's duals, divided by their penalty."""
-        cut = self._covariances.sparsity / self._factors.sparse_penalty
-        return np.clip(self._state.points[index, : len(self._covariances.mean)], -cut, cut)
+        """Return the L1 term's duals, divided by their penalty."""
+        l1_threshold = self._covariances.sparsity / self._factors.sparse_penalty
+        return np.clip(self._state.points[index, : len(self._covariances.mean)], -l1_threshold, l1_threshold)
 
     def _certify(self, index: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Sparse filters that meet the equality, their costs, how far those can be above the optimum, and
-        their σ₊ + σ₋. docs/method.md derives the bound."""
+        """Return these parts' current filters, their costs, their duality gaps, and their σ₊ + σ₋.
+
+        The filters are sparse and meet the equality. A gap bounds how far a cost is above the optimum: docs/method.md
+        derives it.
+        """
         covariances, state = self._covariances, self._state
         scales, slack_costs, pulls = state.scales[index], state.slack_costs[index], state.pulls[index]
         sparse_duals = self._sparse_duals(index)
@@ -204,22 +221,23 @@ class BatchedSolver:
         w = np.where((along > 1e-3 * scales)[:, None], w, self._lda[index])  # early on, L1 can empty a filter
         w *= _column(scales / _dot(w, self._means[index]))
 
-        plus, bent = w @ covariances.positive, w @ self._factors.gram
+        plus = w @ covariances.positive
+        gram_w = w @ self._factors.gram
         sigma_plus = np.sqrt(_dot(plus, w))
         spreads = sigma_plus + np.sqrt(_dot(w @ covariances.negative, w))
         deltas, duals = self._deltas[index], state.duals[index]
         slacks = np.maximum(0, (margins * spreads)[:, None] - np.matvec(deltas, w)) * self._used[index]
-        quadratic = _dot(bent, w) / 2
+        quadratic = _dot(gram_w, w) / 2
         error = quadratic - _dot(pulls, w) + self._energies[index]
         costs = covariances.sparsity * np.abs(w).sum(axis=1) + slack_costs * slacks.sum(axis=1) + error
 
         # What the other duals leave for the Σ⁻ cone, whose radius is γΣα, split along and across δ̄.
         radius = margins * duals.sum(axis=1)
-        rest = np.vecmat(duals.astype(np.float32), deltas) + pulls - bent - _column(radius / sigma_plus) * plus
-        rest -= np.float32(self._factors.sparse_penalty) * sparse_duals
-        along = _dot(rest, self._lda[index])
-        rest -= _column(along / scales) * self._means[index]
-        across = np.sqrt(np.maximum(_dot(rest @ covariances.whitener.precision, rest), 0))
+        remainder = np.vecmat(duals.astype(np.float32), deltas) + pulls - gram_w - _column(radius / sigma_plus) * plus
+        remainder -= np.float32(self._factors.sparse_penalty) * sparse_duals
+        along = _dot(remainder, self._lda[index])
+        remainder -= _column(along / scales) * self._means[index]
+        across = np.sqrt(np.maximum(_dot(remainder @ covariances.whitener.precision, remainder), 0))
         # No filter as cheap as w has a larger σ₋ than this, which prices a step outside the cone.
         largest = np.maximum((scales + costs / (slack_costs * state.counts[index])) / margins, 1 + 1e-9)
         inside = np.sqrt(np.maximum(radius**2 - across**2, 0))

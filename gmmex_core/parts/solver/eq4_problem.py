@@ -24,14 +24,17 @@ from gmmex_core.whitening.whitener import Whitener, deviations
 
 @dataclass(frozen=True, eq=False)
 class SharedCovariances:
-    """What all of a category's parts of one shape share. Templates are flattened to d numbers."""
+    """The statistics and the weights λ and β that all of a category's parts of one shape share.
+
+    Windows are flattened to d numbers.
+    """
 
     feature_map: FeatureMap
     shape: Shape
-    mean: np.ndarray  # μₓ (d,)
-    negative: np.ndarray  # Σ⁻ (d, d)
-    positive: np.ndarray  # Σ⁺ (d, d)
-    code: np.ndarray  # Σʳˣ (code values, d)
+    mean: np.ndarray  # μₓ (d,), of the background
+    negative: np.ndarray  # Σ⁻ (d, d), of the background
+    positive: np.ndarray  # Σ⁺ (d, d), of the category
+    code: np.ndarray  # Σʳˣ (code values, d), between the image code and the features
     sparsity: float = 0.0  # λ
     reconstruction: float = 0.0  # β
 
@@ -43,12 +46,12 @@ class SharedCovariances:
 
 @dataclass(frozen=True)
 class Problem:
-    """What is one part's own."""
+    """One part's data for Eq. 4: its centred positives, its exemplar's image code, and an LDA filter to start from."""
 
     deltas: np.ndarray  # δᵢ (N, d), the exemplar's first
     target: np.ndarray  # r₁ / D
     scale: float  # c, the Mahalanobis length of δ̄
-    distance: float  # D, that of δ₁
+    distance: float  # D, the Mahalanobis length of δ₁
     slack_cost: float  # C
     lda: np.ndarray  # the LDA filter, which meets the equality
     lda_spread: float  # its σ₊ + σ₋
@@ -58,24 +61,37 @@ class Problem:
 def make_problems(
     covariances: SharedCovariances, positives: Sequence[np.ndarray], codes: Sequence[np.ndarray], nu: float
 ) -> list[Problem]:
-    """The problem for each part, from its positives' features (N, d) and its exemplar's image code."""
-    deltas = [features - covariances.mean for features in positives]
-    filters, scales = covariances.whitener.lda(np.array([each.mean(axis=0) for each in deltas]))
-    _, distances = covariances.whitener.lda(np.array([each[0] for each in deltas]))
+    """Return the problem for each part, from its positives' features (N, d) and its exemplar's image code.
+
+    `nu` is about the share of positives that may lie inside the margin. It sets C.
+    """
+    part_deltas = [features - covariances.mean for features in positives]
+    filters, scales = covariances.whitener.lda(np.array([deltas.mean(axis=0) for deltas in part_deltas]))
+    _, distances = covariances.whitener.lda(np.array([deltas[0] for deltas in part_deltas]))
     spreads = 1 + deviations(filters, covariances.positive)
     problems = []
-    for each, code, lda, scale, distance, spread in zip(
-        deltas, codes, filters, scales.tolist(), distances.tolist(), spreads.tolist(), strict=True
+    for deltas, code, lda, scale, distance, spread in zip(
+        part_deltas, codes, filters, scales.tolist(), distances.tolist(), spreads.tolist(), strict=True
     ):
-        margin = float(np.sort(each @ lda)[math.ceil(nu * len(each) - 1e-9) - 1]) / spread
-        target = (code.reshape(-1) / distance).astype(np.float32)
-        slack_cost = 1 / (nu * len(each) * spread)
-        problems.append(Problem(each, target, scale, distance, slack_cost, lda, spread, max(margin, scale / 10)))
+        # For a fixed filter, the best margin leaves the share ν of the positives inside it.
+        quantile = float(np.sort(deltas @ lda)[math.ceil(nu * len(deltas) - 1e-9) - 1])
+        problems.append(
+            Problem(
+                deltas=deltas,
+                target=(code.reshape(-1) / distance).astype(np.float32),
+                scale=scale,
+                distance=distance,
+                slack_cost=1 / (nu * len(deltas) * spread),
+                lda=lda,
+                lda_spread=spread,
+                lda_margin=max(quantile / spread, scale / 10),
+            )
+        )
     return problems
 
 
 def cost(covariances: SharedCovariances, problem: Problem, w: np.ndarray, margin: float) -> float:
-    """The bracketed cost, straight from its definition."""
+    """Return cost(w) at a margin γ, straight from its definition at the top of this module."""
     spread = math.sqrt(w @ covariances.positive @ w) + math.sqrt(w @ covariances.negative @ w)
     slack = np.maximum(0, margin * spread - problem.deltas @ w).sum()
     error = np.sum((covariances.code @ w - problem.target) ** 2)
@@ -86,7 +102,7 @@ def cost(covariances: SharedCovariances, problem: Problem, w: np.ndarray, margin
 
 @dataclass(frozen=True)
 class Solution:
-    """One part at one γ."""
+    """The filter that solves one part's problem at one margin γ."""
 
     margin: float
     objective: float  # f(γ)
@@ -97,5 +113,7 @@ class Solution:
 
 
 class Solver(Protocol):
+    """A solver of a fixed list of problems."""
+
     def solve(self, parts: Sequence[int], margins: Sequence[float]) -> list[Solution]:
         """Solve some of the solver's problems, each at its own γ."""

@@ -11,9 +11,13 @@ from gmmex_core.parts.solver.eq4_problem import Problem, SharedCovariances, Solu
 
 
 class ReferenceSolver:
+    """Solves each problem from scratch as a second-order cone program. It is slow, and checks the batched solver."""
+
     def __init__(self, covariances: SharedCovariances, problems: Sequence[Problem]) -> None:
         self._covariances, self._problems = covariances, problems
-        self._roots = [np.linalg.cholesky(m.astype(np.float64)).T for m in (covariances.positive, covariances.negative)]
+        self._roots = [
+            np.linalg.cholesky(matrix.astype(np.float64)).T for matrix in (covariances.positive, covariances.negative)
+        ]
         self.clarabel_seconds = 0.0  # without CVXPY's translation
 
     def solve(self, parts: Sequence[int], margins: Sequence[float]) -> list[Solution]:
