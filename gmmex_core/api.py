@@ -1,5 +1,6 @@
 """Training and searching from arrays, with no project."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,11 +10,13 @@ from PIL import Image
 
 from gmmex_core.detector.training.training_set import usable_objects
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.choice import choose_features
 from gmmex_core.features.near_copies import miniature, near_copy_groups
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.registry import feature_map_named
 from gmmex_core.finding.examples import Example
-from gmmex_core.finding.search import ExemplarSearch, SearchRequest
+from gmmex_core.finding.request import SearchRequest
+from gmmex_core.finding.search import ExemplarSearch
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
@@ -131,6 +134,8 @@ class Found:
         Whether it shows the exemplar flipped left to right, after any rotation.
     angle : float
         The degrees by which it shows the exemplar turned anticlockwise.
+    probability : float
+        That it is one of the things sought, with a box that fits.
     """
 
     image: int
@@ -138,6 +143,7 @@ class Found:
     score: float
     mirrored: bool
     angle: float
+    probability: float
 
 
 def find(
@@ -152,7 +158,7 @@ def find(
     mirrored: bool = True,
     min_size: float | None = None,
     max_size: float | None = None,
-    features: str = "hog",
+    features: str = "auto",
 ) -> list[Found]:
     """Search images for the windows that are most like one box.
 
@@ -176,8 +182,10 @@ def find(
         Look for the exemplar's mirror image too.
     min_size, max_size : float, optional
         Limits on a window's √(width · height), in pixels. The default is from half the exemplar's size up.
-    features : str, default "hog"
-        The key of a registered feature map.
+    features : str, default "auto"
+        "auto" uses HOG, colour and the pretrained network together. The network's weights are fetched on first use;
+        if they cannot be, a warning is logged and HOG is used alone. "hog" never uses the network, and "pretrained"
+        leaves HOG out. The key of any other registered feature map searches with a template on that map.
 
     Returns
     -------
@@ -192,7 +200,7 @@ def find(
     Examples
     --------
     >>> from skimage import data
-    >>> best = find([data.astronaut(), data.astronaut()[:, ::-1]], (0, (170, 70, 280, 180)), 2)
+    >>> best = find([data.astronaut(), data.astronaut()[:, ::-1]], (0, (170, 70, 280, 180)), 2, features="hog")
     >>> sorted((found.image, found.mirrored) for found in best)
     [(0, False), (1, True)]
     """
@@ -207,9 +215,9 @@ def find(
     query = as_example(*exemplar)
     accepted = [as_example(image, box) for image, box in accept]
     rejected = [as_example(image, box) for image, box in reject]
-    feature_map = feature_map_named(features)
+    features = _available(features, progress)
     search_range = SearchRange(rotations, mirrored, min_size, max_size)
-    search = ExemplarSearch(feature_map, dict(enumerate(photos)), query, search_range)
+    search = ExemplarSearch(features, dict(enumerate(photos)), query, search_range)
     request = SearchRequest(
         search.with_best_poses(accepted, progress), search.with_best_poses(rejected, progress), top=top, refine=refine
     )
@@ -217,8 +225,20 @@ def find(
     for record in search.best(range(len(photos)), request, progress):
         window = Example.of(record)
         box = boxes.intersection(window.box, photos[window.image].box)
-        results.append(Found(window.image, box, float(record["score"]), window.mirrored, window.angle))
+        results.append(
+            Found(
+                window.image, box, float(record["score"]), window.mirrored, window.angle, float(record["probability"])
+            )
+        )
     return results
+
+
+def _available(features: str, progress: Progress) -> str:
+    """Return the features to use, and log a warning if they are not those asked for."""
+    features, note = choose_features(features, progress)
+    if note:
+        logging.getLogger("gmmex").warning(note)
+    return features
 
 
 def _checked_index(image: int, photos: Sequence[Photo]) -> int:

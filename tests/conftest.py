@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -47,6 +50,23 @@ def project(tmp_path):
 @pytest.fixture(scope="session")
 def cats():
     return cat_scenes(range(24))
+
+
+@pytest.fixture(scope="session")
+def weights_folder():
+    """The folder of the network's real weights, which are fetched if this computer lacks them."""
+    folder = os.environ["GMMEX_TEST_WEIGHTS"]
+    online = os.environ | {"GMMEX_WEIGHTS_DIR": folder, "HF_HUB_OFFLINE": "0"}
+    done = subprocess.run([sys.executable, "-m", "gmmex", "weights"], env=online, capture_output=True, text=True)
+    if done.returncode and not os.environ.get("GMMEX_TESTS_NEED_WEIGHTS"):
+        pytest.skip(done.stderr.strip())
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+@pytest.fixture
+def weights(weights_folder, monkeypatch):
+    monkeypatch.setenv("GMMEX_WEIGHTS_DIR", weights_folder)
 
 
 @pytest.fixture

@@ -22,8 +22,8 @@ from gmmex_core.features.sampler import FeatureSampler, Grid
 from gmmex_core.features.template import Shape, Template
 from gmmex_core.finding.colour_prior import ColourPrior
 from gmmex_core.finding.examples import Example
-from gmmex_core.finding.hog_scanner import HogScanner
 from gmmex_core.finding.search_range import SearchRange
+from gmmex_core.finding.template_scanner import TemplateScanner
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import rotated_box
 from gmmex_core.labels import indices_by_image
@@ -113,7 +113,8 @@ class ExemplarFilter:
         cells = np.mean(variants, axis=0)
         return np.asarray(self.feature_map.mirror(cells) if example.mirrored else cells).reshape(-1)
 
-    def _colour(self, example: Example) -> np.ndarray:
+    def colour(self, example: Example) -> np.ndarray:
+        """Return the mean colour in the middle of an example."""
         if example not in self._colours:
             found = colours_in(self.photos[example.image], np.array([example.box]), boxes.size(self.exemplar.box))
             self._colours[example] = found[0]
@@ -122,8 +123,8 @@ class ExemplarFilter:
     def _colour_prior(self, positives: Sequence[Example], rejected: Sequence[Example]) -> ColourPrior:
         """Return the colour prior from the latest examples of each kind."""
         return ColourPrior(
-            accepted=np.array([self._colour(example) for example in positives[-_MAX_COLOUR_EXAMPLES:]]),
-            rejected=np.array([self._colour(example) for example in rejected[-_MAX_COLOUR_EXAMPLES:]]),
+            accepted=np.array([self.colour(example) for example in positives[-_MAX_COLOUR_EXAMPLES:]]),
+            rejected=np.array([self.colour(example) for example in rejected[-_MAX_COLOUR_EXAMPLES:]]),
         )
 
     def upright_features(self, poses: Sequence[Example]) -> np.ndarray:
@@ -149,7 +150,7 @@ class ExemplarFilter:
 
     def make_scanner(
         self, accepted: Sequence[Example], rejected: Sequence[Example], guessed: Sequence[Example], progress: Progress
-    ) -> HogScanner:
+    ) -> TemplateScanner:
         """Fit the filter at each angle, and return a scanner that applies them.
 
         `guessed` are windows that nobody has accepted, best first. They count as positives of less weight.
@@ -173,4 +174,4 @@ class ExemplarFilter:
         sizes = np.array([self._scale(example) for example in positives]) * boxes.size(self.exemplar.box)
         colour_prior = self._colour_prior(positives, rejected) if rejected else None
         image_size = self.photos[self.exemplar.image].size
-        return HogScanner(bank, self.angles, self.search_range, sizes, image_size, colour_prior)
+        return TemplateScanner(bank, self.angles, self.search_range, sizes, image_size, colour_prior)

@@ -4,6 +4,9 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 BACKGROUND = FOLDER / "background.npz"
+PROJECTION = FOLDER / "projection.npz"
+BOX_HEAD = FOLDER / "box_head.npz"
+RANKER = FOLDER / "ranker.npz"
 ICON = FOLDER / "icon.svg"
 STYLE_SHEET = FOLDER / "theme.qss"
 REPORT = FOLDER / "report.html"

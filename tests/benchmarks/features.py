@@ -25,7 +25,7 @@ from gmmex.workflows.models.loading import load_stored_model
 from gmmex.workflows.train import training
 from gmmex.workflows.train.request import TrainRequest
 from gmmex_core.finding.examples import Example
-from gmmex_core.finding.search import SearchRequest
+from gmmex_core.finding.request import SearchRequest
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.runtime.progress import Progress
 from tests.benchmarks.common import SCRATCH, arrays_of, cost_of, forget_features, timed

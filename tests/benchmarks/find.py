@@ -17,9 +17,10 @@ from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.template import Template
 from gmmex_core.finding.examples import FOUND, Example
 from gmmex_core.finding.exemplar_filter import CELLS
-from gmmex_core.finding.hog_scanner import joined
-from gmmex_core.finding.search import ExemplarSearch, SearchRequest
+from gmmex_core.finding.request import SearchRequest
+from gmmex_core.finding.search import ExemplarSearch
 from gmmex_core.finding.search_range import SearchRange
+from gmmex_core.finding.template_scanner import joined
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.nms import nms
 from gmmex_core.runtime.parallel import thread_map
@@ -83,7 +84,7 @@ def decoded(task):
 
 def reviewed(task, query):
     """AP without and with refinement; then, on the images that 20 decisions leave unseen, before and after them."""
-    search, images = ExemplarSearch(HOG, task.photos, query, SearchRange()), list(task.photos)
+    search, images = ExemplarSearch("hog", task.photos, query, SearchRange()), list(task.photos)
     decided, hidden = {True: [], False: []}, {query.image: [query.box]}
 
     def best(refine=True):
@@ -121,13 +122,13 @@ def speed():
 
     def run(query):
         started, times = time.perf_counter(), []
-        for _ in ExemplarSearch(HOG, task.photos, query, SearchRange()).stream(
+        for _ in ExemplarSearch("hog", task.photos, query, SearchRange()).stream(
             list(task.photos), SearchRequest(top=TOP), Progress()
         ):
             times.append(round(1000 * (time.perf_counter() - started)))
         return times[0], times[-1]
 
-    ExemplarSearch(HOG, task.photos, task.queries[0], SearchRange()).best(
+    ExemplarSearch("hog", task.photos, task.queries[0], SearchRange()).best(
         [0], SearchRequest(), Progress()
     )  # loads the kernels
     queries, grey = sorted(task.queries, key=lambda each: -boxes.size(each.box)), decoded(task)[0]

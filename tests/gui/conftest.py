@@ -16,6 +16,7 @@ def ui(qapp, qtbot, tmp_path):
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "settings"))
     interval = sys.getswitchinterval()
     driver = Driver(application.start(qapp), qtbot)
+    QSettings().setValue("fetch_weights", "no")
     yield driver
     driver.quit()
     assert not [widget for widget in qapp.topLevelWidgets() if widget.isVisible()]

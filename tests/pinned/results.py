@@ -12,7 +12,7 @@ import gmmex_core as gm
 from tests.support import box_on, cat_scenes
 
 EXPECTED = Path(__file__).with_name("expected.json")
-HOG = {}
+HOG = {"features": "hog"}
 
 
 def rows(found):

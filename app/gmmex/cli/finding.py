@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from gmmex.cli.options import PATH, chosen_model, on_cluster, overwrite
+from gmmex.cli.options import PATH, chosen_model, features_option, on_cluster, overwrite
 from gmmex.cli.output import CommandResult, progress_bar, reports
-from gmmex.records import DEFAULT_CATEGORY
+from gmmex.records import DEFAULT_CATEGORY, ExemplarBox
 from gmmex.wording import counted
 from gmmex_core.errors import GmmexError
 
@@ -26,20 +26,29 @@ _IMAGE_BOX: dict[str, Any] = {
 @click.option("--image", metavar="NAME", required=True, help="The image that holds the box.")
 @click.option("--box", metavar="X0 Y0 X1 Y1", type=(float, float, float, float), required=True)
 @click.option(
-    "--top", metavar="N", type=click.IntRange(1), help="Keep the best N. Default: 100, or all that reach --min-score."
+    "--top", metavar="N", type=click.IntRange(1), help="Keep the best N. Default: 100, or all that reach a threshold."
 )
 @click.option("--min-score", metavar="S", type=click.FloatRange(1), help="Drop what scores less than this.")
+@click.option(
+    "--min-probability",
+    metavar="P",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Drop what is less likely than this, such as 0.5.",
+)
+@features_option
 @click.option("--split", metavar="NAME", help="Search only this split. Default: every image.")
 @click.option("--accept", help="A match that is right. May repeat.", **_IMAGE_BOX)
 @click.option("--reject", help="A match that is wrong. May repeat.", **_IMAGE_BOX)
-@click.option("--category", metavar="NAME", help="Search as this category says, unless the next four say otherwise.")
+@click.option(
+    "--category", metavar="NAME", help="Learn from this category's labels too, and take the next four from it."
+)
 @click.option("--rotations/--no-rotations", default=None, help="Search at every angle. Default: no.")
 @click.option("--mirrored/--no-mirrored", default=None, help="Search mirror images. Default: yes.")
 @click.option("--min-size", metavar="PIXELS", type=float, help="Of √(width · height). Default: half the box's.")
 @click.option("--max-size", metavar="PIXELS", type=float, help="Default: the whole image.")
 @click.option("--refine/--no-refine", default=True, help="Let the best matches refine the query. Default: yes.")
 @click.option("--csv", metavar="FILE", type=PATH, help="Write the matches as a table.")
-@click.option("--counts", metavar="FILE", type=PATH, help="Write how many reach --min-score in each image.")
+@click.option("--counts", metavar="FILE", type=PATH, help="Write how many in each image reach the threshold.")
 @click.option("--crops", metavar="DIR", type=PATH, help="Write each match as a PNG file.")
 @click.option("--model", metavar="NAME", help="Keep the filter as a model. --overwrite replaces one of that name.")
 @overwrite
@@ -51,6 +60,8 @@ def find(
     box: tuple[float, float, float, float],
     top: int | None,
     min_score: float | None,
+    min_probability: float | None,
+    features: str,
     split: str | None,
     accept: ImageBoxes,
     reject: ImageBoxes,
@@ -63,19 +74,19 @@ def find(
     overwrite: bool,
     **range_options: Any,
 ) -> CommandResult:
-    """Rank the windows of every image by their likeness to one box. No label is used."""
+    """Find more of what one box holds, in every image. No label is used without --category."""
     from gmmex.store import categories, images
     from gmmex.store.project import Project
     from gmmex.workflows.dataset import selection
     from gmmex.workflows.find import match_export, searching
+    from gmmex.workflows.find.category_examples import category_examples
     from gmmex.workflows.output_files import check_output_paths
+    from gmmex_core.features.choice import HOG_ONLY, choose_features
     from gmmex_core.finding.examples import Example
-    from gmmex_core.finding.search import MAX_MATCHES, SearchRequest
+    from gmmex_core.finding.request import MAX_MATCHES, SearchRequest
     from gmmex_core.finding.search_range import SearchRange
     from gmmex_core.geometry import boxes
 
-    if counts and min_score is None:
-        raise GmmexError("A search ranks every window, so a count needs a threshold. Give --min-score with --counts.")
     with Project(project) as opened, progress_bar() as progress:
         check_output_paths([csv, counts], [opened.path], overwrite)
         with opened.reading() as db:
@@ -92,23 +103,30 @@ def find(
             own = selection.find_category(categories.list_categories(db), category) if category else None
         searched = selection.in_split(every, split) if split else every
         by_id = {info.id: info for info in every}
+        features, note = choose_features(features, progress)
+        if counts and min_score is None and min_probability is None:
+            if features == HOG_ONLY:
+                raise GmmexError("On HOG alone, a count needs a threshold of your own. Give --min-score with --counts.")
+            min_probability = 0.5
         started = time.perf_counter()
         chosen = replace(
             own.search_range if own else SearchRange(),
             **{key: value for key, value in range_options.items() if value is not None},
         )
-        search = searching.create_search(opened, every, exemplar, chosen)
+        search = searching.create_search(opened, every, exemplar, chosen, features)
         accepted, rejected = (search.with_best_poses(examples, progress) for examples in (accepted, rejected))
-        top = top or (100 if min_score is None else MAX_MATCHES)
-        request = SearchRequest(accepted, rejected, {}, (MAX_MATCHES if counts else top) + 1, min_score, refine)
+        if own:
+            query = ExemplarBox(None, exemplar.image, own.id, exemplar.box)
+            accepted, rejected = category_examples(opened, search, query, accepted, rejected, progress)
+        top = top or (100 if min_score is None and min_probability is None else MAX_MATCHES)
+        request = SearchRequest(
+            accepted, rejected, {}, (MAX_MATCHES if counts else top) + 1, min_score, refine, min_probability
+        )
         found = search.best([info.id for info in searched], request, progress)
         seconds = time.perf_counter() - started
         if counts and len(found) > MAX_MATCHES:
             raise GmmexError(f"More than {MAX_MATCHES:,} windows reach that score, so it counts nothing.")
-        matches = [
-            match_export.ExportedMatch.of(by_id[window["image"]], Example.of(window), float(window["score"]))
-            for window in found[:top]
-        ]
+        matches = [match_export.ExportedMatch.from_found(by_id, match) for match in found[:top]]
         if crops:
             match_export.save_crops(opened, matches, crops, progress, overwrite=overwrite)
         if model:
@@ -127,17 +145,21 @@ def find(
         table.save(csv)
     if counts:
         match_export.count_table(found["image"].tolist(), searched).save(counts)
+    if note:
+        click.echo(note, err=True)
     if cut := len(found) > top:
         click.echo(f"Only the best {top:,} matches are listed. --top lists more.", err=True)
     listed = [vars(match) | {"image": match.image.name} for match in matches]
-    data = {"matches": listed, "cut": cut, "seconds": {"search": seconds}}
+    data = {"matches": listed, "features": features, "cut": cut, "seconds": {"search": seconds}}
     if written := [str(path) for path in (csv, counts, crops) if path]:
         return CommandResult(data, [f"{counted(len(matches), 'match')}. Wrote {', '.join(written)}."])
     rows = (
-        "{}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.2f}".format(match.image.name, *match.box, match.score or 0)
+        "{}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:.2f}\t{:.2f}".format(
+            match.image.name, *match.box, match.score or 0, match.probability
+        )
         for match in matches
     )
-    return CommandResult(data, ["image\tx0\ty0\tx1\ty1\tscore", *rows])
+    return CommandResult(data, ["image\tx0\ty0\tx1\ty1\tscore\tprobability", *rows])
 
 
 @click.command()
@@ -173,4 +195,21 @@ def propose(project: Path, model: str | None, split: str | None, min_score: floa
     return CommandResult({"proposals": len(step.after), "images": len(chosen)}, [told])
 
 
-COMMANDS = (find, propose)
+@click.command()
+@click.option("--from", "folder", metavar="DIR", type=PATH, help="Take them from this folder, and use no network.")
+@reports
+def weights(folder: Path | None) -> CommandResult:
+    """Fetch the pretrained network's weights from huggingface.co, ahead of their first use."""
+    from gmmex_core.features.pretrained import weights as files
+
+    if folder:
+        files.copy_weights(folder)
+    try:
+        files.read_weights()
+    except files.WeightsUnavailable:
+        with progress_bar() as progress:
+            files.download_weights(progress)
+    return CommandResult({"files": [str(files.weights_path())]}, [f"The weights are in {files.weights_path()}."])
+
+
+COMMANDS = (find, propose, weights)

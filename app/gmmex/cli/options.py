@@ -11,11 +11,18 @@ import click
 from gmmex.cli.output import CommandResult
 from gmmex.workflows.train.request import MAX_PARTS, TrainRequest
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.choice import AUTO, CHOICES
 from gmmex_core.settings import OPTIONS, Option, Settings
 
 PATH = click.Path(path_type=Path)
 _Callback = Callable[..., None]
 
+features_option = click.option(
+    "--features",
+    type=click.Choice(CHOICES),
+    default=AUTO,
+    help="HOG, the pretrained network, or both. Default: auto, which is both if the network can be fetched.",
+)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace a file that exists.")
 chosen_model = click.option("--model", metavar="NAME", help="Default: the project's only model.")
 

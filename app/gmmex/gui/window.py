@@ -12,6 +12,7 @@ from gmmex.gui.annotate.workspace import Annotate
 from gmmex.gui.common import dialogs, theme, widgets
 from gmmex.gui.common.actions import Actions, keys_dialog
 from gmmex.gui.common.editor import Editor
+from gmmex.gui.common.indexer import Indexer
 from gmmex.gui.common.job_view import JobView
 from gmmex.gui.common.jobs import Job, Jobs
 from gmmex.gui.common.match_review import MatchReview
@@ -24,6 +25,7 @@ from gmmex.gui.parts.workspace import Parts
 from gmmex.gui.train.workspace import Train
 from gmmex.gui.welcome.workspace import Welcome
 from gmmex.workflows.dataset.edits import Edit
+from gmmex_core.features.pretrained.weights import has_weights
 
 _WORKSPACES = ("welcome", "annotate", "find", "training", "parts", "evaluate")
 
@@ -51,8 +53,9 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(widgets.frame(widgets.row(rail, self._stack, gap=0, grow=self._stack)))
 
         self.notice = widgets.ElidedLabel()
+        self.indexing = widgets.label(role="muted")
         self.job_view = JobView(self.jobs)
-        status = widgets.row(theme.SMALL, self.notice, self.job_view, theme.SMALL, grow=self.notice)
+        status = widgets.row(theme.SMALL, self.notice, self.indexing, self.job_view, theme.SMALL, grow=self.notice)
         self.statusBar().addPermanentWidget(widgets.frame(status), 1)
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setFixedHeight(self.fontMetrics().height() + 14)
@@ -104,6 +107,7 @@ class MainWindow(QMainWindow):
         files = self.files
         session = self.files.session
         self.notice.clear()
+        self.indexing.clear()
         self.commands.unbind_all()
         self.commands.bind(
             {
@@ -129,7 +133,10 @@ class MainWindow(QMainWindow):
     def _add_workspaces(self, session: Session) -> None:
         """Create the workspaces of an open project, and start reading it."""
         editor = Editor(session)
-        review = MatchReview(session, editor.history)
+        indexer = Indexer(session, self)
+        indexer.status_changed.connect(self.indexing.setText)
+        self.commands.bind({"weights": None if has_weights() else indexer.fetch_weights})
+        review = MatchReview(session, editor.history, indexer)
         made = {
             "annotate": Annotate(session, editor, review, self.commands),
             "find": Find(session, editor.history, review, self.commands),

@@ -45,7 +45,7 @@ class DiskCache:
 
     def __init__(self, folder: Path, cap: int) -> None:
         self._folder = folder
-        self._cap = cap
+        self.cap = cap
         self._lock = threading.Lock()
         self._inventory: _Inventory | None = None
         # Several models may ask for one entry in a row. That should be one miss, and be computed once.
@@ -66,7 +66,7 @@ class DiskCache:
 
     def write(self, name: str, data: np.ndarray) -> None:
         """Offer an entry that was missed. It is kept if there is room, or if room can be made."""
-        if data.nbytes > self._cap:
+        if data.nbytes > self.cap:
             return
         path = self._folder / f"{name}{_SUFFIX}"
         with suppress(OSError):  # a full or read-only disk only makes gmmex slower
@@ -84,7 +84,7 @@ class DiskCache:
         miss_file = path.with_suffix(_MISS_SUFFIX)
         with self._lock:
             if self._inventory is None or self._inventory.is_out_of_date():
-                self._inventory = _Inventory(self._folder, self._cap)
+                self._inventory = _Inventory(self._folder, self.cap)
             miss_before_last, last_miss = _last_two_misses(miss_file)
             unused_since = max(miss_before_last, time.time_ns() - _DAY)
             if self._inventory.make_room(str(path), size, unused_since):
@@ -184,22 +184,26 @@ class ImageCache:
     disk: DiskCache
     digest: str
 
+    def _disk_for(self, key: CacheKey) -> DiskCache:
+        """The network's features take ten times as long to make as pyramids, so pyramids must not crowd them out."""
+        return feature_cache("index") if "patches" in key else self.disk
+
     def _name(self, key: CacheKey) -> str:
         return hashlib.sha1(f"{_VERSION} {self.digest} {key}".encode()).hexdigest()
 
     def read(self, key: CacheKey, count: int) -> np.ndarray | None:
-        return self.disk.read(self._name(key), count)
+        return self._disk_for(key).read(self._name(key), count)
 
     def write(self, key: CacheKey, data: np.ndarray) -> None:
-        self.disk.write(self._name(key), data)
+        self._disk_for(key).write(self._name(key), data)
 
 
 _shared = cache(DiskCache)
 
 
-def feature_cache() -> DiskCache:
-    """Return the cache that GMMEX_CACHE_DIR and GMMEX_CACHE_MB describe."""
+def feature_cache(folder: str = "features") -> DiskCache:
+    """Return the cache in a folder of GMMEX_CACHE_DIR, whose cap is GMMEX_CACHE_MB."""
     megabytes = os.environ.get("GMMEX_CACHE_MB") or str(_DEFAULT_MEGABYTES)
     if not megabytes.isdecimal():
         raise GmmexError(f"GMMEX_CACHE_MB must be a whole number of megabytes, not '{megabytes}'.")
-    return _shared(cache_folder() / "features", int(megabytes) << 20)
+    return _shared(cache_folder() / folder, int(megabytes) << 20)

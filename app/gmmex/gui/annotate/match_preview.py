@@ -60,6 +60,6 @@ class MatchPreview(QWidget):
     def _describe(self, match: RankedMatch) -> TileContent:
         return TileContent(
             [match_crop(self._session, match.image_id, match.box)],
-            f"{match.score:.1f}",
+            f"{match.probability:.0%}",
             tip=self._session.images[match.image_id].name,
         )

@@ -98,6 +98,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("propose", "Propose boxes in this image", ("G",), "auto-fix"),
         Command("propose_all", "Propose boxes in all unfinished images", ("Shift+G",)),
         Command("disable", "Disable or enable the selected parts", ("X",), "eye-off-outline"),
+        Command("weights", "Get the pretrained network", (), "download-outline"),
         Command("delete_model", "Delete the model…", (), "trash-can-outline"),
     ],
     "&Help": [Command("keys", "All keys", ("F1",), "keyboard-outline")],

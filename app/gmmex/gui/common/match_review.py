@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from gmmex.gui.common.history import History
+from gmmex.gui.common.indexer import Indexer
 from gmmex.gui.common.jobs import Job
 from gmmex.gui.common.session import Session
 from gmmex.records import Decision, ExemplarBox
@@ -15,6 +16,8 @@ from gmmex.workflows.dataset.edits import Edit
 from gmmex.workflows.find.decisions import decision_edit, read_exemplar
 from gmmex.workflows.find.ranking import MatchRanking, RankedMatch
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.choice import AUTO, HOG_ONLY
+from gmmex_core.features.pretrained.weights import has_weights
 
 if TYPE_CHECKING:
     from gmmex_core.finding.search import ExemplarSearch
@@ -26,8 +29,10 @@ class MatchReview(QObject):
     exemplar_changed = Signal()
     changed = Signal()
 
-    def __init__(self, session: Session, history: History) -> None:
+    def __init__(self, session: Session, history: History, indexer: Indexer) -> None:
         super().__init__(session)
+        self._indexer = indexer
+        indexer.weights_arrived.connect(self._reread)
         self._session = session
         self._history = history
         self.exemplar: ExemplarBox | None = None
@@ -43,6 +48,11 @@ class MatchReview(QObject):
         history.changed.connect(self._reread)
         history.returned.connect(self._return_to)
         session.contents_changed.connect(self._reread)
+
+    @property
+    def uses_network(self) -> bool:
+        """Whether the matches are ranked with the network, without which their probabilities are only rough."""
+        return has_weights()
 
     def want(self, view: object, wanted: bool) -> None:
         """Record whether a view is showing the matches, and start or drop the search to suit."""
@@ -83,7 +93,7 @@ class MatchReview(QObject):
             return
         category = session.categories.get(stored.category_id) if stored else None
         search_range = category.search_range if category else None
-        search_key = (stored.id, stored.box, search_range, frozenset(session.images)) if stored else None
+        search_key = (stored.id, stored.box, search_range, frozenset(session.images), has_weights()) if stored else None
         if stored and search_key == self._search_key and decisions == self.decisions:
             if not self._wanted_by:
                 self.complete = False  # labels may have changed, and those hide matches
@@ -101,6 +111,7 @@ class MatchReview(QObject):
         if self._job:
             self._job.drop()
         self._job = None
+        self._indexer.is_searching = False
 
     def _restart(self) -> None:
         """Drop any running search, and start another if some view wants one."""
@@ -109,6 +120,8 @@ class MatchReview(QObject):
         self.status = "Searching…" if self.exemplar else ""
         if self.exemplar and self._wanted_by:
             self._job = self._start_search(self.exemplar)
+            self._indexer.is_searching = True
+            self._indexer.offer_weights()
         self.changed.emit()
 
     def _start_search(self, exemplar: ExemplarBox) -> Job:
@@ -123,7 +136,10 @@ class MatchReview(QObject):
             from gmmex.workflows.find.searching import create_search
             from gmmex_core.finding.examples import Example
 
-            return create_search(session.project, images, Example(exemplar.image_id, exemplar.box), search_range)
+            features = AUTO if has_weights() else HOG_ONLY
+            return create_search(
+                session.project, images, Example(exemplar.image_id, exemplar.box), search_range, features
+            )
 
         search = self.search = self.search or cache(make)
 
@@ -143,6 +159,7 @@ class MatchReview(QObject):
         def finish(result: tuple[list[RankedMatch], str]) -> None:
             self.complete = True
             self._job = None
+            self._indexer.is_searching = False
             self._take(*result)
 
         return session.jobs.start(self, work, finish)

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QHideEvent, QImage, QShowEvent
-from PySide6.QtWidgets import QListView, QStackedWidget, QTabBar
+from PySide6.QtWidgets import QCheckBox, QListView, QStackedWidget, QTabBar
 
 from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.actions import Actions
@@ -24,6 +24,7 @@ from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 
 _VIEWS = {"To review": None, "Accepted": True, "Rejected": False}
+_DEFAULT_THRESHOLD = 0.5
 _HINT = "Y accepts, N rejects; with Shift, all up to the current one. Ctrl+click selects several."
 
 
@@ -56,12 +57,19 @@ class Find(QStackedWidget):
         bottom = widgets.frame(widgets.row(self._status, margin=theme.GAP), "panel")
         middle = widgets.column(top, grid := widgets.column(self.grid, margin=theme.SMALL), bottom, gap=0, grow=grid)
         self._place = widgets.ElidedLabel("muted")
-        self._cut = widgets.ElidedLabel("muted")
+        self.outlook = widgets.label(role="heading", wrap=True)
+        self.likely_only = QCheckBox()
+        self.likely_only.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.likely_only.setToolTip(
+            "Exports then include these matches too. Drag in the histogram for another threshold."
+        )
+        self.likely_only.clicked.connect(lambda checked: self._set_threshold(_DEFAULT_THRESHOLD if checked else 0))
         right = widgets.column(
             titled_picture(session.pictures, "", QSize(236, 200), self._context),
             self._place,
+            self.outlook,
             self.histogram,
-            self._cut,
+            self.likely_only,
             theme.SMALL,
             self.match_actions,
             margin=theme.GAP + theme.SMALL,
@@ -78,6 +86,7 @@ class Find(QStackedWidget):
         self.grid.selectionModel().selectionChanged.connect(self._follow_selection)
         for signal in (self.grid.doubleClicked, self.grid.activated):
             signal.connect(self._open_current)
+        self.grid.verticalScrollBar().actionTriggered.connect(self._pin_the_page)
         self.histogram.moved.connect(self._set_threshold)
         review.changed.connect(self._refresh)
         review.exemplar_changed.connect(self._start_afresh)
@@ -126,6 +135,11 @@ class Find(QStackedWidget):
         self.review.decide([self.grid.items[row] for row in rows], accepted)
         self._move_to(max(rows) + 1 - len(rows))
 
+    def _pin_the_page(self) -> None:
+        """Keep the matches that the user has scrolled through where they are, while better results arrive."""
+        if self._verdict is None and not self.review.complete:
+            self.review.ranking.pin_through([self.grid.last_in_sight(), self.review.ranking.pinned - 1])
+
     def _move_to(self, row: int) -> None:
         """Make a row the current one without selecting it, so that Ctrl+clicks on others do not add to it."""
         self._refreshing = True
@@ -142,10 +156,9 @@ class Find(QStackedWidget):
         self._move_to(0)
 
     def _set_threshold(self, threshold: float) -> None:
-        """Hide the matches below a score. A score below them all clears the threshold."""
-        lowest = min((match.score for match in self.review.ranking.matches), default=threshold)
-        self.threshold = threshold if threshold > lowest else None
-        self.review.ranking.sort_by_score()
+        """Hide the matches below a probability. One near zero clears the threshold."""
+        self.threshold = min(threshold, 0.99) if threshold > 0.01 else None
+        self.review.ranking.sort_best_first()
         self._refresh()
         self.grid.setFocus()
 
@@ -184,8 +197,10 @@ class Find(QStackedWidget):
         self._status.setText(
             review.status or (_HINT if self._verdict is None else "Y and N change a decision, and Del takes it back.")
         )
-        self.histogram.show_scores([match.score for match in review.ranking.matches], threshold or 0)
-        self._cut.setText("Drag here to set a threshold." if threshold is None else f"Threshold {threshold:.2f}")
+        self.histogram.show_probabilities([match.probability for match in review.ranking.matches], threshold or 0)
+        self.likely_only.setText(f"Only those above {threshold or _DEFAULT_THRESHOLD:.0%}")
+        self.likely_only.setChecked(threshold is not None)
+        self.outlook.setText(review.ranking.outlook() if review.complete and review.uses_network else "")
         self._follow_selection(by_user=False)
         self._commands.bind(self._handlers())
 
@@ -226,7 +241,7 @@ class Find(QStackedWidget):
             pose += ", mirrored"
         size = f"{boxes.size(match.box):.0f} px"
         name = self._session.images[match.image_id].name
-        caption = f"{match.score:.1f}" if isinstance(match, RankedMatch) else "✓" if match.accepted else "✗"
+        caption = f"{match.probability:.0%}" if isinstance(match, RankedMatch) else "✓" if match.accepted else "✗"
         return TileContent(
             [match_crop(self._session, match.image_id, match.box, self._accepted_near(match))],
             caption,

@@ -14,6 +14,7 @@ from gmmex.records import Decision, ExemplarBox, ImageInfo
 from gmmex.store.project import Project
 from gmmex.workflows.dataset.pixels import crop_of, pixels
 from gmmex.workflows.export.exported_images import file_names
+from gmmex.workflows.find.category_examples import category_examples
 from gmmex.workflows.find.searching import (
     drop_labelled,
     examples_of,
@@ -23,8 +24,9 @@ from gmmex.workflows.find.searching import (
 )
 from gmmex.workflows.output_files import folder_writer
 from gmmex.workflows.tables import Table
-from gmmex_core.finding.examples import FOUND, Example
-from gmmex_core.finding.search import MAX_MATCHES, ExemplarSearch, SearchRequest
+from gmmex_core.finding.examples import Example, as_found
+from gmmex_core.finding.request import MAX_MATCHES, SearchRequest
+from gmmex_core.finding.search import ExemplarSearch
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.runtime.progress import Progress
@@ -41,14 +43,24 @@ class ExportedMatch:
     score: float | None  # None for one that a user accepted
     mirrored: bool
     angle: float
+    probability: float
 
     @classmethod
-    def of(cls, image: ImageInfo, example: Example, score: float | None) -> "ExportedMatch":
+    def of(
+        cls, image: ImageInfo, example: Example, score: float | None = None, probability: float = 1.0
+    ) -> "ExportedMatch":
         """Make a match from a window, whose box is cut to its image and rounded."""
         x0, y0, x1, y1 = (
             round(value, 2) for value in boxes.intersection(example.box, (0, 0, image.width, image.height))
         )
-        return cls(image, (x0, y0, x1, y1), score, example.mirrored, example.angle)
+        return cls(image, (x0, y0, x1, y1), score, example.mirrored, example.angle, probability)
+
+    @classmethod
+    def from_found(cls, images: Mapping[int, ImageInfo], found: np.void) -> "ExportedMatch":
+        """Make a match from one record of FOUND."""
+        return cls.of(
+            images[int(found["image"])], Example.of(found), float(found["score"]), float(found["probability"])
+        )
 
 
 def matches_to_export(
@@ -60,25 +72,22 @@ def matches_to_export(
     threshold: float | None,
     progress: Progress,
 ) -> list[ExportedMatch]:
-    """Return what the user has labelled or accepted, and then every other match that reaches the threshold, if any."""
+    """Return what the user has labelled or accepted, and then every match whose probability reaches the threshold."""
     accepted, rejected = examples_of(decisions, True), examples_of(decisions, False)
     labelled = same_category_boxes(project, exemplar)
     others = other_category_boxes(project, exemplar.category_id)
     sure = [Example(image, box) for image, found in labelled.items() for box in found]
-    decided = np.array(
-        [(example.image, example.box, 0, example.mirrored, example.angle) for example in (search.exemplar, *accepted)],
-        FOUND,
-    )
+    decided = as_found([search.exemplar, *accepted])
     own = {image: np.array(found) for image, found in labelled.items()}
     sure += map(Example.of, drop_labelled(drop_labelled(decided, others), own, _SAME_THING_IOU))
     kept = [ExportedMatch.of(images[example.image], example, None) for example in sure]
     if threshold is None:
         return kept
-    request = SearchRequest(accepted, rejected, reviewed_boxes(project, exemplar, decisions), MAX_MATCHES, threshold)
+    accepted, rejected = category_examples(project, search, exemplar, accepted, rejected, progress)
+    hidden = reviewed_boxes(project, exemplar, decisions)
+    request = SearchRequest(accepted, rejected, hidden, MAX_MATCHES, min_probability=threshold)
     found = drop_labelled(search.best(list(images), request, progress), others)
-    return kept + [
-        ExportedMatch.of(images[match["image"]], Example.of(match), float(match["score"])) for match in found
-    ]
+    return kept + [ExportedMatch.from_found(images, match) for match in found]
 
 
 def match_table(matches: Sequence[ExportedMatch]) -> Table:
@@ -91,10 +100,11 @@ def match_table(matches: Sequence[ExportedMatch]) -> Table:
             "accepted" if match.score is None else "found",
             int(match.mirrored),
             match.angle,
+            round(match.probability, 3),
         )
         for match in matches
     ]
-    return Table(("image", "x0", "y0", "x1", "y1", "score", "status", "mirrored", "angle"), rows)
+    return Table(("image", "x0", "y0", "x1", "y1", "score", "status", "mirrored", "angle", "probability"), rows)
 
 
 def count_table(image_ids: Iterable[int], searched: Sequence[ImageInfo]) -> Table:

@@ -8,6 +8,7 @@ from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 
 _SAME_PLACE_IOU = 0.3
+_WORTH_REVIEWING, _NEGLIGIBLE = 0.15, 0.02  # probabilities
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class RankedMatch:
     score: float
     mirrored: bool
     angle: float  # degrees anticlockwise
+    probability: float
 
 
 @dataclass
@@ -64,18 +66,25 @@ class MatchRanking:
         """Let the next results replace every match."""
         self.pinned = 0
 
-    def sort_by_score(self) -> None:
+    def sort_best_first(self) -> None:
         """Unpin the matches, and put the best first."""
         self.unpin()
-        self.matches.sort(key=lambda match: -match.score)
+        self.matches.sort(key=lambda match: -match.probability)
 
     def reaching(self, threshold: float | None) -> list[RankedMatch]:
-        """Return the matches that are pinned or score at least `threshold`. With None, return all."""
+        """Return the matches that are pinned or whose probability reaches `threshold`. With None, return all."""
         return [
             match
             for row, match in enumerate(self.matches)
-            if threshold is None or match.score >= threshold or row < self.pinned
+            if threshold is None or match.probability >= threshold or row < self.pinned
         ]
+
+    def outlook(self) -> str:
+        """Say about how many of the matches are right, and when there is little point in going on."""
+        probabilities = [match.probability for match in self.matches]
+        if max(probabilities, default=0) < _WORTH_REVIEWING:
+            return "No likely match is left. You can stop here."
+        return f"About {max(1, round(sum(p for p in probabilities if p >= _NEGLIGIBLE))):,} more to find."
 
     def search_order(self, exemplar: ExemplarBox, image_ids: Iterable[int]) -> list[int]:
         """Order the images for the next search: those with the best matches, the exemplar's, and then the rest."""

@@ -8,9 +8,11 @@ import numpy as np
 
 from gmmex.records import Decision, ExemplarBox
 from gmmex.store.project import Project
+from gmmex.workflows.find.category_examples import category_examples
 from gmmex.workflows.find.ranking import RankedMatch
 from gmmex.workflows.find.searching import drop_labelled, examples_of, other_category_boxes, reviewed_boxes
-from gmmex_core.finding.search import ExemplarSearch, SearchRequest
+from gmmex_core.finding.request import SearchRequest
+from gmmex_core.finding.search import ExemplarSearch
 from gmmex_core.runtime.progress import Progress
 
 _MAX_TO_REVIEW = 1500
@@ -36,12 +38,18 @@ def matches_to_review(
 
     def ranked(found: np.ndarray) -> list[RankedMatch]:
         unlabelled = drop_labelled(found, other_boxes())
-        columns = (unlabelled[name].tolist() for name in ("image", "box", "score", "mirrored", "angle"))
+        columns = (unlabelled[name].tolist() for name in ("image", "box", "score", "mirrored", "angle", "probability"))
         return [RankedMatch(image, tuple(box), *rest) for image, box, *rest in zip(*columns, strict=True)]
 
     hidden = reviewed_boxes(project, exemplar, decisions)
-    request = SearchRequest(examples_of(decisions, True), examples_of(decisions, False), hidden, _MAX_TO_REVIEW)
-    for found in get_search().stream(image_ids, request, progress):
+    search = get_search()
+    accepted, rejected = category_examples(
+        project, search, exemplar, examples_of(decisions, True), examples_of(decisions, False), progress
+    )
+    for example in (*accepted, *rejected):
+        hidden.setdefault(example.image, []).append(example.box)
+    request = SearchRequest(accepted, rejected, hidden, _MAX_TO_REVIEW, preview=True)
+    for found in search.stream(image_ids, request, progress):
         if time.monotonic() > due and len(found):
             on_partial(ranked(found))
             due = time.monotonic() + _SECONDS_BETWEEN_RESULTS

@@ -10,9 +10,9 @@ from gmmex.store import categories, labels, models, parts
 from gmmex.store.project import Connection, Project
 from gmmex.workflows.dataset.photos import photos_of
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.finding.examples import Example
 from gmmex_core.finding.search import ExemplarSearch
+from gmmex_core.finding.search_parts import parts_of
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
@@ -22,11 +22,14 @@ from gmmex_core.settings import FIND_METHOD, Settings
 
 
 def create_search(
-    project: Project, chosen: Sequence[ImageInfo], exemplar: Example, search_range: SearchRange
+    project: Project, chosen: Sequence[ImageInfo], exemplar: Example, search_range: SearchRange, features: str
 ) -> ExemplarSearch:
     """Prepare a search of the chosen images from one exemplar. Its examples and matches name images by id."""
     return ExemplarSearch(
-        HOG, dict(zip((image.id for image in chosen), photos_of(project, chosen), strict=True)), exemplar, search_range
+        features,
+        dict(zip((image.id for image in chosen), photos_of(project, chosen), strict=True)),
+        exemplar,
+        search_range,
     )
 
 
@@ -46,13 +49,17 @@ def same_category_boxes(project: Project, exemplar: ExemplarBox) -> dict[int, li
     """
     with project.reading() as db:
         labelled = labels.boxes_by_image(db, exemplar.category_id)
-    is_part = any(
-        boxes.contains(box, *boxes.centre(exemplar.box))
-        and boxes.iou(box, exemplar.box) < 0.5
-        and boxes.size(box) > 1.4 * boxes.size(exemplar.box)
-        for box in labelled.get(exemplar.image_id, ())
+    return {} if is_part(exemplar.box, labelled.get(exemplar.image_id, ())) else labelled
+
+
+def is_part(box: Box, objects: Sequence[Box]) -> bool:
+    """Return whether a box shows only a part of one of its image's objects."""
+    return any(
+        boxes.contains(whole, *boxes.centre(box))
+        and boxes.iou(whole, box) < 0.5
+        and boxes.size(whole) > 1.4 * boxes.size(box)
+        for whole in objects
     )
-    return {} if is_part else labelled
 
 
 def reviewed_boxes(project: Project, exemplar: ExemplarBox, decisions: Sequence[Decision]) -> dict[int, list[Box]]:
@@ -99,7 +106,7 @@ def save_as_model(
     overwrite: bool = False,
 ) -> None:
     """Store a search's filter as a model, with a part for each angle."""
-    made = search.parts(accepted, rejected, progress)
+    made = parts_of(search.filter, accepted, rejected, progress)
     seen = tuple(sorted({example.image for example in (search.exemplar, *accepted, *rejected)}))
     name = name.strip()
     created = datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,1 @@
+"""The feature map of a small pretrained network, DINOv2-small."""

@@ -1,0 +1,118 @@
+"""Searching a collection with the network, the template and colour together."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from gmmex_core.arrays import joined
+from gmmex_core.features.pretrained.patch_maps import is_indexed
+from gmmex_core.finding.collection_scan import scan_collection
+from gmmex_core.finding.combined_learner import CombinedLearner
+from gmmex_core.finding.combined_scanner import CombinedScanner
+from gmmex_core.finding.examples import FOUND, as_found
+from gmmex_core.finding.exemplar_filter import ExemplarFilter
+from gmmex_core.finding.guesses import GUESSES, choose_guesses
+from gmmex_core.finding.network_examples import NetworkExamples
+from gmmex_core.finding.request import SearchRequest
+from gmmex_core.finding.template_search import TemplateSearch
+from gmmex_core.geometry import boxes
+from gmmex_core.runtime.parallel import distributed_map, serial_blas
+from gmmex_core.runtime.progress import Progress
+
+_GLANCED_IMAGES = 300  # of which the most promising are chosen
+_GUESSING_IMAGES = 32  # in which guesses are sought
+_GUESSING_PASSES = 2
+_BACKGROUND_IMAGES = 8
+_CERTAIN = 12.0  # the log-odds that the user's own boxes are given
+
+
+class CombinedSearch:
+    """A search that learns from its best matches in the most promising images, and then ranks those of all."""
+
+    def __init__(self, exemplar_filter: ExemplarFilter, *, use_template: bool) -> None:
+        self._photos, self._exemplar = exemplar_filter.photos, exemplar_filter.exemplar
+        self._network = NetworkExamples(self._photos, self._exemplar)
+        self._learner = CombinedLearner(exemplar_filter, self._network, use_template=use_template)
+        self._template_search = TemplateSearch(exemplar_filter)
+        self._refined: dict[object, CombinedScanner] = {}  # the last, by its decisions
+
+    def stream(self, images: Sequence[int], request: SearchRequest, progress: Progress) -> Iterator[np.ndarray]:
+        """Yield the best matches so far as FOUND, searching these images in this order."""
+        waiting = [image for image in images if not self._is_indexed(image)] if request.preview else []
+        stand_ins = np.empty(0, FOUND)
+        guessed_among = images[:_GLANCED_IMAGES]
+        if waiting:
+            is_cold = 2 * len(waiting) > len(images)
+            for stand_ins in self._template_search.stream(waiting, request, progress.span(0, 0.03)):
+                if is_cold:
+                    yield stand_ins
+            promising = list(dict.fromkeys(stand_ins["image"].tolist()))
+            unseen = set(waiting)
+            indexed = [image for image in images if image not in unseen]
+            images = list(dict.fromkeys([*indexed, *promising, *waiting]))
+            guessed_among = images[: min(max(len(indexed), _GUESSING_IMAGES), _GLANCED_IMAGES)]
+
+        hidden = request.hidden_arrays()
+        sure = [
+            example
+            for example in (self._exemplar, *request.accepted)
+            if all(boxes.iou(example.box, box) < 0.3 for box in request.hidden.get(example.image, ()))
+        ]
+        for example in sure:
+            hidden[example.image] = np.vstack([hidden.get(example.image, np.empty((0, 4))), example.box])
+        scanner = self._scanner(guessed_among, hidden, request, progress.span(0.03, 0.3))
+
+        searched = set(images)
+        own = as_found([example for example in sure if example.image in searched])
+        own["score"] = scanner.score_of(_CERTAIN)
+        photos = {image: self._photos[image] for image in images}
+        min_score, batch = request.least_score(scanner), 2 if waiting else 6
+        for done, found in scan_collection(
+            scanner, photos, hidden, request.top, min_score, progress.span(0.3, 1), batch
+        ):
+            if request.preview and done < min(_GUESSING_IMAGES, len(images)):
+                continue  # too few to take the place of what is showing
+            matches = joined(
+                [own, found, stand_ins[np.isin(stand_ins["image"], images[done:])] if waiting else stand_ins], FOUND
+            )
+            yield matches[np.argsort(-matches["probability"], kind="stable")[: request.top]]
+
+    def _is_indexed(self, image: int) -> bool:
+        return is_indexed(self._photos[image], self._network.zoom.whole(self._photos[image]))
+
+    def _scanner(
+        self, images: Sequence[int], hidden: Mapping[int, np.ndarray], request: SearchRequest, progress: Progress
+    ) -> CombinedScanner:
+        """Return the scanner for a request, which has learned from its own best matches in some of these images."""
+        if request.refine and request.decisions in self._refined:
+            return self._refined[request.decisions]
+        accepted, rejected = request.accepted, request.rejected
+        with serial_blas():
+            self._network.prepare([self._exemplar, *accepted, *rejected], progress.span(0, 0.1))
+            scanner = self._learner.scanner(accepted, rejected, np.empty(0, FOUND), progress)
+            if request.refine:
+                photos = {
+                    image: self._photos[image] for image in self._promising(scanner, images, progress.span(0.1, 0.8))
+                }
+                for _ in range(_GUESSING_PASSES):
+                    *_, (_, found) = scan_collection(
+                        scanner, photos, hidden, 4 * GUESSES, -math.inf, progress.span(0.8, 0.8), 4
+                    )
+                    guesses = choose_guesses(found, [self._exemplar, *accepted, *rejected])
+                    scanner = self._learner.scanner(accepted, rejected, guesses, progress)
+            sampled = self._network.sampled_photos
+            scanner = scanner.standardised_on(sampled[:: math.ceil(len(sampled) / _BACKGROUND_IMAGES)])
+        if request.refine:
+            self._refined = {request.decisions: scanner}
+        return scanner
+
+    def _promising(self, scanner: CombinedScanner, images: Sequence[int], progress: Progress) -> list[int]:
+        """Return the images in which the network's filter responds most."""
+        if len(images) <= _GUESSING_IMAGES:
+            return list(images)
+        peaks: list[float] = []
+        for peak in distributed_map(scanner.peak_response, [self._photos[image] for image in images]):
+            progress.report("Searching", len(peaks) / len(images))
+            peaks.append(peak)
+        return [images[index] for index in np.argsort(peaks)[::-1][:_GUESSING_IMAGES]]

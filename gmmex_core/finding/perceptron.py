@@ -1,0 +1,32 @@
+"""A small multilayer perceptron, as the box head and the ranker are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Perceptron:
+    """Dense layers with a ReLU between them. Each is float32 (inputs + 1, outputs), with the bias in its last row."""
+
+    layers: Sequence[np.ndarray]
+
+    @staticmethod
+    @cache
+    def load(path: Path) -> "Perceptron":
+        with np.load(path) as file:
+            return Perceptron([file[name].astype(np.float32) for name in file.files])
+
+    def save(self, path: Path) -> None:
+        np.savez_compressed(path, *(layer.astype(np.float16) for layer in self.layers))
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """Return the outputs for each row of inputs."""
+        values = inputs
+        for depth, layer in enumerate(self.layers):
+            values = (np.maximum(values, 0, out=values) if depth else values) @ layer[:-1]
+            values += layer[-1]
+        return values

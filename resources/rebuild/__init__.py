@@ -1,0 +1,1 @@
+"""The commands that rebuild the learned files in gmmex_resources. They are not installed."""
