@@ -3,8 +3,9 @@
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
 
-_FEATURE_MAPS: dict[str, FeatureMap] = {HOG.key: HOG}
+_FEATURE_MAPS: dict[str, FeatureMap] = {HOG.key: HOG, PRETRAINED_MAP.key: PRETRAINED_MAP}
 
 
 def register_feature_map(feature_map: FeatureMap) -> None:

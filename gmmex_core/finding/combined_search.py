@@ -17,12 +17,13 @@ from gmmex_core.finding.network_examples import NetworkExamples
 from gmmex_core.finding.request import SearchRequest
 from gmmex_core.finding.template_search import TemplateSearch
 from gmmex_core.geometry import boxes
-from gmmex_core.runtime.parallel import distributed_map, serial_blas
+from gmmex_core.runtime.parallel import distributed_map, serial_blas, serialised_while_quick
 from gmmex_core.runtime.progress import Progress
 
 _GLANCED_IMAGES = 300  # of which the most promising are chosen
 _GUESSING_IMAGES = 32  # in which guesses are sought
 _GUESSING_PASSES = 2
+_PATIENCE = 100  # a full list of matches is final once this many images in a row, by promise, have added none to it
 _BACKGROUND_IMAGES = 8
 _CERTAIN = 12.0  # the log-odds that the user's own boxes are given
 
@@ -66,10 +67,14 @@ class CombinedSearch:
         searched = set(images)
         own = as_found([example for example in sure if example.image in searched])
         own["score"] = scanner.score_of(_CERTAIN)
+        may_stop_early = not waiting and len(images) > 2 * _PATIENCE and self._network.sees_whole_images
+        if may_stop_early:
+            images = self._by_promise(scanner, images, progress.span(0.3, 0.6))
         photos = {image: self._photos[image] for image in images}
-        min_score, batch = request.least_score(scanner), 2 if waiting else 6
+        batch = 2 if waiting else 6
+        step = progress.span(0.6 if may_stop_early else 0.3, 1)
         for done, found in scan_collection(
-            scanner, photos, hidden, request.top, min_score, progress.span(0.3, 1), batch
+            scanner, photos, hidden, request.top, request.least_score(scanner), step, batch
         ):
             if request.preview and done < min(_GUESSING_IMAGES, len(images)):
                 continue  # too few to take the place of what is showing
@@ -77,6 +82,9 @@ class CombinedSearch:
                 [own, found, stand_ins[np.isin(stand_ins["image"], images[done:])] if waiting else stand_ins], FOUND
             )
             yield matches[np.argsort(-matches["probability"], kind="stable")[: request.top]]
+            is_full = may_stop_early and len(found) == request.top and done > _PATIENCE
+            if is_full and not np.isin(found["image"], images[done - _PATIENCE : done]).any():
+                return
 
     def _is_indexed(self, image: int) -> bool:
         return is_indexed(self._photos[image], self._network.zoom.whole(self._photos[image]))
@@ -93,7 +101,8 @@ class CombinedSearch:
             scanner = self._learner.scanner(accepted, rejected, np.empty(0, FOUND), progress)
             if request.refine:
                 photos = {
-                    image: self._photos[image] for image in self._promising(scanner, images, progress.span(0.1, 0.8))
+                    image: self._photos[image]
+                    for image in self._by_promise(scanner, images, progress.span(0.1, 0.8))[:_GUESSING_IMAGES]
                 }
                 for _ in range(_GUESSING_PASSES):
                     *_, (_, found) = scan_collection(
@@ -107,12 +116,13 @@ class CombinedSearch:
             self._refined = {request.decisions: scanner}
         return scanner
 
-    def _promising(self, scanner: CombinedScanner, images: Sequence[int], progress: Progress) -> list[int]:
-        """Return the images in which the network's filter responds most."""
-        if len(images) <= _GUESSING_IMAGES:
-            return list(images)
+    def _by_promise(self, scanner: CombinedScanner, images: Sequence[int], progress: Progress) -> list[int]:
+        """Return the images in the order of how strongly the network's filter responds in them."""
         peaks: list[float] = []
-        for peak in distributed_map(scanner.peak_response, [self._photos[image] for image in images]):
+        photos = [self._photos[image] for image in images]
+        batches = [photos[first : first + 8] for first in range(0, len(photos), 8)]
+        glance = serialised_while_quick(lambda batch: [scanner.peak_response(photo) for photo in batch], 8)
+        for found in distributed_map(glance, batches):
+            peaks += found
             progress.report("Searching", len(peaks) / len(images))
-            peaks.append(peak)
-        return [images[index] for index in np.argsort(peaks)[::-1][:_GUESSING_IMAGES]]
+        return [images[index] for index in np.argsort(np.negative(peaks), kind="stable")]

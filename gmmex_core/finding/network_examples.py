@@ -83,6 +83,11 @@ class NetworkExamples:
         photos = list(self._photos.values())
         return photos[:: math.ceil(len(photos) / _SAMPLED_IMAGES)]
 
+    @property
+    def sees_whole_images(self) -> bool:
+        """Whether the things sought are large enough to show in the maps of whole images."""
+        return all(self.zoom(photo) <= WHOLE_ZOOM for photo in self.sampled_photos)
+
     @cached_property
     def statistics(self) -> PatchStatistics:
         """The statistics of the exemplar's image and of the sample."""

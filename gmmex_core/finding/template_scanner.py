@@ -22,7 +22,7 @@ from gmmex_core.scan.tiled_scan import TiledScan
 
 MIN_SCORE = 1.0
 _MAX_IN_A_TILE = 2000
-_EVEN_SCORE, _LOG_ODDS_SLOPE = 7.0, 0.8  # of the logistic that gives a probability, fitted on searches of many kinds
+_EVEN_SCORE, _LOG_ODDS_SLOPE = 11.0, 0.56  # of the logistic that gives a probability, fitted on searches of many kinds
 _SLOPE, _LOGITS, _PRIOR_FLOOR = 0.4, 2.5, 1.5
 _SPREAD, _SPREAD_WEIGHT = 0.7, 2  # in octaves, and in examples
 

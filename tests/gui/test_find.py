@@ -114,7 +114,7 @@ def test_the_threshold_cuts_the_grid_and_the_exports(drawn, tmp_path):
     drawn.keys("F", "Y")
     drawn.settle()
     view = drawn.find
-    cut = (view.grid.items[20].score + view.grid.items[21].score) / 2
+    cut = (view.grid.items[20].probability + view.grid.items[21].probability) / 2
     spot = view.histogram.mapFromScene(view.histogram.getViewBox().mapViewToScene(QPointF(cut, 1)))
     QTest.mouseClick(view.histogram.viewport(), LEFT, pos=spot)
     assert 10 < len(view.grid.items) < 32

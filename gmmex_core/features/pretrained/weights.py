@@ -59,8 +59,10 @@ def copy_weights(folder: Path) -> None:
 
 def download_weights(progress: Progress) -> None:
     """Fetch the weights from huggingface.co. The request holds no token and nothing about the user."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.utils import tqdm
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
 
     class Reporting(tqdm):
         received = 0
