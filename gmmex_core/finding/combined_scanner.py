@@ -26,7 +26,8 @@ RIGHT, TIGHT = 0, 1
 
 _WINDOW_FLOOR, _PLAIN_WINDOW = 2.0, 3.5  # standard deviations
 _FEWEST_WINDOWS = 5  # that are candidates in an image, if they reach the floor
-_CLOSER_LOOKS = 4  # tiles of an image
+_FEWEST_LOOKS = 4  # tiles of an image that are looked at closely
+_WORTH_A_LOOK = 0.05  # the probability from which a window always gets its tile looked at
 _NMS_IOU, _NMS_COVER = 0.35, 0.8
 _PEAK_PATCHES = 6
 _RANDOM_BOXES = 24  # in each image that the background's scores are measured on
@@ -104,7 +105,9 @@ class CombinedScanner:
         """Yield each patch map to search, with its windows. For tiny things, the best windows say where to look."""
         if (zoom := self.zoom(photo)) > WHOLE_ZOOM and len(windows):
             homes = tiles_holding(photo, zoom, windows["box"])
-            tiles = list(dict.fromkeys(map(tuple, homes.tolist())))[:_CLOSER_LOOKS]
+            tiles = list(dict.fromkeys(map(tuple, homes.tolist())))
+            needed = len(set(map(tuple, homes[windows["probability"] >= _WORTH_A_LOOK].tolist())))
+            tiles = tiles[: max(needed, _FEWEST_LOOKS)]
             unseen = np.ones(len(windows), bool)
             for tile, patch_map in zip(tiles, tile_maps(photo, zoom, tiles), strict=True):
                 yield patch_map, windows[here := (homes == tile).all(axis=1)]

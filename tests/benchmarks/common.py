@@ -23,7 +23,8 @@ from tests.support import DATA, bring_in
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="gmmex-benchmark-")
 SCRATCH = Path(_SCRATCH.name)
-os.environ["GMMEX_CACHE_DIR"] = os.environ["XDG_CONFIG_HOME"] = str(SCRATCH)
+os.environ["XDG_CONFIG_HOME"] = str(SCRATCH)
+os.environ["GMMEX_CACHE_DIR"] = os.environ.get("GMMEX_BENCHMARK_CACHE", str(SCRATCH))  # to keep it between runs
 
 
 def project_of(*paths):

@@ -13,14 +13,14 @@ import time
 import cv2
 import numpy as np
 
+from gmmex_core.arrays import joined
 from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.template import Template
-from gmmex_core.finding.examples import FOUND, Example
+from gmmex_core.finding.examples import FOUND
 from gmmex_core.finding.exemplar_filter import CELLS
 from gmmex_core.finding.request import SearchRequest
 from gmmex_core.finding.search import ExemplarSearch
 from gmmex_core.finding.search_range import SearchRange
-from gmmex_core.finding.template_scanner import joined
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.nms import nms
 from gmmex_core.runtime.parallel import thread_map
@@ -69,11 +69,11 @@ def match_template(task, pictures, query):
             some["image"], some["score"] = image, scores[ys, xs]
             some["box"] = np.stack([xs, ys, xs + template.shape[1], ys + template.shape[0]], axis=1) / zoom
             found.append(some)
-        every = joined(found)
+        every = joined(found, FOUND)
         return every[nms(every["box"], every["score"], 100, NMS_IOU)]
 
     cv2.setNumThreads(1)  # the images are spread over the cores, as gmmex's are
-    found = joined(list(thread_map(search, pictures)))
+    found = joined(list(thread_map(search, pictures)), FOUND)
     return found[np.argsort(-found["score"])[:TOP]]
 
 
@@ -82,26 +82,8 @@ def decoded(task):
     return {image: cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for image, picture in colour.items()}, colour
 
 
-def reviewed(task, query):
-    """AP without and with refinement; then, on the images that 20 decisions leave unseen, before and after them."""
-    search, images = ExemplarSearch("hog", task.photos, query, SearchRange()), list(task.photos)
-    decided, hidden = {True: [], False: []}, {query.image: [query.box]}
-
-    def best(refine=True):
-        return search.best(images, SearchRequest(decided[True], decided[False], hidden, TOP, refine=refine), Progress())
-
-    plain, first = best(False), best()
-    found = first
-    for _ in range(20):
-        match = Example.of(found[0])
-        decided[task.is_right(match)].append(match)
-        hidden.setdefault(match.image, []).append(match.box)
-        found = best()
-    return task.ap(plain, {query.image}), task.ap(first, {query.image}), task.ap(first, hidden), task.ap(found, hidden)
-
-
 def accuracy():
-    print("| Sought | Queries | Images | matchTemplate: grey, colour | Unrefined | gmmex | Unseen: before, after |")
+    print("| Sought | Queries | Images | matchTemplate: grey, colour | gmmex on HOG |")
     for name, split, categories, count, most in SETS:
         project = project_of(name)
         for category in categories:
@@ -110,9 +92,15 @@ def accuracy():
                 np.mean([task.ap(match_template(task, each, q), {q.image}) for q in task.queries])
                 for each in decoded(task)
             ]
-            figures = " | ".join(
-                f"{ap:.2f}" for ap in (*theirs, *np.mean([reviewed(task, query) for query in task.queries], axis=0))
+            searches = (ExemplarSearch("hog", task.photos, query, SearchRange()) for query in task.queries)
+            request = SearchRequest(top=TOP)
+            ours = np.mean(
+                [
+                    task.ap(search.best(list(task.photos), request, Progress()), {search.exemplar.image})
+                    for search in searches
+                ]
             )
+            figures = " | ".join(f"{ap:.2f}" for ap in (*theirs, ours))
             print(f"| {category} | {len(task.queries)} | {len(task.photos)} | {figures} |", flush=True)
 
 
