@@ -13,7 +13,6 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.features.choice import choose_features
 from gmmex_core.features.near_copies import miniature, near_copy_groups
 from gmmex_core.features.photo import Photo
-from gmmex_core.features.registry import feature_map_named
 from gmmex_core.finding.examples import Example
 from gmmex_core.finding.request import SearchRequest
 from gmmex_core.finding.search import ExemplarSearch
@@ -24,7 +23,7 @@ from gmmex_core.labels import Exemplar, Instance
 from gmmex_core.model import Model
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.settings import Settings, detector_method
-from gmmex_core.training import DetectorPlan, TrainingPlan, run_training
+from gmmex_core.training import DetectorPlan, TrainingPlan, run_training, training_features
 
 
 def train(
@@ -39,7 +38,7 @@ def train(
     reviewed: Sequence[int] = (),
     unfinished: Sequence[int] = (),
     category: str = "object",
-    features: str = "hog",
+    features: str = "auto",
     progress: Callable[[str, float], None] | None = None,
 ) -> Model:
     """Train a part for each exemplar, and if asked, an object detector.
@@ -69,8 +68,10 @@ def train(
         Images in which some objects have no box. In other images with objects, the rest is background.
     category : str, default "object"
         The name that the model's detections carry.
-    features : str, default "hog"
-        The key of a registered feature map.
+    features : str, default "auto"
+        "auto" trains parts on HOG, and uses the pretrained network too for the detector and the keypoints. Its weights
+        are fetched on first use; if they cannot be, a warning is logged. "hog" never uses the network. "pretrained"
+        trains the parts on its features too. The key of any other registered feature map trains on that alone.
     progress : callable, optional
         Called with the name of a stage and the share of the work that is finished, from 0 to 1.
 
@@ -112,8 +113,12 @@ def train(
             photos[image] = replace(photos[image], scene=str(group))
         detector_plan = DetectorPlan(method, usable_objects(photos, instances, category), not (parts or at_keypoints))
     chosen = [Exemplar(_checked_index(image, photos), boxes.checked(box)) for image, box in exemplars]
-    plan = TrainingPlan(feature_map_named(features), settings, chosen, parts, at_keypoints, detector_plan)
-    result = run_training(photos, instances, plan, Progress(progress) if progress else Progress())
+    reporter = Progress(progress) if progress else Progress()
+    is_for_parts_alone = not (method or any(instance.keypoints for instance in instances))
+    feature_map, with_network, note = training_features(features, is_for_parts_alone, reporter.span(0, 0))
+    _warn(note)
+    plan = TrainingPlan(feature_map, settings, chosen, parts, at_keypoints, detector_plan, with_network=with_network)
+    result = run_training(photos, instances, plan, reporter)
     trained_detector = result.detector.detector if result.detector else None
     return Model(tuple(result.parts), category, settings, result.locator, trained_detector)
 
@@ -215,7 +220,8 @@ def find(
     query = as_example(*exemplar)
     accepted = [as_example(image, box) for image, box in accept]
     rejected = [as_example(image, box) for image, box in reject]
-    features = _available(features, progress)
+    features, note = choose_features(features, progress)
+    _warn(note)
     search_range = SearchRange(rotations, mirrored, min_size, max_size)
     search = ExemplarSearch(features, dict(enumerate(photos)), query, search_range)
     request = SearchRequest(
@@ -233,12 +239,9 @@ def find(
     return results
 
 
-def _available(features: str, progress: Progress) -> str:
-    """Return the features to use, and log a warning if they are not those asked for."""
-    features, note = choose_features(features, progress)
+def _warn(note: str) -> None:
     if note:
         logging.getLogger("gmmex").warning(note)
-    return features
 
 
 def _checked_index(image: int, photos: Sequence[Photo]) -> int:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -86,3 +86,17 @@ def mirrored_name(name: str, pairs: MirrorPairs | None = None) -> str:
         return other.title() if word.istitle() else other
 
     return _WORD.sub(swap, name)
+
+
+def pairs_by_name(names: Sequence[str]) -> MirrorPairs:
+    """Return the keypoints whose names differ only in their side, even where that is no word of its own.
+
+    >>> pairs_by_name(["leftear", "rightear", "L_eye", "R_eye", "leftover"])
+    (('L_eye', 'R_eye'), ('leftear', 'rightear'))
+    """
+    twins = [
+        (name, twin)
+        for name in names
+        for twin in (mirrored_name(name), name.replace("left", "right").replace("Left", "Right"))
+    ]
+    return tuple(sorted({(min(pair), max(pair)) for pair in twins if pair[0] != pair[1] and pair[1] in names}))

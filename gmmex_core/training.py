@@ -2,12 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gmmex_core.detector.training.pipeline import TrainedDetector, train_detector
 from gmmex_core.detector.training.training_set import TrainingSet
+from gmmex_core.features.choice import AUTO, HOG_ONLY, PRETRAINED, choose_features
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
+from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
+from gmmex_core.features.registry import feature_map_named
+from gmmex_core.keypoints.heat_map_training import fit_heat_maps
 from gmmex_core.keypoints.locator import KeypointLocator
 from gmmex_core.keypoints.vote_training import fit_locator
 from gmmex_core.labels import Exemplar, Instance
@@ -17,7 +21,7 @@ from gmmex_core.parts.part import Part
 from gmmex_core.parts.sampling import sample
 from gmmex_core.parts.training import PartTrainer, TrainingCallbacks
 from gmmex_core.runtime.progress import Progress, Stopped
-from gmmex_core.settings import Settings
+from gmmex_core.settings import Settings, detector_method
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class TrainingPlan:
     earlier_parts: Sequence[Part] = ()
     disabled_parts: Collection[int] = ()
     predictor: MarginPredictor = field(default_factory=MarginPredictor)
+    with_network: bool = False  # for the default methods' detector and keypoints
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,16 @@ class TrainingResult:
     solve_seconds: float
     locator: KeypointLocator | None  # from the earlier parts and the new
     detector: TrainedDetector | None
+
+
+def training_features(wanted: str, is_for_parts_alone: bool, progress: Progress) -> tuple[FeatureMap, bool, str]:
+    """Return the parts' feature map, whether the network is to be used, and a note for the user if it cannot be.
+
+    With "auto", parts are on HOG, and the network serves the detector and the keypoints.
+    """
+    features, note = choose_features(HOG_ONLY if wanted == AUTO and is_for_parts_alone else wanted, progress)
+    key = {AUTO: HOG_ONLY, PRETRAINED: PRETRAINED_MAP.key}.get(features, features)
+    return feature_map_named(key), features in (AUTO, PRETRAINED), note
 
 
 def run_training(
@@ -95,11 +110,20 @@ def run_training(
     locator = None
     if new_parts:
         locator = fit_locator(parts, photos, instances, seed, part_progress.unstoppable().span(voting_start, 1))
+    if locator and plan.with_network and plan.settings.method == Settings.method:
+        step = part_progress.unstoppable().span(voting_start, 1)
+        locator = replace(locator, heat_maps=fit_heat_maps(photos, instances, locator.names, locator.twins, seed, step))
     detector = None
     if plan.detector:
         enabled = [None if index in plan.disabled_parts else part for index, part in enumerate(parts)]
         with suppress(Stopped):
             detector = train_detector(
-                feature_map, plan.detector.objects, enabled, plan.detector.method, seed, progress.span(0.15, 1)
+                feature_map,
+                plan.detector.objects,
+                enabled,
+                plan.detector.method,
+                seed,
+                progress.span(0.15, 1),
+                with_network=plan.with_network and plan.detector.method == detector_method(True),
             )
     return TrainingResult(new_parts, len(exemplars), trainer.predictor, trainer.solve_seconds, locator, detector)

@@ -9,9 +9,11 @@ from gmmex_core.arrays import Arrays, prefixed, under
 from gmmex_core.detector.box_regression import apply_deltas
 from gmmex_core.detector.calibration import Calibration
 from gmmex_core.detector.candidates import CandidateGenerator
+from gmmex_core.detector.network_stage import NetworkStage
 from gmmex_core.detector.part_pooling import REGIONS
 from gmmex_core.detector.rescorer import Rescorer
 from gmmex_core.detector.second_stage_features import PooledParts, candidate_features, context_features
+from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import cell_count, plan_levels
@@ -28,15 +30,6 @@ _TILE_CELLS = 256  # across a tile
 _NMS_IOU = 0.35
 _NMS_COVER = 0.9  # the share of a box that may lie inside a better one, or of a better one inside it
 _PREFIX = "detector_"  # of its arrays in a model file
-
-
-@dataclass(frozen=True)
-class StageDetections:
-    """One image's detections after one stage of the detector, best first."""
-
-    boxes: np.ndarray  # (detections, 4)
-    scores: np.ndarray
-    candidates: np.ndarray  # of CANDIDATE: the one that each detection came from
 
 
 def detections_by_stage(
@@ -98,6 +91,8 @@ class Detector:
         The second stage, if the method has one.
     calibration : Calibration
         Turns the last stage's scores into probabilities, and forecasts precision and recall.
+    network_stage : NetworkStage or None
+        The last stage, if it was trained with the pretrained network.
 
     Examples
     --------
@@ -109,6 +104,7 @@ class Detector:
     candidate_generator: CandidateGenerator
     rescorer: Rescorer | None
     calibration: Calibration
+    network_stage: NetworkStage | None = None
 
     @classmethod
     def of(cls, arrays: Arrays) -> "Detector | None":
@@ -120,11 +116,13 @@ class Detector:
         generator = CandidateGenerator.read(own)
         kind = DETECTORS[method].second_stage
         rescorer = Rescorer.read(own, kind, generator.templates) if kind else None
-        return cls(method, generator, rescorer, Calibration.read(own))
+        network = under("network_", own)
+        return cls(method, generator, rescorer, Calibration.read(own), NetworkStage.read(network) if network else None)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return the detector as the arrays of a model file."""
         own = {"method": np.array(self.method)} | self.candidate_generator.arrays() | self.calibration.arrays()
+        own |= prefixed("network_", self.network_stage.arrays()) if self.network_stage else {}
         return prefixed(_PREFIX, own | (self.rescorer.arrays() if self.rescorer else {}))
 
     @property
@@ -203,6 +201,8 @@ class Detector:
             if self.rescorer.box_regressor:
                 deltas = np.concatenate([tile_deltas for _, tile_deltas in predictions])
         stages = detections_by_stage(photo, candidates, scores, deltas)
+        if self.network_stage:
+            stages["network"] = self.network_stage.detect(photo, stages["refined"])
         name, last = stages.popitem()
         stages[name] = replace(last, scores=self.calibration.probabilities(last.scores))
         return candidates, stages
@@ -219,8 +219,11 @@ class Detector:
     def contributions(self, photo: Photo, candidate: np.ndarray) -> dict[int, float]:
         """Return, by part, what it adds to a candidate's log-odds beyond what it adds to an average wrong one's.
 
-        `candidate` is an array of one CANDIDATE. The result is empty if the detector pools no parts.
+        `candidate` is an array of one CANDIDATE. The result is empty if the detector pools no parts, or
+        if only the network found the object.
         """
+        if candidate["filter"][0] < 0:
+            return {}
         if not (self.rescorer and isinstance(extractor := self.rescorer.extractor, PooledParts)):
             return {}
         tile = self.tiles(photo)[candidate["tile"][0]]

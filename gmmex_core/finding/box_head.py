@@ -22,8 +22,8 @@ PLANES = RESPONSES + 4  # the responses, the differences across and down, whethe
 GRID_INPUTS = SIDE * SIDE * PLANES
 _RINGS = np.maximum.outer(*[np.abs(np.arange(SIDE) - SIDE // 2)] * 2).ravel()  # each cell's distance from the middle
 _PROFILE_PLANES = [0, TARGETS, PLANES - 1]
-_PROFILE_LENGTH = (SIDE // 2 + 1) * len(_PROFILE_PLANES)
-INPUTS = GRID_INPUTS + 9 + _PROFILE_LENGTH
+PROFILE_LENGTH = (SIDE // 2 + 1) * len(_PROFILE_PLANES)
+INPUTS = GRID_INPUTS + 9 + PROFILE_LENGTH
 DELTAS, FIT_LOGIT, IOU_LOGIT = (
     slice(4),
     4,
@@ -41,7 +41,7 @@ class UsualBox:
     log_size: float  # of √area, in pixels
     log_share: float  # of that over its image's size
     log_aspect: float  # of width over height
-    profile: np.ndarray = field(default_factory=lambda: np.zeros(_PROFILE_LENGTH))  # their `ring_profile`
+    profile: np.ndarray = field(default_factory=lambda: np.zeros(PROFILE_LENGTH))  # their `ring_profile`
 
 
 class ResponseMap:
@@ -73,7 +73,7 @@ class ResponseMap:
         middles = likeness_filters(box_means(self.feature_sums, scaled(boxes, _MIDDLE)))
         likeness = (middles @ self.patch_map.vectors.reshape(-1, CHANNELS).T).reshape(-1, self.rows, self.columns)
         inputs = _head_inputs(self._planes, likeness, boxes, (*self.usual_log_sizes, self._usual.log_aspect))
-        inputs[:, -_PROFILE_LENGTH:] = self._usual.profile
+        inputs[:, -PROFILE_LENGTH:] = self._usual.profile
         return inputs
 
 

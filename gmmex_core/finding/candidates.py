@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import gmmex_resources
 from gmmex_core.finding import box_head
 from gmmex_core.finding.box_head import ResponseMap
 from gmmex_core.finding.perceptron import Perceptron
@@ -27,9 +26,8 @@ class Candidates:
     is_window: np.ndarray  # it is a template's window as that was found
 
 
-def gather_candidates(responses: ResponseMap, windows: np.ndarray) -> Candidates:
+def gather_candidates(head: Perceptron, responses: ResponseMap, windows: np.ndarray) -> Candidates:
     """Return the template's windows, and the boxes that the head makes from those and from the response's peaks."""
-    head = Perceptron.load(gmmex_resources.BOX_HEAD)
     seeds, _ = seed_boxes(responses.plane_sums, *responses.usual_sides)
     boxes = np.concatenate([windows, seeds])
     outputs = head(responses.head_inputs(boxes))
@@ -41,9 +39,9 @@ def gather_candidates(responses: ResponseMap, windows: np.ndarray) -> Candidates
     return Candidates(np.concatenate([windows, boxes]), np.concatenate([at_windows, outputs]), is_window)
 
 
-def judge_boxes(responses: ResponseMap, boxes: np.ndarray) -> Candidates:
+def judge_boxes(head: Perceptron, responses: ResponseMap, boxes: np.ndarray) -> Candidates:
     """Return boxes as candidates, without moving them."""
-    outputs = Perceptron.load(gmmex_resources.BOX_HEAD)(responses.head_inputs(boxes))
+    outputs = head(responses.head_inputs(boxes))
     return Candidates(boxes, outputs, np.zeros(len(boxes), bool))
 
 

@@ -13,11 +13,10 @@ from gmmex_core.finding.exemplar_filter import ExemplarFilter
 from gmmex_core.finding.network_examples import NetworkExamples
 from gmmex_core.finding.patch_filter import unit_rows
 from gmmex_core.finding.perceptron import Perceptron
-from gmmex_core.finding.ranker_inputs import SearchContext
+from gmmex_core.finding.ranker_inputs import SearchContext, search_summary
 from gmmex_core.runtime.progress import Progress
 
 _MAX_EXAMPLES = 200  # of the latest accepted boxes, and of the rejected
-_COUNTED_EXAMPLES = 20  # the most of each kind that the ranker was trained with
 _LEAST_PROBABILITY = 0.05  # of a guess
 _GUESS_SHARE = 0.7  # of an accepted box's weight, for a guess that is certain
 
@@ -63,19 +62,21 @@ class CombinedLearner:
             best_likeness = float(np.sort((directions @ model.accepted.T).max(axis=1))[-3:].mean())
             best_response = float(np.sort(model.sure_responses(pooled))[-3:].mean())
             usual_window_score = float(np.average(guesses["window_score"], weights=probabilities))
-        summary = [
-            math.log(min(len(sure), _COUNTED_EXAMPLES)),
-            math.log1p(min(len(rejected), _COUNTED_EXAMPLES)),
-            math.log1p(probabilities.sum()),
-            math.asinh(usual_window_score / 3),
-            float(self._use_template),
-        ]
+        summary = search_summary(
+            len(sure), len(rejected), float(probabilities.sum()), usual_window_score, self._use_template
+        )
         likely = [example for example, probability in zip(guessed, probabilities, strict=True) if probability > 0.3]
         colours = (self._colours_of(examples) for examples in (sure, [*sure, *likely], rejected))
-        context = SearchContext(
-            np.array(summary), usual_likeness, best_likeness, best_response, usual_window_score, *colours
+        context = SearchContext(summary, usual_likeness, best_likeness, best_response, usual_window_score, *colours)
+        return CombinedScanner(
+            template,
+            model,
+            self.network.zoom,
+            context,
+            self._template.search_range,
+            Perceptron.load(gmmex_resources.BOX_HEAD),
+            self._ranker,
         )
-        return CombinedScanner(template, model, self.network.zoom, context, self._template.search_range, self._ranker)
 
     def _colours_of(self, examples: Sequence[Example]) -> np.ndarray:
         return np.array([self._template.colour(example) for example in examples]).reshape(-1, 3)

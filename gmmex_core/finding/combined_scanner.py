@@ -15,6 +15,7 @@ from gmmex_core.finding.box_head import ResponseMap
 from gmmex_core.finding.candidates import Candidates, gather_candidates, judge_boxes
 from gmmex_core.finding.examples import FOUND
 from gmmex_core.finding.network_examples import WHOLE_ZOOM, NetworkModel, ZoomRule
+from gmmex_core.finding.perceptron import Perceptron
 from gmmex_core.finding.ranker_inputs import SUPPORT_IOU, SearchContext, ranker_inputs
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.finding.template_scanner import MIN_SCORE, TemplateScanner
@@ -42,6 +43,7 @@ class CombinedScanner:
     zoom: ZoomRule
     context: SearchContext
     search_range: SearchRange
+    head: Perceptron
     ranker: Callable[[np.ndarray], np.ndarray]
     background: tuple[float, float] = (-8.0, 1.5)  # the mean and the standard deviation of random boxes' log-odds
 
@@ -53,7 +55,7 @@ class CombinedScanner:
             whole = np.array([responses.columns, responses.rows])
             sides = np.minimum(responses.usual_sides * 2 ** random.uniform(-1.5, 0.5, (_RANDOM_BOXES, 1)), whole)
             corners = random.random((_RANDOM_BOXES, 2)) * (whole - sides)
-            candidates = judge_boxes(responses, np.hstack([corners, corners + sides]))
+            candidates = judge_boxes(self.head, responses, np.hstack([corners, corners + sides]))
             logits += self.ranker(self._describe(photo, responses, candidates, np.empty(0, FOUND))[1])[
                 :, RIGHT
             ].tolist()
@@ -82,24 +84,31 @@ class CombinedScanner:
         windows = self.template.search(photo, 1 << 20, _WINDOW_FLOOR) if self.template else np.empty(0, FOUND)
         windows = windows[: max(_FEWEST_WINDOWS, np.count_nonzero(windows["score"] >= _PLAIN_WINDOW))]
         windows["box"] = photo.clip(windows["box"])
-        described = []
+        _, _, found, inputs = zip(*self.candidates_by_map(photo, windows), strict=True)
+        return joined(found, FOUND), np.concatenate(inputs)
+
+    def candidates_by_map(
+        self, photo: Photo, windows: np.ndarray
+    ) -> Iterator[tuple[ResponseMap, Candidates, np.ndarray, np.ndarray]]:
+        """Yield each map that is searched, its candidates, those as FOUND, and the ranker's inputs for them.
+
+        `windows` are FOUND, best first. A candidate that one of them supports takes its other fields from that one.
+        """
         for patch_map, own in self._maps(photo, windows):
             responses = self._responses(photo, patch_map)
-            candidates = gather_candidates(responses, patch_map.in_patches(own["box"]))
-            described.append(self._describe(photo, responses, candidates, own))
-        return joined([found for found, _ in described], FOUND), np.concatenate([inputs for _, inputs in described])
+            candidates = gather_candidates(self.head, responses, patch_map.in_patches(own["box"]))
+            yield responses, candidates, *self._describe(photo, responses, candidates, own)
 
     def choose(self, found: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """Score candidates, and return one match for each place, best first."""
         sizes, limits = box_sizes(found["box"]), self.search_range
         in_range = (sizes >= 0.9 * (limits.min_size or 0)) & (sizes <= 1.1 * (limits.max_size or math.inf))
         found, logits = found[in_range], np.clip(self.ranker(inputs[in_range]).astype(float), -30, 10)
-        boxes, merits = np.ascontiguousarray(found["box"]), logits.mean(axis=1)
-        kept = nms(boxes, merits, len(found), _NMS_IOU, _NMS_COVER)
+        kept, boxes = best_of_each_place(found["box"], logits)
         matches = found[kept]
-        matches["box"], _ = box_voting(boxes, np.ascontiguousarray(logits[:, TIGHT]) / 2, kept)
+        matches["box"] = boxes
         matches["score"], matches["probability"] = self.score_of(logits[kept, RIGHT]), expit(logits[kept, RIGHT])
-        return matches[np.argsort(-matches["score"], kind="stable")]
+        return matches
 
     def _maps(self, photo: Photo, windows: np.ndarray) -> Iterator[tuple[PatchMap, np.ndarray]]:
         """Yield each patch map to search, with its windows. For tiny things, the best windows say where to look."""
@@ -131,3 +140,11 @@ class CombinedScanner:
         found["window"][alone], found["mirrored"][alone], found["angle"][alone] = np.nan, False, 0
         found["window_score"] = np.where(alone, 0, found["score"])
         return found, inputs
+
+
+def best_of_each_place(boxes: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the indices that survive suppression, likeliest first, and their boxes after a vote by tightness."""
+    boxes = np.ascontiguousarray(boxes)
+    kept = nms(boxes, logits.mean(axis=1), len(boxes), _NMS_IOU, _NMS_COVER)
+    kept = kept[np.argsort(-logits[kept, RIGHT], kind="stable")]
+    return kept, box_voting(boxes, np.ascontiguousarray(logits[:, TIGHT]) / 2, kept)[0]

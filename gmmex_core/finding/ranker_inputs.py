@@ -1,5 +1,6 @@
 """What the ranker knows about a candidate: a few dozen likenesses and sizes, none of which names a kind of thing."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,9 @@ from gmmex_core.finding.network_examples import NetworkModel
 from gmmex_core.finding.patch_filter import POOLED_SHARE, unit_rows
 from gmmex_core.runtime.compiled import kernel
 
+INPUTS = 42
 SUPPORT_IOU = 0.4  # from which a template's window counts for a candidate
+_COUNTED_EXAMPLES = 20  # the most of each kind that the ranker was trained with
 _COLOUR_SPREAD = 15.0  # the usual one within a kind of thing
 
 
@@ -28,6 +31,12 @@ class SearchContext:
     accepted_colours: np.ndarray  # (n, 3)
     guessed_colours: np.ndarray  # with the accepted ones
     rejected_colours: np.ndarray
+
+
+def search_summary(accepted: int, rejected: int, guessed: float, window_score: float, has_template: bool) -> np.ndarray:
+    """Return a `SearchContext.summary`. `guessed` is the sum of the guesses' probabilities."""
+    counts = math.log(min(accepted, _COUNTED_EXAMPLES)), math.log1p(min(rejected, _COUNTED_EXAMPLES))
+    return np.array([*counts, math.log1p(guessed), math.asinh(window_score / 3), has_template])
 
 
 def ranker_inputs(
@@ -92,7 +101,7 @@ def ranker_inputs(
         context.best_response,
         *context.summary,
     ]
-    inputs = np.zeros((len(boxes), len(columns) + 3 + len(shared)), np.float32)
+    inputs = np.zeros((len(boxes), INPUTS), np.float32)
     inputs[:, : len(columns)], inputs[:, -len(shared) :] = np.array(columns).T, shared
     if len(model.rejected):
         to_rejected = (directions @ model.rejected.T).max(axis=1)

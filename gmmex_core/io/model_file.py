@@ -145,7 +145,9 @@ def _read_locator(arrays: Arrays, part_count: int) -> KeypointLocator | None:
     if hidden.any(axis=2).all(axis=1).any():
         raise ValueError("'keypoint_poses' should hold some visible keypoints for each object")
     twins = checked({"keypoint_twins": locator.twins}, "keypoint_twins", (count,), 0, count - 1).astype(int)
-    return KeypointLocator(locator.names, votes, np.where(hidden.any(axis=2, keepdims=True), np.nan, poses), twins)
+    return KeypointLocator(
+        locator.names, votes, np.where(hidden.any(axis=2, keepdims=True), np.nan, poses), twins, locator.heat_maps
+    )
 
 
 def _read_parts(arrays: Arrays) -> tuple[Part, ...]:

@@ -13,9 +13,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit
 
+from gmmex_core.arrays import prefixed, under
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.geometry.iou import box_sizes
+from gmmex_core.keypoints.heat_maps import HeatMapFilters
 from gmmex_core.labels import MirrorPairs, mirrored_name
 from gmmex_core.scan.region_search import RegionScope
 
@@ -25,6 +27,7 @@ SCOPE = RegionScope(level_radius=2, centred=True)  # where the parts that vote a
 VOTE = ("x", "y", "spread_x", "spread_y", "intercept", "slope", "typical_score", "visibility")
 CORRECT_WITHIN = 0.1  # of the box's longer side
 
+_NETWORK = "keypoint_network_"  # the prefix of the heat maps' arrays
 _GRID = 48  # cells each way in a map of votes, which covers the box and a tenth more on each side
 _CENTRES = ((np.arange(_GRID) + 0.5) / _GRID * 1.2 - 0.1).astype(np.float32)  # as shares of the box
 _VOTERS = 200  # the strongest, for each keypoint and side
@@ -61,6 +64,7 @@ class KeypointLocator:
     votes: np.ndarray  # (parts, keypoints, VOTE). Offsets and spreads are in window sizes.
     poses: np.ndarray  # (objects, keypoints, 2), as shares of each box; NaN where it is not visible
     twins: np.ndarray  # the index of the keypoint that each becomes in the mirror image
+    heat_maps: HeatMapFilters | None = None  # on the pretrained network's features. They take the place of the votes
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray]) -> "KeypointLocator | None":
@@ -69,7 +73,9 @@ class KeypointLocator:
             return None
         names = tuple(arrays["keypoint_names"].tolist())
         twins = arrays["keypoint_twins"] if "keypoint_twins" in arrays else twins_of(names)
-        return cls(names, arrays["keypoint_votes"], arrays["keypoint_poses"], twins)
+        network = under(_NETWORK, arrays)
+        heat_maps = HeatMapFilters.read(network, len(names)) if network else None
+        return cls(names, arrays["keypoint_votes"], arrays["keypoint_poses"], twins, heat_maps)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return the locator as the arrays of a model file."""
@@ -78,7 +84,11 @@ class KeypointLocator:
             "keypoint_votes": self.votes,
             "keypoint_poses": self.poses,
             "keypoint_twins": self.twins,
-        }
+        } | (prefixed(_NETWORK, self.heat_maps.arrays()) if self.heat_maps else {})
+
+    def named(self, placed: np.ndarray) -> dict[str, PlacedKeypoint]:
+        """Return rows of x, y and confidence by their keypoints' names."""
+        return {name: PlacedKeypoint(*values) for name, values in zip(self.names, placed.tolist(), strict=True)}
 
     @cached_property
     def _pose_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

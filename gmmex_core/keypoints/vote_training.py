@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from gmmex_core.features.photo import Photo
 from gmmex_core.keypoints.locator import SCOPE, KeypointLocator, twins_of
-from gmmex_core.labels import Instance, keypoint_names
+from gmmex_core.labels import Instance, keypoint_names, pairs_by_name
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.part_search import PartSearch
 from gmmex_core.parts.sampling import seeded_sample
@@ -40,7 +40,7 @@ def fit_locator(
     for index, hits in PartSearch(parts, SCOPE).in_objects(photos, labelled, progress, "Learning keypoints"):
         windows[:, index, :, :4] = hits["box"]
         windows[:, index, :, 4] = hits["score"]
-    twins = twins_of(names, labelled[0].mirror_pairs)
+    twins = twins_of(names, pairs_by_name(names) if labelled[0].mirror_pairs is None else labelled[0].mirror_pairs)
     points_by_side = np.stack([points, points[:, twins]], axis=1)
     chunks = [windows[first : first + _CHUNK] for first in range(0, len(parts), _CHUNK)]
     votes = np.concatenate(list(thread_map(lambda chunk: _fit_votes(chunk, points_by_side), chunks)))

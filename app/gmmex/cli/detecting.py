@@ -43,6 +43,7 @@ def detect(
     from gmmex.formats import coco_results
     from gmmex.workflows.detect.in_files import FileDetections, detect_in_files, image_files_in
     from gmmex.workflows.output_files import check_output_paths
+    from gmmex_core.features.choice import PRETRAINED, choose_features
     from gmmex_core.io.model_file import load_model
 
     if coco_ids and not coco:
@@ -58,6 +59,8 @@ def detect(
     ids = coco_results.CocoIds.read(coco_ids, files, results.keypoints) if coco_ids else None
     check_output_paths([csv, counts, coco], filter(None, [model, coco_ids, *files.values()]), overwrite)
     with progress_bar() as progress:
+        if any(member.needs_network for member in loaded.models):
+            choose_features(PRETRAINED, progress)
         detect_in_files(partial(loaded.detect_and_count, **limits), files, results, progress)
     skipped = [{"file": name, "reason": reason} for name, reason in results.skipped.items()]
     problems = ["Skipped {file}: {reason}.".format_map(entry) for entry in skipped]

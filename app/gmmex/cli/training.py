@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gmmex.cli.options import PATH, on_cluster, request_of, training_options
+from gmmex.cli.options import PATH, features_option, on_cluster, request_of, training_options
 from gmmex.cli.output import MAX_LISTED, CommandResult, progress_bar, reports
 from gmmex.wording import counted, duration, forecast
 from gmmex_core import settings
@@ -27,6 +27,7 @@ from gmmex_core.settings import DETECTORS
 )
 @click.option("--detector", is_flag=True, help="Also train an object detector; with no --category, for every category.")
 @click.option("--detector-method", type=click.Choice(list(DETECTORS)), help="Implies --detector. Default: parts.")
+@features_option
 @training_options
 @reports
 @on_cluster
@@ -37,6 +38,7 @@ def train(
     exemplar: tuple[tuple[str, float, float, float, float], ...],
     detector: bool,
     detector_method: str | None,
+    features: str,
     **options: Any,
 ) -> CommandResult:
     """Train a part for each exemplar, and store them as a model.
@@ -55,7 +57,12 @@ def train(
         raise GmmexError(f"--add keeps the model's own settings, so leave out --{fixed[0].replace('_', '-')}.")
     boxes = tuple((image, (x0, y0, x1, y1)) for image, x0, y0, x1, y1 in exemplar)
     request = request_of(
-        model, options, exemplars=boxes, add=add, detector=settings.detector_method(detector_method or detector)
+        model,
+        options,
+        exemplars=boxes,
+        add=add,
+        features=features,
+        detector=settings.detector_method(detector_method or detector),
     )
     with Project(project) as opened, progress_bar() as progress:
         trained = training.train(opened, request, progress)
@@ -111,7 +118,14 @@ def train(
             )
             lines.append(f"Part {number}: {facts}, {part.status}")
     errors = prediction_errors(trained.parts)
-    data = {"model": trained.name, "parts": parts, "detectors": detectors, "seconds": seconds, "notes": trained.notes}
+    data = {
+        "model": trained.name,
+        "parts": parts,
+        "detectors": detectors,
+        "features": trained.categories[0].features if trained.categories else None,
+        "seconds": seconds,
+        "notes": trained.notes,
+    }
     return CommandResult(data | {"margin_error": errors and {"predicted": errors[0], "naive": errors[1]}}, lines)
 
 

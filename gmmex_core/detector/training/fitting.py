@@ -15,7 +15,8 @@ import numpy as np
 
 from gmmex_core.detector.box_regression import box_deltas
 from gmmex_core.detector.candidates import MAX_CANDIDATES, CandidateGenerator, select_candidates
-from gmmex_core.detector.detector import StageDetections, detections_by_stage, tiles_for
+from gmmex_core.detector.detector import detections_by_stage, tiles_for
+from gmmex_core.detector.network_stage import NetworkStage
 from gmmex_core.detector.part_pooling import Pooler
 from gmmex_core.detector.rescorer import Rescorer
 from gmmex_core.detector.second_stage_features import (
@@ -25,6 +26,7 @@ from gmmex_core.detector.second_stage_features import (
     TemplateSimilarities,
     context_features,
 )
+from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.detector.training.aspect_components import AspectComponent, make_component
 from gmmex_core.detector.training.clusters import group_by_aspect
 from gmmex_core.detector.training.folds import FOLDS, Folds
@@ -78,6 +80,7 @@ class FittedDetector:
     members: list[Matches]  # of each template, the most typical first
     images: list[int]
     stages: list[dict[str, StageDetections]]  # for each of `images`
+    network_stage: NetworkStage | None = None
 
     @property
     def final_detections(self) -> list[StageDetections]:

@@ -13,6 +13,7 @@ import numpy as np
 from gmmex_core.detector.detector import Detector
 from gmmex_core.detector.training import unfinished_images
 from gmmex_core.detector.training.fitting import FittedDetector, fit_detector
+from gmmex_core.detector.training.network_stage_fitting import with_network_stage
 from gmmex_core.detector.training.sigmoids import estimated_calibration, measured_calibration
 from gmmex_core.detector.training.training_set import TrainingSet, is_usable
 from gmmex_core.features.feature_map import FeatureMap
@@ -48,6 +49,8 @@ def train_detector(
     method: str,
     seed: int,
     progress: Progress,
+    *,
+    with_network: bool = False,
 ) -> TrainedDetector:
     """Train and calibrate a detector by the named method. `parts` are the model's, with None for those to leave out."""
     in_unfinished = [instance for instance in objects.instances if not objects.photos[instance.image].complete]
@@ -58,11 +61,13 @@ def train_detector(
         if unfinished:
             completed = _complete_labels(feature_map, objects, unfinished, from_search, seed, progress.span(0, 0.3))
             progress = progress.span(0.3, 1)
-        fitted = fit_detector(feature_map, completed, parts, method, seed, progress)
+        fitted = fit_detector(feature_map, completed, parts, method, seed, progress.span(0, 0.6 if with_network else 1))
+        if with_network:
+            fitted = with_network_stage(fitted, completed, seed, progress.span(0.6, 1))
 
     held_out = _held_out_results(fitted, objects) if _supports_a_forecast(fitted, objects) else {}
     if held_out:
-        calibration = measured_calibration(list(held_out.values())[-1])
+        calibration = measured_calibration(list(held_out.values())[-1], are_log_odds=with_network)
     elif unfinished and not from_search:
         found = _labelled_detections(fitted, objects)
         sigmoid, unboxed = unfinished_images.fit_to_random_boxes(found)
@@ -70,9 +75,9 @@ def train_detector(
         calibration = estimated_calibration(sigmoid, found.scores, found.has_box + unboxed, boxes_found)
     else:
         on_guessed_labels = list(_held_out_results(fitted, completed).values())[-1]
-        calibration = replace(measured_calibration(on_guessed_labels), measured=False)
+        calibration = replace(measured_calibration(on_guessed_labels, are_log_odds=with_network), measured=False)
     return TrainedDetector(
-        Detector(method, fitted.candidate_generator, fitted.rescorer, calibration),
+        Detector(method, fitted.candidate_generator, fitted.rescorer, calibration, fitted.network_stage),
         fitted.members,
         {name: result.ap for name, result in held_out.items()},
         len(unfinished),

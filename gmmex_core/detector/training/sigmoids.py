@@ -11,6 +11,7 @@ from gmmex_core.detector.candidates import OCTAVES
 from gmmex_core.metrics.detection_matching import MatchResult, Outcome
 
 _SHRINKAGE = (20.0, 2.0)  # how firmly a template's slope and intercept are held to the common ones
+_LOG_ODDS_SPREADS = (0.15, 0.2)  # of the priors on the slope and the intercept, for scores that are log-odds
 _SMALLEST_SLOPE = 0.05
 _BANDWIDTH = 0.3  # of the density of sizes, in octaves
 _PRIOR_FLOOR = 0.02  # the density of a size that was never seen, against the commonest
@@ -49,15 +50,25 @@ def fit_sigmoids(scores: np.ndarray, positive: np.ndarray, groups: np.ndarray, c
     return np.stack([slopes, intercepts - slopes * middle], axis=1)
 
 
-def measured_calibration(held_out: MatchResult) -> Calibration:
+def measured_calibration(held_out: MatchResult, *, are_log_odds: bool = False) -> Calibration:
     """Return a detector's calibration from its held-out detections.
 
-    The sigmoid is fitted on the detections that a user might look at: ten for each object.
+    The sigmoid is fitted on the detections that a user might look at: ten for each object. If the scores are
+    log-odds already, it is held toward leaving them as they are, which a few boxes could not improve on.
     """
     precision, recall, scores = held_out.curve
     positive = held_out.outcomes[held_out.outcomes != Outcome.IGNORED] == Outcome.TRUE_POSITIVE
     top = slice(10 * sum(map(len, held_out.found_at)))
-    (sigmoid,) = fit_sigmoids(scores[top], positive[top], np.zeros(len(scores[top]), int), 1)
+    if are_log_odds:
+        signs = np.where(positive[top], 1, -1)
+
+        def objective(sigmoid: np.ndarray) -> float:
+            loss = np.logaddexp(0, -signs * (sigmoid[0] * scores[top] + sigmoid[1])).sum()
+            return float(loss + (((sigmoid - (1, 0)) / _LOG_ODDS_SPREADS) ** 2).sum() / 2)
+
+        sigmoid = minimize(objective, (1, 0), bounds=[(_SMALLEST_SLOPE, None), (None, None)]).x
+    else:
+        (sigmoid,) = fit_sigmoids(scores[top], positive[top], np.zeros(len(scores[top]), int), 1)
     return _with_curve(sigmoid, scores, precision, recall)
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from gmmex_core.detector.detector import StageDetections
+from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.geometry.iou import best_ious
 from gmmex_core.labels import Instance
 from gmmex_core.metrics.detection_matching import GroundTruth, Outcome

@@ -1,7 +1,7 @@
 """The network's features as a feature map, so that templates and parts can be trained on them.
 
-The network sees context far beyond a crop, so a grid is never described from its own pixels. It is interpolated from the
-photograph's cached patch map, at the zoom that suits its cells. Pyramid levels then cost no further pass of the network.
+The network sees context far beyond a crop, so a grid is never described from its own pixels. It is interpolated from
+the photograph's cached patch map, at the zoom that suits its cells. Pyramid levels cost no further pass of the network.
 """
 
 import math

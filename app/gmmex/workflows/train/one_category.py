@@ -28,7 +28,7 @@ from gmmex_core.parts.margin_predictor import MarginPredictor
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.training import TrainingCallbacks
 from gmmex_core.runtime.progress import Progress
-from gmmex_core.training import DetectorPlan, TrainingPlan, run_training
+from gmmex_core.training import DetectorPlan, TrainingPlan, run_training, training_features
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class TrainedCategory:
     detector: TrainedDetector | None  # if it is new
     solve_seconds: float
     complete: bool  # nothing was cut short by a stop
+    features: str  # as they were asked for, or "hog" if nothing else was used
 
 
 def train_category(
@@ -95,8 +96,11 @@ def train_category(
     detector_plan = None
     if request.detector and usable:
         detector_plan = DetectorPlan(request.detector, usable, request.drawn and not request.add)
+    is_for_parts_alone = not (request.detector or any(instance.keypoints for instance in data.instances))
+    feature_map, with_network, note = training_features(request.features, is_for_parts_alone, progress.span(0, 0))
+    notes += [note] if note else []
     plan = TrainingPlan(
-        feature_map_named(earlier[0].features) if earlier else HOG,
+        feature_map_named(earlier[0].features) if earlier else feature_map,
         base.settings,
         exemplars,
         request.parts,
@@ -105,6 +109,7 @@ def train_category(
         [_with_image_positions(data, part) for part in earlier],
         disabled,
         MarginPredictor(arrays["margin_moments"]) if arrays else MarginPredictor(),
+        with_network,
     )
     relay = TrainingCallbacks(callbacks.on_step, lambda index, part: callbacks.on_part(index, with_ids(part)))
     training = run_training(data.photos, data.instances, plan, progress, relay)
@@ -112,6 +117,7 @@ def train_category(
     detector = training.detector
     notes += _notes_on_parts(new, training.parts_wanted, base)
     if new:
+        arrays = {name: array for name, array in arrays.items() if not name.startswith("keypoint_network_")}
         arrays |= {
             "margin_moments": training.predictor.moments,
             **(training.locator.arrays() if training.locator else {}),
@@ -147,8 +153,10 @@ def train_category(
         total_seconds=base.total_seconds + time.perf_counter() - started,
         detector=request.detector if detector else base.detector,
     )
+    on_network = plan.feature_map != HOG or any("_network_" in name for name in arrays)
+    used = request.features if on_network else HOG.key
     complete = len(new) == training.parts_wanted and bool(detector) == bool(request.detector)
-    return TrainedCategory(model, new, arrays, detector, training.solve_seconds, complete)
+    return TrainedCategory(model, new, arrays, detector, training.solve_seconds, complete, used)
 
 
 def _with_image_positions(data: CategoryDataset, part: Part) -> Part:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.choice import AUTO
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.settings import Settings
 
@@ -26,6 +27,7 @@ class TrainRequest:
     at_keypoints: int = 0  # sampled on each keypoint name
     add: bool = False  # to the model of this name, under its own settings, category and split
     detector: str | None = None  # the method of an object detector to train too
+    features: str = AUTO
 
     def __post_init__(self) -> None:
         if not self.name.strip():
