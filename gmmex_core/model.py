@@ -295,7 +295,7 @@ class Model:
         if self.locator is None:
             return {}
         heat_maps = self.locator.heat_maps
-        close = max(1, np.count_nonzero(probabilities >= _WORTH_A_CLOSE_LOOK)) if heat_maps else len(objects)
+        close = max(1, int(np.sum(probabilities >= _WORTH_A_CLOSE_LOOK))) if heat_maps else len(objects)
         keypoints = dict(self.keypoints_of([photo], objects[:close], Progress()))
         if heat_maps and len(objects) > close:
             rest = heat_maps.place_roughly(whole_map(photo), [one.box for one in objects[close:]], self.locator.twins)

@@ -73,7 +73,7 @@ class NetworkCandidates:
 
 def network_candidates(scanner: CombinedScanner, photo: Photo, earlier: StageDetections) -> NetworkCandidates:
     """Gather and describe an image's candidates, given its detections by the earlier stages."""
-    count = min(len(earlier.scores), max(_FEWEST_WINDOWS, np.count_nonzero(earlier.scores >= _PLAIN_SCORE)))
+    count = min(len(earlier.scores), max(_FEWEST_WINDOWS, int(np.sum(earlier.scores >= _PLAIN_SCORE))))
     windows = np.zeros(count, FOUND)
     windows["image"] = np.arange(count)  # which tells each candidate's window afterwards
     windows["box"], windows["score"] = earlier.boxes[:count], earlier.candidates["score"][:count]

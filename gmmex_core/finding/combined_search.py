@@ -121,8 +121,11 @@ class CombinedSearch:
         peaks: list[float] = []
         photos = [self._photos[image] for image in images]
         batches = [photos[first : first + 8] for first in range(0, len(photos), 8)]
-        glance = serialised_while_quick(lambda batch: [scanner.peak_response(photo) for photo in batch], 8)
-        for found in distributed_map(glance, batches):
+
+        def peak_responses(batch: list[Photo]) -> list[float]:
+            return [scanner.peak_response(photo) for photo in batch]
+
+        for found in distributed_map(serialised_while_quick(peak_responses, 8), batches):
             peaks += found
             progress.report("Searching", len(peaks) / len(images))
         return [images[index] for index in np.argsort(np.negative(peaks), kind="stable")]

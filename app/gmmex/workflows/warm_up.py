@@ -27,7 +27,7 @@ def warm_up(pause: Callable[[], None]) -> None:
         find([image], (0, (8, 8, 56, 56)))
         pause()
     settings = Settings(cells=16, n_positives=4)
-    model = train([image], [(0, (16, 16, 48, 48))], objects, settings, progress=lambda *_: pause())
+    model = train([image], [(0, (16, 16, 48, 48))], objects, settings, features="hog", progress=lambda *_: pause())
     pause()
     model.matches(image)
     pause()

@@ -11,6 +11,8 @@ from gmmex.gui.common.session import Session
 from gmmex.records import HELD_OUT
 from gmmex.workflows.dataset.contents import count_by_category
 from gmmex.workflows.train.request import MAX_PARTS, TrainRequest
+from gmmex_core.features.choice import AUTO, HOG_ONLY
+from gmmex_core.features.pretrained.weights import has_weights
 from gmmex_core.settings import DETECTORS, METHODS, OPTIONS, Option, Settings
 
 _SOURCES = {"drawn": ("Drawn", 0), "parts": ("Sampled from objects", 200), "at_keypoints": ("Sampled on keypoints", 12)}
@@ -193,6 +195,7 @@ class TrainForm(QWidget):
         how_many = self.count.text().strip() or str(_SOURCES[source][1])
         counts = {} if source == "drawn" else {source: _COUNT.parse(how_many, _COUNT.label)}
         counts["detector"] = self.detector_method.currentData() if self.detector.isChecked() else None
+        counts["features"] = AUTO if has_weights() else HOG_ONLY  # the window downloads nothing unasked
         if model and self.add.isChecked():
             return TrainRequest(model.name, model.settings, model.category.name, model.split, add=True, **counts)
         values: dict[str, Any] = {setting: self._value(setting) for setting in OPTIONS}
