@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from gmmex_core.arrays import joined
+from gmmex_core.features.photo import Photo
 from gmmex_core.features.pretrained.patch_maps import is_indexed
 from gmmex_core.finding.collection_scan import scan_collection
 from gmmex_core.finding.combined_learner import CombinedLearner

@@ -1,0 +1,48 @@
+"""Detectors and keypoints that use the pretrained network."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+import gmmex_core as gm
+from gmmex_core.geometry import boxes
+
+FACE = Image.fromarray(data.astronaut()[50:200, 150:300])
+ON_THE_FACE = {"left eye": (0.64, 0.35), "right eye": (0.36, 0.34), "mouth": (0.49, 0.64)}
+
+
+def scene(seed):
+    """Return a picture with one face on part of a photograph, the face's box, and its keypoints."""
+    random = np.random.default_rng(seed)
+    left, side = random.integers(0, 280), int(random.integers(80, 110))
+    picture = Image.fromarray(data.coffee()[60:300, left : left + 320])
+    x, y = int(random.integers(0, 320 - side)), int(random.integers(0, 240 - side))
+    picture.paste(FACE.resize((side, side)), (x, y))
+    keypoints = {name: (x + across * side, y + down * side) for name, (across, down) in ON_THE_FACE.items()}
+    return np.asarray(picture), (x, y, x + side, y + side), keypoints
+
+
+def trained(features):
+    pictures, face_boxes, keypoints = zip(*map(scene, range(6)), strict=True)
+    objects = list(zip(range(6), face_boxes, keypoints, strict=True))
+    return gm.train(pictures, objects=objects, parts=6, detector=True, features=features)
+
+
+@pytest.mark.parametrize("features", ["auto", "pretrained"])
+def test_a_saved_model_finds_the_object_and_its_keypoints(weights, tmp_path, features):
+    model = trained(features)
+    gm.save_model(model, tmp_path / "face.npz")
+    loaded = gm.load_model(tmp_path / "face.npz")
+    picture, box, keypoints = scene(99)
+    (found,) = loaded.detect(picture)
+    assert loaded.needs_network
+    assert boxes.iou(found.box, box) > 0.6
+    assert found.score == pytest.approx(model.detect(picture)[0].score, abs=1e-3)
+    for name, place in keypoints.items():
+        assert np.hypot(found.keypoints[name].x - place[0], found.keypoints[name].y - place[1]) < 10
+    assert loaded.detect(np.zeros((200, 200, 3), np.uint8)) == []
+
+
+def test_a_model_on_hog_needs_no_weights(weights):
+    assert not trained("hog").needs_network
