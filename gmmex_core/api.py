@@ -114,8 +114,7 @@ def train(
         detector_plan = DetectorPlan(method, usable_objects(photos, instances, category), not (parts or at_keypoints))
     chosen = [Exemplar(_checked_index(image, photos), boxes.checked(box)) for image, box in exemplars]
     reporter = Progress(progress) if progress else Progress()
-    is_for_parts_alone = not (method or any(instance.keypoints for instance in instances))
-    feature_map, with_network, note = training_features(features, is_for_parts_alone, reporter.span(0, 0))
+    feature_map, with_network, note = training_features(features, settings, method, instances, reporter.span(0, 0))
     _warn(note)
     plan = TrainingPlan(feature_map, settings, chosen, parts, at_keypoints, detector_plan, with_network=with_network)
     result = run_training(photos, instances, plan, reporter)

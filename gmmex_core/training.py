@@ -61,12 +61,16 @@ class TrainingResult:
     detector: TrainedDetector | None
 
 
-def training_features(wanted: str, is_for_parts_alone: bool, progress: Progress) -> tuple[FeatureMap, bool, str]:
+def training_features(
+    wanted: str, settings: Settings, detector: str | None, instances: Sequence[Instance], progress: Progress
+) -> tuple[FeatureMap, bool, str]:
     """Return the parts' feature map, whether the network is to be used, and a note for the user if it cannot be.
 
-    With "auto", parts are on HOG, and the network serves the detector and the keypoints.
+    With "auto", parts are on HOG, and the network serves the default methods' detector and keypoints.
     """
-    features, note = choose_features(HOG_ONLY if wanted == AUTO and is_for_parts_alone else wanted, progress)
+    has_keypoints = settings.method == Settings.method and any(instance.keypoints for instance in instances)
+    can_use_network = has_keypoints or detector == detector_method(True)
+    features, note = choose_features(HOG_ONLY if wanted == AUTO and not can_use_network else wanted, progress)
     key = {AUTO: HOG_ONLY, PRETRAINED: PRETRAINED_MAP.key}.get(features, features)
     return feature_map_named(key), features in (AUTO, PRETRAINED), note
 

@@ -107,7 +107,7 @@ def test_a_detector_is_added_to_a_model_and_kept_when_parts_are_added(gmmex, sam
     with Project(sample) as project, project.reading() as db:
         assert parts.get_arrays(db, models.find_model(db, "m").id)["detector_evidence_number"].tolist() == [0, 2]
     before = gmmex("evaluate", sample, "--task", "detection")["table"]
-    assert "does not use the new parts" in gmmex("train", sample, "--model", "m", "--add", "--parts", 2)["notes"][0]
+    assert "does not use the new parts" in gmmex("train", sample, "--model", "m", "--add", "--parts", 2)["notes"][-1]
     assert gmmex("evaluate", sample, "--task", "detection")["table"] == before and before[0]["AP"] > 80
 
 
@@ -119,7 +119,8 @@ def test_a_set_and_a_model_of_one_name_replace_each_other_and_a_member_stays_in_
             ("all/cup", "cluster-lda"),
             ("all/cat", "elda"),
         ]
-    assert gmmex("train", trained, "--model", "all")["notes"] == ["It replaces the set of that name: all/cup, all/cat."]
+    notes = gmmex("train", trained, "--model", "all", "--features", "hog")["notes"]
+    assert notes == ["It replaces the set of that name: all/cup, all/cat."]
     with Project(trained) as project, project.reading() as db:
         assert [(each.name, each.detector) for each in models.list_models(db)] == [("all", None)]
 
@@ -130,7 +131,9 @@ def test_a_category_with_too_few_boxes_is_named(gmmex, sample):
     assert "have 3 of 'cup'. Draw 2 more" in gmmex(
         "train", sample, "--model", "m", "--detector", "--category", "cup", fails=True
     )
-    result = gmmex("train", sample, "--model", "m", "--detector-method", "cluster-lda", "--parts", 1)
+    result = gmmex(
+        "train", sample, "--model", "m", "--detector-method", "cluster-lda", "--parts", 1, "--features", "hog"
+    )
     assert (result["model"], result["notes"]) == ("m", ["Left out, with fewer than 5 boxes: cup."])
 
 
@@ -148,7 +151,7 @@ def test_unlabelled_images_are_not_scored_and_finished_ones_are(gmmex, trained):
 def test_a_stop_during_the_detector_keeps_the_parts_and_the_old_model(trained):
     progress = Progress(lambda stage, share: stage.startswith("Scanning") and progress.stop.set())
     with Project(trained) as project:
-        result = train(project, TrainRequest("all", parts=3, detector="parts"), progress)
+        result = train(project, TrainRequest("all", parts=3, detector="parts", features="hog"), progress)
         with project.reading() as db:
             assert models.names_of(models.list_models(db)) == ["all", "all (stopped)"]
     assert (len(result.parts), result.model.detector) == (3, None) and "before the detector" in result.notes[0]

@@ -26,6 +26,8 @@ SCRATCH = Path(_SCRATCH.name)
 os.environ["XDG_CONFIG_HOME"] = str(SCRATCH)
 os.environ["GMMEX_CACHE_DIR"] = os.environ.get("GMMEX_BENCHMARK_CACHE", str(SCRATCH))  # to keep it between runs
 
+ON_HOG = "--features", "hog"
+
 
 def project_of(*paths):
     project = Project(SCRATCH / f"{len(list(SCRATCH.iterdir()))}.gmmex", create=True)
@@ -74,7 +76,7 @@ def gmmex(*arguments):
 @cache
 def thousand_parts():
     with project_of("birds/train.json") as project:
-        gmmex("train", project.path, "--model", "m", "--parts", 1000)
+        gmmex("train", project.path, "--model", "m", "--parts", 1000, *ON_HOG)
         gmmex("export", project.path, SCRATCH / "thousand.npz")
     return load_model(SCRATCH / "thousand.npz")
 

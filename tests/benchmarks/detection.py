@@ -17,7 +17,7 @@ from gmmex.workflows.dataset.category_dataset import CategoryDataset
 from gmmex.workflows.dataset.selection import find_category, in_split
 from gmmex_core.metrics.detection_matching import ground_truths
 from gmmex_core.settings import DETECTORS
-from tests.benchmarks.common import forget_features, gmmex, measured, project_of, timed
+from tests.benchmarks.common import ON_HOG, forget_features, gmmex, measured, project_of, timed
 
 VOC = ("bicycle", "car", "cat", "horse", "tvmonitor")
 SETS = {"voc": (VOC, "val"), "blood-cells": (("Platelets", "RBC", "WBC"), "test")}
@@ -25,7 +25,7 @@ SETS = {"voc": (VOC, "val"), "blood-cells": (("Platelets", "RBC", "WBC"), "test"
 
 def train_and_score(path, category, split, *options):
     """The cost of training, the row of figures, and seconds an image for scoring."""
-    train = "train", path, "--model", "m", "--category", category, "--split", "train", "--detector", *options
+    train = "train", path, "--model", "m", "--category", category, "--split", "train", "--detector", *ON_HOG, *options
     cost, _ = measured(*train)
     scoring, result = timed(gmmex, "evaluate", path, "--model", "m", "--task", "detection", "--split", split)
     return cost, result["table"][0], scoring / len(result["images"])

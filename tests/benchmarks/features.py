@@ -28,7 +28,7 @@ from gmmex_core.finding.examples import Example
 from gmmex_core.finding.request import SearchRequest
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.runtime.progress import Progress
-from tests.benchmarks.common import SCRATCH, arrays_of, cost_of, forget_features, timed
+from tests.benchmarks.common import ON_HOG, SCRATCH, arrays_of, cost_of, forget_features, timed
 from tests.support import DATA, bring_in
 
 SIZES, BOX, GO = (50, 500), (150, 100, 250, 200), Progress()
@@ -72,7 +72,7 @@ class Birds:
         return photos
 
     def _find(self):
-        search = searching.create_search(self.project, self.images, Example(1, BOX), SearchRange())
+        search = searching.create_search(self.project, self.images, Example(1, BOX), SearchRange(), "hog")
         search.best([each.id for each in self.images], SearchRequest(), GO)
 
     def _propose(self):
@@ -86,9 +86,11 @@ class Birds:
 
     def _training(self, options, parts=0, detector=None):
         return (
-            ("train", self.path, "--model", "m", *options),
-            lambda: training.train(self.project, TrainRequest("m", parts=parts, detector=detector), GO),
-            lambda pixels: gm.train(pixels, objects=self.objects, parts=parts, detector=detector or False),
+            ("train", self.path, "--model", "m", *ON_HOG, *options),
+            lambda: training.train(self.project, TrainRequest("m", parts=parts, detector=detector, features="hog"), GO),
+            lambda pixels: gm.train(
+                pixels, objects=self.objects, parts=parts, detector=detector or False, features="hog"
+            ),
         )
 
     def _scoring(self, task, api=None):
@@ -112,9 +114,9 @@ class Birds:
                 None,
             ),
             "Find": (
-                ("find", path, "--image", min(self.files), "--box", *BOX),
+                ("find", path, "--image", min(self.files), "--box", *BOX, *ON_HOG),
                 self._find,
-                lambda pixels: gm.find(pixels, (0, BOX)),
+                lambda pixels: gm.find(pixels, (0, BOX), features="hog"),
             ),
             "Train 100 parts": self._training(("--parts", 100), parts=100),
             "Train a detector": self._training(("--detector",), detector="parts"),

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from gmmex.store.project import Project
-from tests.benchmarks.common import SCRATCH, cost_of, forget_features
+from tests.benchmarks.common import ON_HOG, SCRATCH, cost_of, forget_features
 from tests.support import bring_in, encoded, noise, write
 
 
@@ -33,7 +33,7 @@ def search(project, cap_megabytes):
     """Seconds, processor seconds and megabytes written for one `find` with a 40-pixel exemplar."""
     os.environ["GMMEX_CACHE_MB"] = str(cap_megabytes)
     blocks_before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
-    cost = cost_of("find", project, "--image", "0.jpg", "--box", 100, 100, 140, 140)
+    cost = cost_of("find", project, "--image", "0.jpg", "--box", 100, 100, 140, 140, *ON_HOG)
     blocks = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - blocks_before
     return np.array([cost.seconds, cost.processor_seconds, blocks * 512 / 1e6])
 

@@ -5,12 +5,12 @@ python -m tests.benchmarks.kills
 
 import random
 
-from tests.benchmarks.common import SCRATCH, gmmex
+from tests.benchmarks.common import ON_HOG, SCRATCH, gmmex
 from tests.faults.victims import Victims
 
 if __name__ == "__main__":
     gmmex("sample", path := SCRATCH / "sample.gmmex")
-    gmmex("train", path, "--model", "all", "--detector", "--parts", 24)
+    gmmex("train", path, "--model", "all", "--detector", "--parts", 24, *ON_HOG)
     victims = Victims(path, SCRATCH, random.Random(1))
     for kill in (victims.edit, victims.import_, victims.training, victims.export):
         landed = 0

@@ -4,7 +4,7 @@ python -m tests.benchmarks.methods
 """
 
 from gmmex_core.settings import METHODS
-from tests.benchmarks.common import gmmex, project_of
+from tests.benchmarks.common import ON_HOG, gmmex, project_of
 
 TASKS = {"parts": ".1f", "keypoints": ".1f", "reconstruction": ".3f"}
 ON_KEYPOINTS = [
@@ -24,7 +24,7 @@ def main():
     ):
         print(f"\n| {sampling} | Training | Solving | {' | '.join(tasks)} |")
         for options in rows:
-            seconds = gmmex("train", path, "--model", "m", *sampling.split(), *options.split())["seconds"]
+            seconds = gmmex("train", path, "--model", "m", *ON_HOG, *sampling.split(), *options.split())["seconds"]
             scores = (format(gmmex("evaluate", path, "--task", task)["score"], TASKS[task]) for task in tasks)
             print(
                 f"| `{options}` | {seconds['total']:.0f} s | {seconds['solve']:.2f} s | {' | '.join(scores)} |",

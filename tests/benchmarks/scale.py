@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 import gmmex_core as gm
-from tests.benchmarks.common import SCRATCH, cost_of, forget_features, gmmex, project_of, thousand_parts
+from tests.benchmarks.common import ON_HOG, SCRATCH, cost_of, forget_features, gmmex, project_of, thousand_parts
 from tests.support import DATA
 
 
@@ -33,15 +33,18 @@ def main():
     folders = folder_of(2000), folder_of(20_000)
     compare("Import 2,000 images", [("import", f"{each}.gmmex", each) for each in folders])
     compare(
-        "Find in them", [("find", f"{each}.gmmex", "--image", "0.jpg", "--box", 90, 90, 220, 220) for each in folders]
+        "Find in them",
+        [("find", f"{each}.gmmex", "--image", "0.jpg", "--box", 90, 90, 220, 220, *ON_HOG) for each in folders],
     )
     compare("Detect in them, with 10 parts", [("detect", SCRATCH / "10.npz", each) for each in folders])
     few = folder_of(100)
     compare("Detect in 100 images, with 100 parts", [("detect", SCRATCH / f"{n}.npz", few) for n in (100, 1000)])
     with project_of("birds/train.json") as project:
-        compare("Train 100 parts", [("train", project.path, "--model", "m", "--parts", n) for n in (100, 1000)])
+        compare(
+            "Train 100 parts", [("train", project.path, "--model", "m", "--parts", n, *ON_HOG) for n in (100, 1000)]
+        )
     with project_of("blood-cells") as project:
-        gmmex("train", project.path, "--model", "m", "--category", "WBC", "--detector")
+        gmmex("train", project.path, "--model", "m", "--category", "WBC", "--detector", *ON_HOG)
         gmmex("export", project.path, SCRATCH / "cells.npz")
     smears = itertools.cycle(sorted((DATA / "blood-cells/JPEGImages").iterdir()))
     mosaic = Image.fromarray(np.vstack([np.hstack([Image.open(next(smears)) for _ in range(15)]) for _ in range(19)]))

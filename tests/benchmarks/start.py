@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from tests.benchmarks.common import SCRATCH, gmmex, project_of, timed
+from tests.benchmarks.common import ON_HOG, SCRATCH, gmmex, project_of, timed
 
 # The real entry point, which is told to print once the canvas has been painted with its image.
 WINDOW = """
@@ -42,6 +42,6 @@ def main():
         print(f"{name}: {np.median(each):.2f} s, {np.median(each) / np.median(seconds['import sqlalchemy.orm']):.2f}×")
     gmmex("sample", sample := SCRATCH / "start.gmmex")
     os.environ["NUMBA_CACHE_DIR"] = str(SCRATCH / "compiled")
-    first, second = (timed(gmmex, "train", sample, "--model", "m")[0] for _ in range(2))
+    first, second = (timed(gmmex, "train", sample, "--model", "m", *ON_HOG)[0] for _ in range(2))
     del os.environ["NUMBA_CACHE_DIR"]
     print(f"Training the sample: {first:.1f} s on first use, which compiles, and {second:.1f} s after")

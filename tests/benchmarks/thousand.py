@@ -10,14 +10,14 @@ from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.parts.sampling import sample
 from gmmex_core.parts.solver.reference import ReferenceSolver
 from gmmex_core.runtime.progress import Progress
-from tests.benchmarks.common import arrays_of, measured, project_of
+from tests.benchmarks.common import ON_HOG, arrays_of, measured, project_of
 from tests.problems import mined_problems
 
 
 def main():
     with project_of("birds/train.json") as project:
         photos, instances = arrays_of(project)
-        train = "train", project.path, "--model", "m", "--parts", 1000
+        train = "train", project.path, "--model", "m", "--parts", 1000, *ON_HOG
         runs = {
             name: measured(*train, *more)
             for name, more in (("cold", ()), ("cached", ()), ("fast", ("--margin", "predict")))

@@ -25,15 +25,15 @@ def test_patches_lie_in_their_objects_and_repeat_nothing(draw):
     more = draw(40, taken=first)
     assert (len(first), len(more)) == (60, 40) and first == draw(60) != draw(60, seed=1)
     for each in first:
-        assert boxes.contains(each.home.box, *boxes.centre(each.box))
-        assert 0.3 <= boxes.size(each.box) / boxes.size(each.home.box) <= 0.5
+        assert boxes.contains(each.instance.box, *boxes.centre(each.box))
+        assert 0.3 <= boxes.size(each.box) / boxes.size(each.instance.box) <= 0.5
     assert all(boxes.iou(a.box, b.box) <= 0.5 for a, b in combinations(first + more, 2) if a.image == b.image)
 
 
 def test_every_keypoint_gets_its_number(draw):
     chosen = draw(at_keypoints=3)
     assert [each.keypoint for each in chosen] == sorted(["forehead", "left_eye", "nose", "right_eye"] * 3)
-    assert all(boxes.centre(each.box) == pytest.approx(each.home.keypoints[each.keypoint]) for each in chosen)
+    assert all(boxes.centre(each.box) == pytest.approx(each.instance.keypoints[each.keypoint]) for each in chosen)
     centres = {(each.image, *np.round(boxes.centre(each.box))) for each in chosen + draw(at_keypoints=20, taken=chosen)}
     assert len(centres) == 4 * 23
 

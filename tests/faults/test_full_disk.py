@@ -15,11 +15,13 @@ ROOM = 40_000  # bytes: less than any export
 EDITS = """
 import resource, sys
 from pathlib import Path
+from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QApplication
 from gmmex.gui import application
 from gmmex.records import ExemplarBox
 
 window = application.start(app := QApplication(["", "-platform", "offscreen"]), Path(sys.argv[1]))
+QSettings().setValue("fetch_weights", "no")
 editor = window.workspaces["annotate"].editor
 while not editor.shapes:
     app.processEvents()

@@ -19,13 +19,13 @@ def midway(ui, sample, monkeypatch):
     with Project(sample) as project, project.writing() as db:
         noses = [(cat.image_id, cat.keypoints[2]) for cat in labels.list_objects(db, category_id=1)[:40]]
         labels.add_shapes(db, [ExemplarBox(None, i, 1, boxes.around(p.x, p.y, 50, 50)) for i, p in noses])
-    ui.release, train_group = threading.Event(), training.PartTrainer._train
+    ui.release, train_group = threading.Event(), training.PartTrainer._train_group
 
     def held(*arguments):
         yield from train_group(*arguments)
         ui.release.wait(60)
 
-    monkeypatch.setattr(training.PartTrainer, "_train", held)
+    monkeypatch.setattr(training.PartTrainer, "_train_group", held)
     ui.open(sample)
     ui.keys("Ctrl+4")
     ui.click(ui.training.form.advanced)

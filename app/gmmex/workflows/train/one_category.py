@@ -96,8 +96,9 @@ def train_category(
     detector_plan = None
     if request.detector and usable:
         detector_plan = DetectorPlan(request.detector, usable, request.drawn and not request.add)
-    is_for_parts_alone = not (request.detector or any(instance.keypoints for instance in data.instances))
-    feature_map, with_network, note = training_features(request.features, is_for_parts_alone, progress.span(0, 0))
+    feature_map, with_network, note = training_features(
+        request.features, base.settings, request.detector, data.instances, progress.span(0, 0)
+    )
     notes += [note] if note else []
     plan = TrainingPlan(
         feature_map_named(earlier[0].features) if earlier else feature_map,

@@ -12,10 +12,12 @@ from gmmex.workflows.train.checks import categories_for_detector
 from gmmex.workflows.train.one_category import TrainedCategory, train_category
 from gmmex.workflows.train.request import TrainRequest
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.choice import choose_features
 from gmmex_core.limits import FEWEST_TO_DETECT
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.training import TrainingCallbacks
 from gmmex_core.runtime.progress import Progress
+from gmmex_core.settings import detector_method
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ def train(
     notes: list[str] = []
     categories = _categories(project, request, notes) if request.for_every_category else [request.category]
     several = len(categories) > 1
+    if several and request.detector == detector_method(True):  # so that a failed download is tried and noted once
+        features, note = choose_features(request.features, progress.span(0, 0))
+        request = replace(request, features=features)
+        notes += [note] if note else []
     trained: list[TrainedCategory] = []
     failed: set[str | None] = set()
     for done, category in enumerate(categories):
