@@ -30,6 +30,8 @@ _FEWEST_WINDOWS = 5  # that are candidates in an image, if they reach the floor
 _FEWEST_LOOKS = 4  # tiles of an image that are looked at closely
 _WORTH_A_LOOK = 0.05  # the probability from which a window always gets its tile looked at
 _NMS_IOU, _NMS_COVER = 0.35, 0.8
+_COPY_SCORE = 7.0  # standard deviations: such a window shows a close copy of the examples
+_COPY_IOU, _COPY_STRETCH = 0.25, 1.3
 _PEAK_PATCHES = 6
 _RANDOM_BOXES = 24  # in each image that the background's scores are measured on
 
@@ -106,7 +108,7 @@ class CombinedScanner:
         found, logits = found[in_range], np.clip(self.ranker(inputs[in_range]).astype(float), -30, 10)
         kept, boxes = best_of_each_place(found["box"], logits)
         matches = found[kept]
-        matches["box"] = boxes
+        matches["box"] = _in_proportion_to_copies(boxes, found[found["window_score"] >= _COPY_SCORE]["window"])
         matches["score"], matches["probability"] = self.score_of(logits[kept, RIGHT]), expit(logits[kept, RIGHT])
         return matches
 
@@ -140,6 +142,19 @@ class CombinedScanner:
         found["window"][alone], found["mirrored"][alone], found["angle"][alone] = np.nan, False, 0
         found["window_score"] = np.where(alone, 0, found["score"])
         return found, inputs
+
+
+def _in_proportion_to_copies(boxes: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Replace a box by the close copy's window that it overlaps, if it has far other proportions than that.
+
+    The box head tends to grow a part, such as a pair of eyes, to the whole object.
+    """
+    if not len(copies):
+        return boxes
+    nearest, ious = best_ious(boxes, copies)
+    widths, heights = ((boxes[:, 2:] - boxes[:, :2]) / (copies[nearest, 2:] - copies[nearest, :2])).T
+    is_stretched = np.maximum(widths, heights) > _COPY_STRETCH * np.minimum(widths, heights)
+    return np.where(((ious >= _COPY_IOU) & is_stretched)[:, None], copies[nearest], boxes)
 
 
 def best_of_each_place(boxes: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

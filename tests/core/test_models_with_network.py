@@ -6,6 +6,7 @@ from PIL import Image
 from skimage import data
 
 import gmmex_core as gm
+from gmmex_core.detector.training.unfinished_images import LabelledDetections, fit_to_accepted_matches
 from gmmex_core.geometry import boxes
 
 FACE = Image.fromarray(data.astronaut()[50:200, 150:300])
@@ -46,3 +47,21 @@ def test_a_saved_model_finds_the_object_and_its_keypoints(weights, tmp_path, fea
 
 def test_a_model_on_hog_needs_no_weights(weights):
     assert not trained("hog").needs_network
+
+
+def test_boxes_that_no_template_tells_from_clutter_make_no_clutter_an_object():
+    responses = np.r_[np.linspace(3.5, 6.7, 30), np.linspace(3, 6.5, 200)]
+    has_box, nowhere = np.arange(230) < 30, np.zeros(230, bool)
+    found = LabelledDetections(
+        np.zeros(230, int), np.zeros((230, 4)), responses, responses, nowhere, has_box, nowhere, nowhere, ~has_box
+    )
+    assert not fit_to_accepted_matches(found).any()
+
+
+def test_a_pair_of_eyes_does_not_grow_into_the_face(weights):
+    pictures, faces, _ = zip(*map(scene, range(6)), strict=True)
+    x, y, right, _ = faces[0]
+    side = right - x
+    eyes = (x + 0.22 * side, y + 0.24 * side, x + 0.78 * side, y + 0.46 * side)
+    widths, heights = np.transpose([boxes.extent(found.box) for found in gm.find(pictures, (0, eyes), 6)])
+    assert (widths > 1.8 * heights).all()

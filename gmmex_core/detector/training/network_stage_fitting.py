@@ -29,8 +29,13 @@ _POOLED_VARIANCE, _SCALAR_VARIANCE = 1.2, 0.1  # of the Gaussian priors on the c
 _STEPS = 50
 
 
-def with_network_stage(fitted: FittedDetector, objects: TrainingSet, seed: int, progress: Progress) -> FittedDetector:
-    """Return a fitted detector with a network stage, and with that stage's held-out detections."""
+def with_network_stage(
+    fitted: FittedDetector, objects: TrainingSet, seed: int, progress: Progress, *, is_corrected: bool = True
+) -> FittedDetector:
+    """Return a fitted detector with a network stage, and with that stage's held-out detections.
+
+    Without the correction, the scores are those of Find's ranker, which takes no unlabelled place for background.
+    """
     folds = Folds(objects.photos, objects.instances, seed)
     scanners = _scanners(objects, fitted.images, folds, seed, progress.span(0, 0.1))
 
@@ -51,7 +56,9 @@ def with_network_stage(fitted: FittedDetector, objects: TrainingSet, seed: int, 
     candidate_folds = [
         folds.of_boxes(image, candidates.boxes) for image, candidates in zip(fitted.images, by_image, strict=True)
     ]
-    weights = _fit_corrections(objects, fitted.images, by_image, np.concatenate(candidate_folds), progress)
+    weights = np.zeros((FOLDS + 1, 2, by_image[0].features.shape[1]))
+    if is_corrected:
+        weights = _fit_corrections(objects, fitted.images, by_image, np.concatenate(candidate_folds), progress)
 
     stages = []
     for earlier_stages, candidates, own_folds in zip(fitted.stages, by_image, candidate_folds, strict=True):

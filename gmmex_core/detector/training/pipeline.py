@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from gmmex_core.detector.detector import Detector
 from gmmex_core.detector.training import unfinished_images
@@ -17,6 +18,7 @@ from gmmex_core.detector.training.network_stage_fitting import with_network_stag
 from gmmex_core.detector.training.sigmoids import estimated_calibration, measured_calibration
 from gmmex_core.detector.training.training_set import TrainingSet, is_usable
 from gmmex_core.features.feature_map import FeatureMap
+from gmmex_core.geometry.boxes import Box
 from gmmex_core.labels import Instance
 from gmmex_core.limits import FORECAST_IMAGES, FORECAST_OBJECTS
 from gmmex_core.metrics.detection_matching import MatchResult, ground_truths
@@ -59,7 +61,9 @@ def train_detector(
     with serial_blas():
         completed = objects
         if unfinished:
-            completed = _complete_labels(feature_map, objects, unfinished, from_search, seed, progress.span(0, 0.3))
+            completed = _complete_labels(
+                feature_map, objects, unfinished, from_search, with_network, seed, progress.span(0, 0.3)
+            )
             progress = progress.span(0.3, 1)
         fitted = fit_detector(feature_map, completed, parts, method, seed, progress.span(0, 0.6 if with_network else 1))
         if with_network:
@@ -86,32 +90,54 @@ def train_detector(
 
 
 def _complete_labels(
-    feature_map: FeatureMap, objects: TrainingSet, images: set[int], from_search: bool, seed: int, progress: Progress
+    feature_map: FeatureMap,
+    objects: TrainingSet,
+    images: set[int],
+    from_search: bool,
+    with_network: bool,
+    seed: int,
+    progress: Progress,
 ) -> TrainingSet:
     """Add the objects that seem to lack a box in these images, and mark doubtful places as difficult."""
     finished = [image for image, photo in enumerate(objects.photos) if photo.complete]
     searched = images | set(np.random.default_rng(seed).permutation(finished)[:_FINISHED_WHILE_GUESSING].tolist())
     photos = [replace(photo, complete=image in searched) for image, photo in enumerate(objects.photos)]
-    fitted = fit_detector(feature_map, replace(objects, photos=photos), [], _GUESSING_METHOD, seed, progress)
+    fitted = fit_detector(
+        feature_map, replace(objects, photos=photos), [], _GUESSING_METHOD, seed, progress.span(0, 0.6)
+    )
     found = _labelled_detections(fitted, objects)
     unboxed = (
         unfinished_images.fit_to_accepted_matches(found)
         if from_search
         else unfinished_images.fit_to_random_boxes(found)[1]
     )
+    completed = _with_guesses(objects, fitted.images, found, unboxed)
+    if with_network and from_search:  # such boxes need not be ones that a template can find
+        fitted = with_network_stage(fitted, objects, seed, progress.span(0.6, 1), is_corrected=False)
+        found = _labelled_detections(fitted, replace(objects, instances=[*objects.instances, *completed.guessed]))
+        completed = _with_guesses(completed, fitted.images, found, np.where(found.unknown, expit(found.scores), 0))
+    photos = [
+        replace(photo, complete=True) if image in images else photo for image, photo in enumerate(completed.photos)
+    ]
+    return replace(completed, photos=photos)
 
-    guessed = []
-    difficult = {image: list(objects.photos[image].difficult) for image in images}
+
+def _with_guesses(
+    objects: TrainingSet, images: Sequence[int], found: unfinished_images.LabelledDetections, unboxed: np.ndarray
+) -> TrainingSet:
+    """Add the detections that are likely objects without a box, and mark the doubtful ones as difficult."""
+    guessed = list(objects.guessed)
+    doubtful: dict[int, list[Box]] = {}
     for row in np.flatnonzero(unboxed >= _DOUBTFUL).tolist():
-        image = fitted.images[found.images[row]]
+        image = images[found.images[row]]
         box = tuple(found.boxes[row].tolist())
         if unboxed[row] >= _LIKELY and is_usable(box):
             guessed.append(Instance(image, box))
         else:
-            difficult[image].append(box)
+            doubtful.setdefault(image, []).append(box)
     photos = list(objects.photos)
-    for image, boxes in difficult.items():
-        photos[image] = replace(photos[image], complete=True, difficult=tuple(boxes))
+    for image, boxes in doubtful.items():
+        photos[image] = replace(photos[image], difficult=(*photos[image].difficult, *boxes))
     return replace(objects, photos=photos, guessed=guessed)
 
 

@@ -32,6 +32,7 @@ _SHARE_SPREAD, _IMAGE_SHARE_SPREAD = 3.0, 1.0  # in log-odds: of the usual share
 
 # Responses are in background standard deviations.
 _CLUTTER_RESPONSE = 5.5  # about the most that clutter reaches
+_TELLING_RESPONSE = 7.0  # the least median response of boxes that stand out from clutter
 _BOUNDARY_SHARE = 0.6  # of the boxes' median response
 _BOUNDARY_SPREAD = 1.0
 _RESPONSE_SLOPE = 2.0  # log-odds for each standard deviation
@@ -139,9 +140,13 @@ def fit_to_random_boxes(found: LabelledDetections) -> tuple[np.ndarray, np.ndarr
 def fit_to_accepted_matches(found: LabelledDetections) -> np.ndarray:
     """Return the probability that each detection is an object without a box, when the boxes came from a search.
 
-    It is a sigmoid of the template's response, with a fixed slope. Its midpoint is found by a grid search.
+    It is a sigmoid of the template's response, with a fixed slope. Its midpoint is found by a grid search. If
+    the boxes respond little more than clutter does, the templates cannot tell, and nothing is taken for an object.
     """
-    expected = max(_CLUTTER_RESPONSE, _BOUNDARY_SHARE * float(np.median(found.responses[found.has_box])))
+    usual = float(np.median(found.responses[found.has_box])) if found.has_box.any() else 0.0
+    if usual < _TELLING_RESPONSE:
+        return np.zeros(len(found.responses))
+    expected = max(_CLUTTER_RESPONSE, _BOUNDARY_SHARE * usual)
     known = found.has_box | found.rejected | (found.finished & ~found.ignored)
     boundaries = np.linspace(0, 2 * expected, 201)
     signs = np.where(found.has_box[known], 1, -1)

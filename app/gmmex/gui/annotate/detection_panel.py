@@ -125,7 +125,7 @@ class DetectionPanel(QWidget):
         self._hint.setVisible(bool(passing) and chosen is None)
         self._why.setVisible(chosen is not None)
         self.reasons.set_items(list(enumerate(detections.explanation.parts, 1)) if detections.explanation else [])
-        self.reasons.placeholder = "This detector pools no parts." if detections.explanation else ""
+        self.reasons.placeholder = "No part contributed to this detection." if detections.explanation else ""
         self._why.update()
         self.found.scrollTo(self.found.currentIndex())
 
