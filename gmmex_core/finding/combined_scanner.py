@@ -108,7 +108,7 @@ class CombinedScanner:
         found, logits = found[in_range], np.clip(self.ranker(inputs[in_range]).astype(float), -30, 10)
         kept, boxes = best_of_each_place(found["box"], logits)
         matches = found[kept]
-        matches["box"] = _in_proportion_to_copies(boxes, found[found["window_score"] >= _COPY_SCORE]["window"])
+        matches["box"] = _in_proportion_to_copies(boxes, found)
         matches["score"], matches["probability"] = self.score_of(logits[kept, RIGHT]), expit(logits[kept, RIGHT])
         return matches
 
@@ -144,13 +144,16 @@ class CombinedScanner:
         return found, inputs
 
 
-def _in_proportion_to_copies(boxes: np.ndarray, copies: np.ndarray) -> np.ndarray:
+def _in_proportion_to_copies(boxes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """Replace a box by the close copy's window that it overlaps, if it has far other proportions than that.
 
     The box head tends to grow a part, such as a pair of eyes, to the whole object.
     """
-    if not len(copies):
+    supported = candidates[candidates["window_score"] >= _COPY_SCORE]
+    if not len(supported):
         return boxes
+    windows, scores = np.array(supported["window"], float), np.array(supported["window_score"], float)
+    copies = windows[nms(windows, scores, len(windows), _COPY_IOU, _NMS_COVER)]
     nearest, ious = best_ious(boxes, copies)
     widths, heights = ((boxes[:, 2:] - boxes[:, :2]) / (copies[nearest, 2:] - copies[nearest, :2])).T
     is_stretched = np.maximum(widths, heights) > _COPY_STRETCH * np.minimum(widths, heights)
