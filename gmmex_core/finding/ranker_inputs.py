@@ -14,7 +14,9 @@ from gmmex_core.finding.patch_filter import POOLED_SHARE, unit_rows
 from gmmex_core.runtime.compiled import kernel
 
 INPUTS = 42
+_REJECTED_LIKENESS, _REJECTED_COLOUR_DISTANCE, _DISCRIMINANT = 28, 29, 30  # inputs that are zero without rejections
 SUPPORT_IOU = 0.4  # from which a template's window counts for a candidate
+_PLAIN_DIFFERENCE = 0.15  # between two cosines
 _COUNTED_EXAMPLES = 20  # the most of each kind that the ranker was trained with
 _COLOUR_SPREAD = 15.0  # the usual one within a kind of thing
 
@@ -105,10 +107,15 @@ def ranker_inputs(
     inputs[:, : len(columns)], inputs[:, -len(shared) :] = np.array(columns).T, shared
     if len(model.rejected):
         to_rejected = (directions @ model.rejected.T).max(axis=1)
-        inputs[:, len(columns)] = to_rejected - to_accepted
-        inputs[:, len(columns) + 1] = _colour_distances(colours, context.rejected_colours) - colour_distance
-        inputs[:, len(columns) + 2] = directions @ model.discriminant
+        inputs[:, _REJECTED_LIKENESS] = to_rejected - to_accepted
+        inputs[:, _REJECTED_COLOUR_DISTANCE] = _colour_distances(colours, context.rejected_colours) - colour_distance
+        inputs[:, _DISCRIMINANT] = directions @ model.discriminant
     return inputs
+
+
+def resembles_rejected(inputs: np.ndarray) -> np.ndarray:
+    """Return whether each candidate has the negatives' colour, and features that do not plainly say otherwise."""
+    return (inputs[:, _REJECTED_COLOUR_DISTANCE] < 0) & (inputs[:, _REJECTED_LIKENESS] > -_PLAIN_DIFFERENCE)
 
 
 @kernel
