@@ -107,7 +107,7 @@ class CombinedScanner:
         sizes, limits = box_sizes(found["box"]), self.search_range
         in_range = (sizes >= 0.9 * (limits.min_size or 0)) & (sizes <= 1.1 * (limits.max_size or math.inf))
         found, logits = found[in_range], np.clip(self.ranker(inputs[in_range]).astype(float), -30, 10)
-        logits[resembles_rejected(inputs[in_range]), RIGHT] -= _LOOK_ALIKE_PENALTY
+        logits[resembles_rejected(inputs[in_range], self.context), RIGHT] -= _LOOK_ALIKE_PENALTY
         kept, boxes = best_of_each_place(found["box"], logits)
         matches = found[kept]
         matches["box"] = _in_proportion_to_copies(boxes, found)
