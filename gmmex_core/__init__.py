@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gmmex_core.api import Found, find, train
+    from gmmex_core.detections import Contribution, CountedDetections, Detection
     from gmmex_core.detector.detector import Detector
     from gmmex_core.errors import GmmexError
     from gmmex_core.features.feature_map import FeatureMap, LocalFeatureMap
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
     from gmmex_core.io.model_file import load_model, save_model
     from gmmex_core.io.onnx_file import save_onnx
     from gmmex_core.keypoints.locator import PlacedKeypoint
-    from gmmex_core.model import Contribution, CountedDetections, Detection, Model, ModelSet, detect_each
+    from gmmex_core.model import Model
+    from gmmex_core.model_set import ModelSet, detect_each
     from gmmex_core.parts.part import Part, SearchStep, Status
     from gmmex_core.parts.reconstruction.reconstructor import Reconstruction
     from gmmex_core.scan.matches import WindowMatch
@@ -53,9 +55,9 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Contribution": "model",
-    "CountedDetections": "model",
-    "Detection": "model",
+    "Contribution": "detections",
+    "CountedDetections": "detections",
+    "Detection": "detections",
     "Detector": "detector.detector",
     "FeatureMap": "features.feature_map",
     "FeatureSampler": "features.sampler",
@@ -63,7 +65,7 @@ _MODULES = {
     "GmmexError": "errors",
     "LocalFeatureMap": "features.feature_map",
     "Model": "model",
-    "ModelSet": "model",
+    "ModelSet": "model_set",
     "Part": "parts.part",
     "PlacedKeypoint": "keypoints.locator",
     "Reconstruction": "parts.reconstruction.reconstructor",
@@ -71,7 +73,7 @@ _MODULES = {
     "Settings": "settings",
     "Status": "parts.part",
     "WindowMatch": "scan.matches",
-    "detect_each": "model",
+    "detect_each": "model_set",
     "find": "api",
     "hog": "features.hog.descriptor",
     "load_model": "io.model_file",

@@ -1,15 +1,16 @@
 """A model: parts, and perhaps an object detector, that can be applied to any image."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
+from gmmex_core.detections import Contribution, CountedDetections, Detection
 from gmmex_core.detector.detector import DEFAULT_TOP, Detector, usual_top
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.photo import Photo
+from gmmex_core.features.photo import Photo, as_photo
 from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
 from gmmex_core.features.pretrained.patch_maps import whole_map
 from gmmex_core.geometry import boxes
@@ -21,7 +22,7 @@ from gmmex_core.parts.matcher import Matcher
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.part_search import PartSearch
 from gmmex_core.parts.reconstruction.reconstructor import Reconstruction, Reconstructor
-from gmmex_core.runtime.parallel import distributed_map, thread_map
+from gmmex_core.runtime.parallel import distributed_map
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.filters import NMS_IOU
 from gmmex_core.settings import Settings
@@ -30,85 +31,9 @@ _WORTH_A_CLOSE_LOOK = 0.1  # a detection's probability
 _MAX_COUNTED = 100_000  # matches in an image. A minimum score that lets more through counts nothing
 
 
-@dataclass(frozen=True)
-class Detection:
-    """An object that a detector found, or a match of one part.
-
-    Attributes
-    ----------
-    box : (x0, y0, x1, y1)
-        In pixels, cut to the image.
-    score : float
-        An object's is a probability. A match's is in background standard deviations.
-    part : int or None
-        A match's part, by its index in the model. None for an object.
-    mirrored : bool
-        Whether it was found by the mirror image of a filter.
-    category : str
-        The model's.
-    keypoints : mapping of str to PlacedKeypoint
-        An object's, if the model places them.
-    candidate : ndarray or None
-        The detector's own record of the window that an object came from, which `Model.explain` needs.
-    """
-
-    box: Box
-    score: float
-    part: int | None
-    mirrored: bool
-    category: str
-    keypoints: Mapping[str, PlacedKeypoint] = field(default_factory=dict)
-    candidate: np.ndarray | None = field(default=None, repr=False, compare=False)
-
-
-@dataclass(frozen=True)
-class CountedDetections:
-    """One image's detections, and how many reach the threshold, whether they are all listed or not.
-
-    Attributes
-    ----------
-    detections : list of Detection
-        Best first.
-    counts : dict of str to int, or None
-        By category. None for parts' matches, unless a minimum score was given.
-    cut : bool
-        Whether more reached the threshold than are listed.
-    """
-
-    detections: list[Detection]
-    counts: dict[str, int] | None
-    cut: bool
-
-
-@dataclass(frozen=True)
-class Contribution:
-    """What one part gave to an object's score.
-
-    Attributes
-    ----------
-    part : int
-        Its index in the model.
-    share : float
-        In log-odds, beyond what it gives to an average candidate that is no object. It may be negative.
-    box : (x0, y0, x1, y1)
-        Its best window in the object, in pixels.
-    mirrored : bool
-        Whether that window matches the part's mirror image.
-    """
-
-    part: int
-    share: float
-    box: Box
-    mirrored: bool
-
-
 def _check_limits(top: int | None, min_score: float) -> None:
     if (top is not None and top < 1) or math.isnan(min_score):
         raise GmmexError("top must be at least 1, and min_score must be a number.")
-
-
-def _as_photo(image: np.ndarray | Photo) -> Photo:
-    return image if isinstance(image, Photo) else Photo.of(image)
 
 
 @dataclass(frozen=True)
@@ -268,7 +193,7 @@ class Model:
         _check_limits(top, min_score)
         if min_score > 1:
             raise GmmexError(f"A detector's scores run from 0 to 1, so none reaches {min_score:g}.")
-        photo = _as_photo(image)
+        photo = as_photo(image)
         found = self.detector.detect(photo)
         total = int((found.scores >= min_score).sum())
         listed = min(top or usual_top(found.scores), total)
@@ -332,7 +257,7 @@ class Model:
         --------
         >>> strongest_part = model.explain(image, model.detect(image)[0])[0].part  # doctest: +SKIP
         """
-        photo = _as_photo(image)
+        photo = as_photo(image)
         if self.detector is None or detection.candidate is None:
             raise GmmexError("Only an object that this model's detector found can be explained.")
         shares = self.detector.contributions(photo, detection.candidate)
@@ -372,7 +297,7 @@ class Model:
         >>> parts_seen = {match.part for match in model.matches(image, min_score=7)}  # doctest: +SKIP
         """
         _check_limits(top, min_score)
-        photo = _as_photo(image)
+        photo = as_photo(image)
         hits = self._matcher.best(photo, top, min_score)
         columns = photo.clip(hits["box"]), hits["score"], hits["filter"], hits["mirrored"]
         return [
@@ -403,7 +328,7 @@ class Model:
         --------
         >>> nose = model.keypoints(image, (40, 30, 200, 180))["nose"]  # doctest: +SKIP
         """
-        return dict(self.keypoints_of([_as_photo(image)], [Instance(0, boxes.checked(box))], Progress()))[0]
+        return dict(self.keypoints_of([as_photo(image)], [Instance(0, boxes.checked(box))], Progress()))[0]
 
     def keypoints_of(
         self, photos: Sequence[Photo], instances: Sequence[Instance], progress: Progress
@@ -448,113 +373,7 @@ class Model:
         >>> rebuilt = model.reconstruct(image, (40, 30, 200, 180))  # doctest: +SKIP
         >>> grey = rebuilt.within(rebuilt.picture)  # doctest: +SKIP
         """
-        photo = _as_photo(image)
+        photo = as_photo(image)
         instance = Instance(0, boxes.checked(box))
         ((_, reconstruction),) = self.reconstructor.reconstruct_objects([photo], [instance], Progress())
         return reconstruction
-
-
-@dataclass(frozen=True)
-class ModelSet:
-    """Detectors for several categories, applied together. It is saved and loaded as a `Model` is.
-
-    Parameters
-    ----------
-    models : tuple of Model
-        Each must have a detector.
-
-    Examples
-    --------
-    >>> found = ModelSet((cups, plates)).detect(image)  # doctest: +SKIP
-    """
-
-    models: tuple[Model, ...]
-
-    def detect(
-        self,
-        image: np.ndarray | Photo,
-        top: int | None = None,
-        min_score: float | None = None,
-        *,
-        precision: float | None = None,
-    ) -> list[Detection]:
-        """Find the objects of every category in an image.
-
-        Parameters
-        ----------
-        image : ndarray of uint8, shape (height, width, 3) or (height, width)
-        top, min_score, precision : optional
-            As for `Model.detect`. `top` is for all the categories together. Without `min_score`, each has its own
-            threshold.
-
-        Returns
-        -------
-        list of Detection
-            Best first.
-        """
-        return self.detect_and_count(image, top, min_score, precision=precision).detections
-
-    def detect_and_count(
-        self,
-        image: np.ndarray | Photo,
-        top: int | None = None,
-        min_score: float | None = None,
-        *,
-        precision: float | None = None,
-    ) -> CountedDetections:
-        """Detect as `detect` does, and count each category's objects, however few are listed.
-
-        Parameters
-        ----------
-        image : ndarray of uint8, shape (height, width, 3) or (height, width)
-        top, min_score, precision : optional
-            As for `detect`. `top` does not limit the counts.
-
-        Returns
-        -------
-        CountedDetections
-        """
-        photo = _as_photo(image)
-        tiles = [tile for model in self.models if model.detector for tile in model.detector.tiles(photo)]
-        if len(tiles) == len(self.models):
-            # Every detector scans the image whole, so the deepest pyramid is cached once for them all.
-            detector = self.models[0].detector
-            assert detector is not None
-            deepest = min(tile.depth for tile in tiles)
-            next(photo.pyramids(detector.feature_map, [(photo.box, deepest)]))
-        results = [model.detect_and_count(photo, top, min_score, precision=precision) for model in self.models]
-        found = [detection for result in results for detection in result.detections]
-        found.sort(key=lambda detection: -detection.score)
-        listed = found[: top or usual_top(np.array([detection.score for detection in found]))]
-        counts = {category: count for result in results for category, count in (result.counts or {}).items()}
-        return CountedDetections(listed, counts, sum(counts.values()) > len(listed))
-
-
-def detect_each(
-    model: Model | ModelSet,
-    images: Iterable[np.ndarray],
-    *,
-    top: int | None = None,
-    min_score: float | None = None,
-    precision: float | None = None,
-) -> Iterator[list[Detection]]:
-    """Apply a model's `detect` to many images, on every core.
-
-    Parameters
-    ----------
-    model : Model or ModelSet
-    images : iterable of ndarray of uint8, each (height, width, 3) or (height, width)
-        Only a few are taken ahead, so it may be a generator of any length.
-    top, min_score, precision : optional
-        As for `Model.detect`, in each image.
-
-    Returns
-    -------
-    iterator of list of Detection
-        Each image's detections, in the order of the images.
-
-    Examples
-    --------
-    >>> counts = [len(found) for found in detect_each(model, frames, min_score=0.5)]  # doctest: +SKIP
-    """
-    return thread_map(partial(model.detect, top=top, min_score=min_score, precision=precision), images)

@@ -126,3 +126,8 @@ class Photo:
     def tile_pyramids(self, feature_map: FeatureMap, tiles: Sequence[ImageTile]) -> Iterator[tuple[ImageTile, Pyramid]]:
         """Yield each tile with its pyramid."""
         return zip(tiles, self.pyramids(feature_map, [(tile.region, tile.depth) for tile in tiles]), strict=True)
+
+
+def as_photo(image: np.ndarray | Photo) -> Photo:
+    """Return the photograph for a uint8 array, or the one that is given."""
+    return image if isinstance(image, Photo) else Photo.of(image)

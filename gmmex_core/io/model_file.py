@@ -16,7 +16,8 @@ from gmmex_core.features.image_code import PICTURE_CELL
 from gmmex_core.features.registry import feature_map_named
 from gmmex_core.features.template import MAX_SIDE
 from gmmex_core.keypoints.locator import VOTE, KeypointLocator
-from gmmex_core.model import Model, ModelSet
+from gmmex_core.model import Model
+from gmmex_core.model_set import ModelSet
 from gmmex_core.parts.part import Part, Status
 from gmmex_core.runtime.atomic_files import replacing
 from gmmex_core.scan.anchor import Anchor

@@ -11,7 +11,8 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog import onnx_graph
 from gmmex_core.features.hog.descriptor import CELL
 from gmmex_core.features.hog.feature_map import HOG
-from gmmex_core.model import Model, ModelSet
+from gmmex_core.model import Model
+from gmmex_core.model_set import ModelSet
 from gmmex_core.parts.part_search import bank_of
 from gmmex_core.runtime.atomic_files import replacing
 

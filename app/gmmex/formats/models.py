@@ -9,7 +9,8 @@ import gmmex_core
 from gmmex.formats.reading import clean_name
 
 if TYPE_CHECKING:
-    from gmmex_core.model import Model, ModelSet
+    from gmmex_core.model import Model
+    from gmmex_core.model_set import ModelSet
 
 SUFFIX = ".npz"
 

@@ -14,8 +14,8 @@ from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
     from gmmex.workflows.detect.explaining import Explanation
+    from gmmex_core.detections import Detection
     from gmmex_core.detector.calibration import Calibration
-    from gmmex_core.model import Detection
 
 _TAGGED = 30  # with more detections than this, only the selected one is named
 _COLOUR = "#ff5fd2"  # unlike any label's

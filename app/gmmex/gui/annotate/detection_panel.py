@@ -18,7 +18,7 @@ from gmmex_core.geometry import boxes
 
 if TYPE_CHECKING:
     from gmmex.workflows.detect.explaining import PartContribution
-    from gmmex_core.model import Detection
+    from gmmex_core.detections import Detection
 
 _PRECISIONS = (0.8, 0.9, 0.95)
 _OWN = 0.0

@@ -8,10 +8,11 @@ import numpy as np
 from gmmex.records import ImageInfo
 from gmmex.store.project import Project
 from gmmex.workflows.dataset.photos import photos_of
+from gmmex_core.detections import Detection
 from gmmex_core.detector.detector import MIN_PROBABILITY
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.keypoints.locator import PlacedKeypoint
-from gmmex_core.model import Detection, Model
+from gmmex_core.model import Model
 from gmmex_core.parts.part import Part
 from gmmex_core.runtime.progress import Progress
 

@@ -15,8 +15,10 @@ from gmmex.formats.images import ImageSource
 from gmmex.formats.locating import files_under
 from gmmex.records import short_names
 from gmmex.workflows.tables import Cell, save_csv
+from gmmex_core.detections import CountedDetections, Detection
 from gmmex_core.errors import GmmexError
-from gmmex_core.model import CountedDetections, Detection, Model, ModelSet
+from gmmex_core.model import Model
+from gmmex_core.model_set import ModelSet
 from gmmex_core.runtime.parallel import distributed_map
 from gmmex_core.runtime.progress import Progress
 

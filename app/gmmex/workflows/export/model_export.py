@@ -17,7 +17,7 @@ from gmmex.workflows.export.exported_images import exported_bytes
 from gmmex.workflows.models.loading import load_stored_model
 from gmmex.workflows.output_files import check_output_paths
 from gmmex_core.features.hog.feature_map import HOG
-from gmmex_core.model import ModelSet
+from gmmex_core.model_set import ModelSet
 from gmmex_core.runtime.atomic_files import replacing
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
