@@ -4,6 +4,7 @@
 """
 
 import json
+import math
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -13,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gmmex.store import categories, images, labels, models, parts
+import gmmex_core as gm
+from gmmex.store import categories, images, labels, models, parts, removal
 from gmmex.store.project import Project
 from gmmex.store.schema import REVISION
 from tests.released.write_files import IMPORTED_IMAGES, PROJECT, digest, part_record, results_of
@@ -26,7 +28,12 @@ RELEASES = {
     "c02ed2c": ("0002", {1, 2}),
     "c381c26": ("0003", {1, 2}),
     "bab94d6": ("0004", {1, 2}),
+    "318c8dd": ("0005", {3}),
 }
+each_kind_of_model = pytest.mark.parametrize(
+    ("commit", "on_network"),
+    [(commit, False) for commit in RELEASES] + [(commit, True) for commit in RELEASES if RELEASES[commit][0] >= "0005"],
+)
 
 
 @pytest.fixture(params=RELEASES)
@@ -54,8 +61,17 @@ def db(folder):
         yield connection
 
 
+@pytest.fixture
+def results(request, record, on_network):
+    """The recorded results of the models on HOG alone, or of those that need the network, with its weights at hand."""
+    if on_network:
+        request.getfixturevalue("weights")
+    need_network = record.get("need_network", ())
+    return {name: hits for name, hits in record["results"].items() if (name in need_network) == on_network}
+
+
 def as_json(value):
-    return json.loads(json.dumps(value))
+    return json.loads(json.dumps(value, default=sorted))
 
 
 def assert_same_records(today, recorded, but=()):
@@ -65,12 +81,22 @@ def assert_same_records(today, recorded, but=()):
     assert as_json(found) == expected
 
 
-def assert_same_results(found, recorded):
-    """Allow for another processor's rounding, and for the 16-bit weights that scans have had since 0.2.0."""
+def assert_same_results(path, recorded, on_network):
+    """Allow for another processor's rounding, and for the 16-bit weights that scans have had since 0.2.0.
+
+    The network's 8-bit arithmetic magnifies rounding. Changing the lowest bit of a few pixels moves its boxes by up to
+    1.3 pixels and its probabilities by 0.01. Its part's weak matches move by 1.7 pixels and 0.06, and change order.
+    """
+    pixels, share, difference = (3, 0, 0.04) if on_network else (0.5, 0.005, 0.015)
+    found = results_of(path)
+    if on_network and not gm.load_model(path).models[0].detector:
+        best = results_of(path, top=12)
+        found = [min(best, key=lambda hit: math.dist(hit["box"], expected["box"])) for expected in recorded]
+        difference = 0.15
     assert recorded and [hit["category"] for hit in found] == [hit["category"] for hit in recorded]
     for hit, expected in zip(found, recorded, strict=True):
-        np.testing.assert_allclose(hit["box"], expected["box"], atol=0.5)
-        assert hit["score"] == pytest.approx(expected["score"], rel=0.005, abs=0.015)
+        np.testing.assert_allclose(hit["box"], expected["box"], atol=pixels)
+        assert hit["score"] == pytest.approx(expected["score"], rel=share, abs=difference)
 
 
 def query(path, statement):
@@ -93,6 +119,7 @@ def test_every_image_is_kept_and_those_with_imported_labels_are_finished(db, rec
         assert images.image_bytes(db, image.digest) == (folder / "pictures" / image.name).read_bytes()
         assert images.thumbnail_bytes(db, image.digest)
     assert [image.finished for image in listed] == [True] * IMPORTED_IMAGES + [False, False]
+    assert_same_records(removal.list_removed_images(db), record.get("removed_images", []))
 
 
 def test_every_label_decision_and_proposal_is_kept(db, record):
@@ -113,29 +140,31 @@ def test_every_model_is_kept_and_only_a_search_filter_is_relabelled(db, record):
     listed = models.list_models(db)
     assert_same_records(listed, record["models"], but=["category", "settings", "parts", "disabled", "arrays"])
     for model, expected in zip(listed, record["models"], strict=True):
-        stored_parts, expected_parts = parts.list_parts(db, model.id), expected["parts"]
+        stored_parts = parts.list_parts(db, model.id)
+        expected_parts = [{"features": "hog"} | part for part in expected["parts"]]
         if model.name == "found":
             assert model.settings.method == "find"
             expected_parts = [part | {"status": "not-solved", "objective": None} for part in expected_parts]
         else:
             assert_same_records([model.settings], [expected["settings"]])
         assert as_json(list(map(part_record, stored_parts))) == expected_parts
-        assert {part.features for part in stored_parts} == {"hog"}
         assert model.category.id == expected["category"]
         assert sorted(parts.disabled_parts(db, model.id)) == expected["disabled"]
         assert {name: digest(array) for name, array in parts.get_arrays(db, model.id).items()} == expected["arrays"]
 
 
-def test_model_files_give_the_results_that_they_gave(commit, folder, record):
+@each_kind_of_model
+def test_model_files_give_the_results_that_they_gave(commit, folder, results, on_network):
     formats = set()
-    for name, recorded in record["results"].items():
+    for name, recorded in results.items():
         with np.load(path := folder / f"{name}.npz") as arrays:
             formats.add(json.loads(arrays["gmmex"].item())["format"])
-        assert_same_results(results_of(path), recorded)
+        assert_same_results(path, recorded, on_network)
     assert formats == RELEASES[commit][1]
 
 
-def test_the_projects_models_give_the_results_that_they_gave(folder, record, gmmex):
-    for name, recorded in record["results"].items():
+@each_kind_of_model
+def test_the_projects_models_give_the_results_that_they_gave(folder, results, on_network, gmmex):
+    for name, recorded in results.items():
         gmmex("export", folder / PROJECT, path := folder / f"{name}-today.npz", "--model", name)
-        assert_same_results(results_of(path), recorded)
+        assert_same_results(path, recorded, on_network)

@@ -5,6 +5,7 @@
 This leaves COMMIT.tar.xz (the project, the model files and the pictures) and COMMIT.json (the record) beside this
 script. The commit is exported with `git archive` and runs in a process of its own, so every `gmmex` import below is of
 the released code. Never write the files again to make a test pass: they stand for files that users have.
+From schema 0005 on, it needs the pretrained network's weights.
 """
 
 import hashlib
@@ -103,7 +104,7 @@ def edit_labels(schema):
         moved = replace(moved, box=tuple(corner + 1.5 for corner in moved.box))
         exemplar = records.ExemplarBox(None, 1, 1, (x - 14, y - 14, x + 14, y + 14))
         labels.add_shapes(db, [moved, records.ObjectBox(None, 9, 1, tuple(face), drawn), exemplar])
-        images.update_image(db, 2, reviewed=True)
+        images.update_image(db, 2, **{"finished" if schema >= "0005" else "reviewed": True})
         images.update_image(db, 8, split="test")
         if schema >= "0003":
             from gmmex.store import categories
@@ -112,8 +113,14 @@ def edit_labels(schema):
             accepted = records.Decision(None, 2, 1, (x - 14, y - 14, x + 14, y + 14), True, True, 15.0)
             labels.add_shapes(db, [accepted, records.Decision(None, 3, 1, (150.5, 100.25, 180, 130), False)])
             window = categories.list_categories(db)[1]
-            reach = replace(window.reach, rotations=True, min_size=20.0)
-            categories.put_category(db, replace(window, name="fenêtre", colour="#336699", reach=reach))
+            field = "search_range" if schema >= "0005" else "reach"
+            search_range = {field: replace(getattr(window, field), rotations=True, min_size=20.0)}
+            categories.put_category(db, replace(window, name="fenêtre", colour="#336699", **search_range))
+    if schema >= "0005":
+        Image.new("RGB", (64, 48), "grey").save(unwanted := PICTURES / "unwanted.png")
+        gmmex("import", PROJECT, unwanted)
+        gmmex("remove", PROJECT, unwanted.name)
+        unwanted.unlink()
 
 
 def make_models(schema):
@@ -121,13 +128,16 @@ def make_models(schema):
     from gmmex.store import parts
     from gmmex.store.project import Project
 
-    gmmex("train", PROJECT, "--model", "parts", "--category", "face", "--at-keypoints", 1)
+    on_hog = ["--features", "hog"] if schema >= "0005" else []
+    gmmex("train", PROJECT, "--model", "parts", "--category", "face", "--at-keypoints", 1, *on_hog)
     with Project(Path(PROJECT)) as project, project.writing() as db:
         parts.set_enabled(db, 1, [1], False)
     gmmex("train", PROJECT, "--model", "lda", "--method", "mlda")
     names = ["parts", "lda"]
     if schema >= "0002":
-        gmmex("train", PROJECT, "--model", "all", "--detector", "--parts", 3)
+        gmmex("train", PROJECT, "--model", "all", "--detector", "--parts", 3, *on_hog)
+        names += ["all"]
+    if "0002" <= schema < "0005":
         gmmex(
             "train",
             PROJECT,
@@ -141,11 +151,15 @@ def make_models(schema):
             1,
             "--detector",
         )
-        names += ["all", "who"]
+        names += ["who"]
     if schema >= "0003":
         gmmex("propose", PROJECT, "--model", "all")
         gmmex("find", PROJECT, "--image", "01.jpg", "--box", *scene(1)[1], "--category", "face", "--model", "found")
         names += ["found"]
+    if schema >= "0005":
+        gmmex("train", PROJECT, "--model", "network", "--detector", "--parts", 1)
+        gmmex("train", PROJECT, "--model", "patches", "--category", "fenêtre", "--parts", 1, "--features", "pretrained")
+        names += ["network", "patches"]
     for name in names:
         gmmex("export", PROJECT, f"{name}.npz", "--model", name)
     if schema >= "0004":
@@ -166,6 +180,7 @@ def part_record(part):
         "positives": digest(part.positives.array),
         "anchor": part.anchor and list(vars(part.anchor).values()),
         "search_steps": len(part.search),
+        "features": getattr(part, "features", "hog"),
     }
 
 
@@ -185,6 +200,10 @@ def project_record(schema):
         }
     else:
         readers |= {"categories": labels.list_categories}
+    if schema >= "0005":
+        from gmmex.store.removal import list_removed_images
+
+        readers |= {"removed_images": list_removed_images}
     with Project(Path(PROJECT)) as project, project.reading() as db:
         record = {kind: list(map(asdict, read(db))) for kind, read in readers.items()}
         record["models"] = [
@@ -200,7 +219,7 @@ def project_record(schema):
     return record
 
 
-def results_of(name):
+def results_of(name, top=2):
     """Return what a model file finds in the unseen picture. The test calls this with today's code."""
     import gmmex_core as gm
 
@@ -208,7 +227,7 @@ def results_of(name):
     picture = np.asarray(Image.open(Path(name).with_name(UNSEEN)))
     results = [
         {"category": getattr(hit, "category", None) or model.category, "box": list(hit.box), "score": hit.score}
-        for hit in model.detect(picture, 2, 0.3)
+        for hit in model.detect(picture, top, 0.3)
     ]
     for member in getattr(model, "models", [model]):
         if member.locator:
@@ -230,7 +249,12 @@ def write_with_released_code():
     names = make_models(schema.REVISION)
     record = {"schema": schema.REVISION, **project_record(schema.REVISION)}
     record["results"] = {name: results_of(f"{name}.npz") for name in names}
-    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
+    if schema.REVISION >= "0005":
+        import gmmex_core as gm
+
+        loaded = {name: gm.load_model(f"{name}.npz").models for name in names}
+        record["need_network"] = [name for name in names if any(member.needs_network for member in loaded[name])]
+    lines = (f" {json.dumps(key)}: {json.dumps(value, default=sorted)}" for key, value in record.items())
     Path("../record.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
