@@ -13,6 +13,7 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo, as_photo
 from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
 from gmmex_core.features.pretrained.patch_maps import whole_map
+from gmmex_core.features.registry import feature_map_named
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.geometry.nms import nms
@@ -82,9 +83,8 @@ class Model:
     def needs_network(self) -> bool:
         """Whether applying the model takes the pretrained network's weights."""
         in_detector = self.detector and self.detector.network_stage
-        return bool(
-            in_detector or (self.locator and self.locator.heat_maps) or self.parts[0].features == PRETRAINED_MAP.key
-        )
+        in_parts = feature_map_named(self.parts[0].features).needs_network
+        return bool(in_detector or (self.locator and self.locator.heat_maps) or in_parts)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return the keypoint locator and the detector, as the arrays of a model file."""

@@ -39,6 +39,11 @@ class FeatureMap(ABC):
         The channel that each one becomes when the image is flipped left to right.
     background_file : Path or None
         Generic background statistics. With None, they are estimated from scikit-image's sample photographs.
+    needs_network : bool
+        Whether the features take the pretrained network's weights.
+    predicts_pixels : bool
+        Whether the pixels under a cell follow linearly from its features. If not, a filter's picture is the mean of its
+        positives.
     """
 
     key: str
@@ -47,10 +52,16 @@ class FeatureMap(ABC):
     quantum: float
     mirror_order: np.ndarray
     background_file: Path | None = None
+    needs_network: bool = False
+    predicts_pixels: bool = True
 
     @abstractmethod
     def sampler(self, photo: "Photo") -> FeatureSampler:
         """Return an object that gives this photograph's features on any grid."""
+
+    def native_cell(self, photo: "Photo") -> float:
+        """Return a cell's side in this photograph's pixels, at the features' own resolution."""
+        return self.stride
 
     def mirror_channels(self, array: np.ndarray, axis: int = -1) -> np.ndarray:
         """Reorder an array's channels as a left-right flip of the image does."""

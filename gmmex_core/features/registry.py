@@ -3,9 +3,11 @@
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.hog.feature_map import HOG
-from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
+from gmmex_core.features.pretrained.feature_map import FAINT_PRETRAINED_MAP, PRETRAINED_MAP
 
-_FEATURE_MAPS: dict[str, FeatureMap] = {HOG.key: HOG, PRETRAINED_MAP.key: PRETRAINED_MAP}
+_FEATURE_MAPS: dict[str, FeatureMap] = {
+    feature_map.key: feature_map for feature_map in (HOG, PRETRAINED_MAP, FAINT_PRETRAINED_MAP)
+}
 
 
 def register_feature_map(feature_map: FeatureMap) -> None:

@@ -135,13 +135,14 @@ def _sample_crops(
     def crops(index: int) -> list[tuple[np.ndarray, np.ndarray]]:
         photo = photos[index]
         random = np.random.default_rng([seed, index])
-        octaves = math.log2(min(photo.width, photo.height) / (feature_map.stride * (MAX_SIDE + 4)))
+        native_cell = feature_map.native_cell(photo)
+        octaves = math.log2(min(photo.width, photo.height) / (native_cell * (MAX_SIDE + 4)))
         if octaves < -1:
             return []
         sampler = feature_map.sampler(photo)
         found = []
         for _ in range(per_photo):
-            cell = feature_map.stride * 2 ** random.uniform(min(0, octaves), octaves)
+            cell = native_cell * 2 ** random.uniform(min(0, octaves), octaves)
             rows, columns = (min(_CROP_SIDE, int(side / cell) - 2) for side in (photo.height, photo.width))
             x = random.uniform(cell, photo.width - (columns + 1) * cell + 1e-6)
             y = random.uniform(cell, photo.height - (rows + 1) * cell + 1e-6)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 BACKGROUND = FOLDER / "background.npz"
+PRETRAINED_BACKGROUND = FOLDER / "pretrained_background.npz"
 PROJECTION = FOLDER / "projection.npz"
 BOX_HEAD = FOLDER / "box_head.npz"
 RANKER = FOLDER / "ranker.npz"
