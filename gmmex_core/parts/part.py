@@ -61,7 +61,8 @@ class Part:
     image_size : float
         √(width · height) of the exemplar's image, in pixels.
     picture : ndarray of float32, shape (8 rows, 8 columns)
-        What the filter responds to (Eq. 3), as grey levels about zero.
+        What the filter responds to, as grey levels about zero: by Eq. 3, or on the pretrained map, the mean of its best
+        positives.
     margin : float
         γ, in standard deviations.
     objective : float or None

@@ -15,6 +15,7 @@ from gmmex_core.parts.exemplar_svm import exemplar_svms
 from gmmex_core.parts.fitting import Fit, Fitter, OnStep
 from gmmex_core.parts.margin_predictor import MarginFeatures, MarginPredictor
 from gmmex_core.parts.part import Part, SearchStep, Status
+from gmmex_core.parts.reconstruction.filter_picture import mean_pictures
 from gmmex_core.parts.sampling import sample
 from gmmex_core.parts.solver.eq4_problem import Problem
 from gmmex_core.parts.training_groups import TrainingGroup, groups_of
@@ -120,12 +121,16 @@ class PartTrainer:
         )
         positives = group.mine_positives(self.settings, group.progress.span(0, mining_share))
         group = replace(group, progress=group.progress.span(mining_share, 1))
+        pictures = {}
+        if not self.feature_map.predicts_pixels:
+            pictures = mean_pictures(self.photos, [windows.matches for windows in positives], group.covariances.shape)
         group.progress.unstoppable().report("Solving", 0)
         started = time.perf_counter()
         problems = fitter.make_problems(group.exemplars, positives)
         for done, (problem, fit) in enumerate(zip(problems, self._fit_filters(group, fitter, problems), strict=True)):
             seconds = time.perf_counter() - started
             part = fitter.finish(group.exemplars[done], positives[done], problem, fit)
+            part = replace(part, picture=pictures.get(done, part.picture))
             yield _SolvedPart(group.indices[done], part, MarginFeatures.of(problem), seconds)
             group.progress.callback("Solving", (done + 1) / len(problems))
             started = time.perf_counter()
