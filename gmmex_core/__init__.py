@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gmmex_core.model_set import ModelSet, detect_each
     from gmmex_core.parts.part import Part, SearchStep, Status
     from gmmex_core.parts.reconstruction.reconstructor import Reconstruction
+    from gmmex_core.parts.responses import response_map
     from gmmex_core.scan.matches import WindowMatch
     from gmmex_core.settings import Settings
 
@@ -49,6 +50,7 @@ __all__ = [
     "hog",
     "load_model",
     "register_feature_map",
+    "response_map",
     "save_model",
     "save_onnx",
     "train",
@@ -78,6 +80,7 @@ _MODULES = {
     "hog": "features.hog.descriptor",
     "load_model": "io.model_file",
     "register_feature_map": "features.registry",
+    "response_map": "parts.responses",
     "save_model": "io.model_file",
     "save_onnx": "io.onnx_file",
     "train": "api",

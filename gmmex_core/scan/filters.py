@@ -47,6 +47,12 @@ def finest_scale_index(feature_map: FeatureMap, cell: ArrayLike, trained_size: A
     return np.floor(np.maximum(wanted, limit) + 0.5).astype(int)
 
 
+def window_fits(levels: np.ndarray, shape: Shape) -> np.ndarray:
+    """Return which pyramid levels hold a window of this shape, with at least half of it on their region each way."""
+    sides = np.stack([levels["rows"], levels["columns"]], axis=1)
+    return np.asarray(((sides >= shape) & (2 * (sides - 2 * MARGIN) >= shape)).all(axis=1))
+
+
 def features_at(pyramid: Pyramid, hits: np.ndarray, shape: Shape) -> np.ndarray:
     """Return the flattened features (hits, d) under each hit. Those of a mirrored hit are mirrored back."""
     levels = pyramid.levels[hits["level"]]
@@ -107,9 +113,7 @@ class Filters:
         count, height, width, _ = self.weights.shape
         levels = pyramid.levels
         rows, columns = levels["rows"] - height + 1, levels["columns"] - width + 1
-        # At least half of a window must lie on the region, each way.
-        fits = (2 * (levels["rows"] - 2 * MARGIN) >= height) & (2 * (levels["columns"] - 2 * MARGIN) >= width)
-        window_counts = np.where(fits, np.maximum(rows, 0) * np.maximum(columns, 0), 0)
+        window_counts = np.where(window_fits(levels, self.shape), rows * columns, 0)
         starts = np.concatenate([[0], np.cumsum(window_counts)])  # of each level, among a filter's responses
         depths = (levels["scale_index"] >= finest[:, None]).sum(axis=1)  # the number of levels for each filter
         batch = MAX_FILTERS * max(1, _RESPONSES // max(2 * MAX_FILTERS * starts[-1], 1))
