@@ -13,6 +13,7 @@ from gmmex_core.detector.detector import MIN_PROBABILITY
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.keypoints.locator import PlacedKeypoint
 from gmmex_core.model import Model
+from gmmex_core.model_set import ModelSet
 from gmmex_core.parts.part import Part
 from gmmex_core.runtime.progress import Progress
 
@@ -20,13 +21,11 @@ _MAX_CONTRIBUTIONS = 4
 
 
 def detect_objects(project: Project, models: Sequence[Model], image: ImageInfo, progress: Progress) -> list[Detection]:
-    """Return several models' detections in an image, the best first, down to the lowest score and without keypoints."""
+    """Return a set's detections in an image, the best first, down to the lowest score and without keypoints."""
     (photo,) = photos_of(project, [image])
-    found = []
-    for model in models:
-        progress.check()
-        found += replace(model, locator=None).detect(photo, min_score=MIN_PROBABILITY)
-    return sorted(found, key=lambda detection: -detection.score)
+    progress.check()
+    together = ModelSet(tuple(replace(model, locator=None) for model in models))
+    return together.detect_and_count(photo, min_score=MIN_PROBABILITY).detections
 
 
 @dataclass(frozen=True)
