@@ -224,7 +224,10 @@ def find(
     search_range = SearchRange(rotations, mirrored, min_size, max_size)
     search = ExemplarSearch(features, dict(enumerate(photos)), query, search_range)
     request = SearchRequest(
-        search.with_best_poses(accepted, progress), search.with_best_poses(rejected, progress), top=top, refine=refine
+        search.filter.with_best_poses(accepted, progress),
+        search.filter.with_best_poses(rejected, progress),
+        top=top,
+        refine=refine,
     )
     results = []
     for record in search.best(range(len(photos)), request, progress):

@@ -48,7 +48,9 @@ class CombinedLearner:
             for example, window in zip(guessed, guesses["window"].tolist(), strict=True)
             if not math.isnan(window[0])
         ]
-        template = self._template.make_scanner(accepted, rejected, windows, progress) if self._use_template else None
+        template = None
+        if self._use_template:
+            template = self._template.make_scanner(self._posed(accepted, progress), rejected, windows, progress)
 
         best_response = 0.0
         usual_likeness = best_likeness = usual_window_score = 0.0
@@ -77,6 +79,14 @@ class CombinedLearner:
             Perceptron.load(gmmex_resources.BOX_HEAD),
             self._ranker,
         )
+
+    def _posed(self, examples: Sequence[Example], progress: Progress) -> Sequence[Example]:
+        """Find the angles of the examples that have none, such as those that the network alone found."""
+        if len(self._template.angles) == 1:
+            return examples
+        latest = examples[-_MAX_EXAMPLES:]
+        posed = iter(self._template.with_best_poses([example for example in latest if not example.angle], progress))
+        return [example if example.angle else next(posed) for example in latest]
 
     def _colours_of(self, examples: Sequence[Example]) -> np.ndarray:
         return np.array([self._template.colour(example) for example in examples]).reshape(-1, 3)

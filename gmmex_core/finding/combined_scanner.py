@@ -16,7 +16,7 @@ from gmmex_core.finding.candidates import Candidates, gather_candidates, judge_b
 from gmmex_core.finding.examples import FOUND
 from gmmex_core.finding.network_examples import WHOLE_ZOOM, NetworkModel, ZoomRule
 from gmmex_core.finding.perceptron import Perceptron
-from gmmex_core.finding.ranker_inputs import SUPPORT_IOU, SearchContext, ranker_inputs, resembles_rejected
+from gmmex_core.finding.ranker_inputs import SUPPORT_IOU, SearchContext, ranker_inputs
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.finding.template_scanner import MIN_SCORE, TemplateScanner
 from gmmex_core.geometry.iou import best_ious, box_sizes
@@ -30,10 +30,6 @@ _FEWEST_WINDOWS = 5  # that are candidates in an image, if they reach the floor
 _FEWEST_LOOKS = 4  # tiles of an image that are looked at closely
 _WORTH_A_LOOK = 0.05  # the probability from which a window always gets its tile looked at
 _NMS_IOU, _NMS_COVER = 0.35, 0.8
-_COPY_SCORE = 7.0  # standard deviations: such a window shows a close copy of the examples
-_COPY_IOU, _COPY_STRETCH = 0.25, 1.3
-_LOOK_ALIKE_PENALTY = 1.5  # in log-odds. The ranker alone is too lenient where two kinds differ only slightly
-_PEAK_PATCHES = 6
 _RANDOM_BOXES = 24  # in each image that the background's scores are measured on
 
 
@@ -74,8 +70,7 @@ class CombinedScanner:
 
     def peak_response(self, photo: Photo) -> float:
         """Return the mean of the filter's few highest responses in a photograph, which is quick to find."""
-        responses = self.model.patch_filter.responses(whole_map(photo, self.zoom.whole(photo)))[..., 0]
-        return float(np.partition(responses, -_PEAK_PATCHES, axis=None)[-_PEAK_PATCHES:].mean())
+        return self.model.patch_filter.peak_response(whole_map(photo, self.zoom.whole(photo)))
 
     def search(self, photo: Photo, top: int, min_score: float = MIN_SCORE) -> np.ndarray:
         """Return a photograph's best matches as FOUND, best first, with image 0."""
@@ -107,10 +102,9 @@ class CombinedScanner:
         sizes, limits = box_sizes(found["box"]), self.search_range
         in_range = (sizes >= 0.9 * (limits.min_size or 0)) & (sizes <= 1.1 * (limits.max_size or math.inf))
         found, logits = found[in_range], np.clip(self.ranker(inputs[in_range]).astype(float), -30, 10)
-        logits[resembles_rejected(inputs[in_range], self.context), RIGHT] -= _LOOK_ALIKE_PENALTY
         kept, boxes = best_of_each_place(found["box"], logits)
         matches = found[kept]
-        matches["box"] = _in_proportion_to_copies(boxes, found)
+        matches["box"] = boxes
         matches["score"], matches["probability"] = self.score_of(logits[kept, RIGHT]), expit(logits[kept, RIGHT])
         return matches
 
@@ -144,22 +138,6 @@ class CombinedScanner:
         found["window"][alone], found["mirrored"][alone], found["angle"][alone] = np.nan, False, 0
         found["window_score"] = np.where(alone, 0, found["score"])
         return found, inputs
-
-
-def _in_proportion_to_copies(boxes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Replace a box by the close copy's window that it overlaps, if it has far other proportions than that.
-
-    The box head tends to grow a part, such as a pair of eyes, to the whole object.
-    """
-    supported = candidates[candidates["window_score"] >= _COPY_SCORE]
-    if not len(supported):
-        return boxes
-    windows, scores = np.array(supported["window"], float), np.array(supported["window_score"], float)
-    copies = windows[nms(windows, scores, len(windows), _COPY_IOU, _NMS_COVER)]
-    nearest, ious = best_ious(boxes, copies)
-    widths, heights = ((boxes[:, 2:] - boxes[:, :2]) / (copies[nearest, 2:] - copies[nearest, :2])).T
-    is_stretched = np.maximum(widths, heights) > _COPY_STRETCH * np.minimum(widths, heights)
-    return np.where(((ious >= _COPY_IOU) & is_stretched)[:, None], copies[nearest], boxes)
 
 
 def best_of_each_place(boxes: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

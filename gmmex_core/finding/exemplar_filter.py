@@ -9,6 +9,7 @@ so a rejected window pays for scoring above the background's mean. The dual is a
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -77,9 +78,17 @@ class ExemplarFilter:
     """Fits filters for one exemplar, at each angle that is sought. It caches every example's features and colour."""
 
     def __init__(
-        self, feature_map: FeatureMap, photos: Mapping[int, Photo], exemplar: Example, search_range: SearchRange
+        self,
+        feature_map: FeatureMap,
+        photos: Mapping[int, Photo],
+        exemplar: Example,
+        search_range: SearchRange,
+        angle_count: int | None = None,
     ) -> None:
-        """Choose the template for each angle. Raises `GmmexError` if the box cannot be searched for."""
+        """Choose the template for each angle. Raises `GmmexError` if the box cannot be searched for.
+
+        The angles are spread evenly over a full turn. By default, the search range says how many there are.
+        """
         self.photos, self.exemplar, self.search_range = photos, exemplar, search_range
         self.feature_map = feature_map
         photo = photos[exemplar.image]
@@ -89,10 +98,11 @@ class ExemplarFilter:
             Template.of(exemplar.box, CELLS).describe(feature_map.sampler(photo))
         except GmmexError as error:
             raise GmmexError(f"That box cannot be searched for: {error}.") from None
-        self.angles = np.arange(_ANGLES if search_range.rotations else 1) * 360 / _ANGLES
+        self.angles = np.linspace(0, 360, angle_count or (_ANGLES if search_range.rotations else 1), endpoint=False)
         self.templates = [Template.of(rotated_box(exemplar.box, angle), CELLS) for angle in self.angles]
         self._colours: dict[Example, np.ndarray] = {}
         self._features: dict[Example, list[np.ndarray]] = {}
+        self._posed: dict[Example, Example] = {}
 
     def _scale(self, example: Example) -> float:
         """Return an example's size as a multiple of the exemplar's at the same angle."""
@@ -127,10 +137,23 @@ class ExemplarFilter:
             rejected=np.array([self.colour(example) for example in rejected[-_MAX_COLOUR_EXAMPLES:]]),
         )
 
-    def upright_features(self, poses: Sequence[Example]) -> np.ndarray:
-        """Return the flattened features (poses, d) of one box in several poses, each brought to the exemplar's own."""
-        sampler = self.feature_map.sampler(self.photos[poses[0].image])
-        return np.array([self._describe(sampler, pose, 0, self.templates[0]) for pose in poses])
+    def with_best_poses(self, examples: Sequence[Example], progress: Progress) -> list[Example]:
+        """Return bare boxes, each with the angle and the side at which it is most like the exemplar."""
+        if new := [example for example in examples if example not in self._posed]:
+            weights = self.make_scanner([], [], [], progress).bank.weights[0]
+            sides = (False, True) if self.search_range.mirrored else (False,)
+
+            def best_pose(example: Example) -> Example:
+                progress.check()
+                sampler = self.feature_map.sampler(self.photos[example.image])
+                poses = [
+                    replace(example, mirrored=side, angle=angle) for side in sides for angle in self.angles.tolist()
+                ]
+                features = np.array([self._describe(sampler, pose, 0, self.templates[0]) for pose in poses])
+                return poses[int(np.argmax(features @ weights.reshape(-1)))]
+
+            self._posed.update(zip(new, thread_map(best_pose, new), strict=True))
+        return [self._posed[example] for example in examples]
 
     def features(self, examples: Sequence[Example], progress: Progress) -> list[list[np.ndarray]]:
         """Return the flattened features of each example at each of `angles`, indexed [example][angle]."""

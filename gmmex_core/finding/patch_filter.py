@@ -11,10 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gmmex_core.features.pretrained.patch_maps import PatchMap
+from gmmex_core.features.pretrained.patch_maps import QUANTUM, ZERO, PatchMap
 from gmmex_core.features.pretrained.pooling import box_means, coverage, integral_image, scaled
 from gmmex_core.features.pretrained.projection import CHANNELS
 from gmmex_core.geometry.boxes import Box
+from gmmex_core.runtime.compiled import kernel
 from gmmex_core.whitening.whitener import Whitener
 
 TARGETS = 3
@@ -30,6 +31,7 @@ _RIDGE = 0.5
 _SURROUND = 0.3  # of a box's size, and at least a patch and a half
 _SURROUND_WEIGHT, _REJECTED_WEIGHT, _BACKGROUND_WEIGHT = 0.5, 0.5, 1.5  # against 1 for all the positives
 _COSINE_RIDGE = 0.5
+_PEAK_PATCHES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,3 +143,22 @@ class PatchFilter:
         """Return float32 (rows, columns, RESPONSES)."""
         rows, columns, _ = patch_map.stored.shape
         return (patch_map.vectors.reshape(-1, CHANNELS) @ self.weights - self.offsets).reshape(rows, columns, -1)
+
+    def peak_response(self, patch_map: PatchMap) -> float:
+        """Return the mean of the few highest responses to the first target, straight from the stored bytes."""
+        patches = patch_map.stored.reshape(-1, CHANNELS)
+        return QUANTUM * _mean_of_highest(patches, self.weights[:, 0].copy()) - float(self.offsets[0])
+
+
+@kernel
+def _mean_of_highest(patches: np.ndarray, weights: np.ndarray) -> float:
+    highest = np.full(_PEAK_PATCHES, -1e30, np.float32)
+    lowest = 0
+    for index in range(len(patches)):
+        total = np.float32(0)
+        for channel in range(CHANNELS):
+            total += np.float32(patches[index, channel]) * weights[channel]
+        if total > highest[lowest]:
+            highest[lowest] = total
+            lowest = int(highest.argmin())
+    return float(highest.mean() - ZERO * weights.sum())

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from gmmex_core.finding.exemplar_filter import ExemplarFilter
 from gmmex_core.finding.request import SearchRequest
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.finding.template_search import TemplateSearch
-from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
 
 
@@ -32,15 +30,18 @@ class ExemplarSearch:
     ) -> None:
         self.features, self.exemplar = features, exemplar
         self.uses_network = features in (AUTO, PRETRAINED)
-        self.filter = ExemplarFilter(
-            HOG if self.uses_network else feature_map_named(features), photos, exemplar, search_range
-        )
+        feature_map = HOG if self.uses_network else feature_map_named(features)
+        exemplar_filter = ExemplarFilter(feature_map, photos, exemplar, search_range)
         self._search = (
-            CombinedSearch(self.filter, use_template=features == AUTO)
+            CombinedSearch(exemplar_filter, use_template=features == AUTO)
             if self.uses_network
-            else TemplateSearch(self.filter)
+            else TemplateSearch(exemplar_filter)
         )
-        self._posed: dict[Example, Example] = {}
+
+    @property
+    def filter(self) -> ExemplarFilter:
+        """The template's filter. It gains angles if the search finds that the thing has no upright."""
+        return self._search.filter
 
     def stream(self, images: Sequence[int], request: SearchRequest, progress: Progress) -> Iterator[np.ndarray]:
         """Yield the best matches so far as FOUND, searching these images in this order."""
@@ -49,21 +50,3 @@ class ExemplarSearch:
     def best(self, images: Sequence[int], request: SearchRequest, progress: Progress) -> np.ndarray:
         """Return the best matches in these images as FOUND."""
         return deque(self.stream(images, request, progress), 1)[0]
-
-    def with_best_poses(self, examples: Sequence[Example], progress: Progress) -> list[Example]:
-        """Return bare boxes, each with the angle and the side at which it is most like the exemplar."""
-        if new := [example for example in examples if example not in self._posed]:
-            weights = self.filter.make_scanner([], [], [], progress).bank.weights[0].reshape(-1)
-            sides = (False, True) if self.filter.search_range.mirrored else (False,)
-
-            def best_pose(example: Example) -> Example:
-                progress.check()
-                poses = [
-                    replace(example, mirrored=side, angle=angle)
-                    for side in sides
-                    for angle in self.filter.angles.tolist()
-                ]
-                return poses[int(np.argmax(self.filter.upright_features(poses) @ weights))]
-
-            self._posed.update(zip(new, thread_map(best_pose, new), strict=True))
-        return [self._posed[example] for example in examples]

@@ -14,6 +14,7 @@ class SearchRange:
     mirrored: bool = True
     min_size: float | None = None  # None: half the exemplar's
     max_size: float | None = None
+    upright_only: bool = False  # with neither this nor `rotations`, a search with the network finds out which suits
 
     def __post_init__(self) -> None:
         sizes = [size for size in (self.min_size, self.max_size) if size is not None]

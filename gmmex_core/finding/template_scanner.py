@@ -70,8 +70,8 @@ class TemplateScanner:
         """Return the score of a match with this probability."""
         return float(_EVEN_SCORE + logit(probability) / _LOG_ODDS_SLOPE)
 
-    def search(self, photo: Photo, top: int, min_score: float = MIN_SCORE) -> np.ndarray:
-        """Return a photograph's best windows as FOUND, best first, with image 0."""
+    def hits(self, photo: Photo, top: int, min_score: float) -> np.ndarray:
+        """Return a photograph's best windows at each angle, as HIT."""
         scan = TiledScan(
             self.bank,
             self._finest(photo.size),
@@ -80,7 +80,11 @@ class TemplateScanner:
             mirrored=self.search_range.mirrored,
             size_prior=self._prior,
         )
-        hits = joined([hits for _, hits in scan.tiles(photo)], HIT)
+        return joined([hits for _, hits in scan.tiles(photo)], HIT)
+
+    def search(self, photo: Photo, top: int, min_score: float = MIN_SCORE) -> np.ndarray:
+        """Return a photograph's best windows as FOUND, best first, with image 0."""
+        hits = self.hits(photo, top, min_score)
         found = np.zeros(len(hits), FOUND)
         if not len(hits):
             return found

@@ -20,7 +20,7 @@ class TemplateSearch:
     """A search in two passes, the second of which has learned from the first one's best matches."""
 
     def __init__(self, exemplar_filter: ExemplarFilter) -> None:
-        self._filter = exemplar_filter
+        self.filter = exemplar_filter
         self._refined: dict[object, TemplateScanner] = {}  # the last, by its decisions
 
     def stream(self, images: Sequence[int], request: SearchRequest, progress: Progress) -> Iterator[np.ndarray]:
@@ -28,20 +28,20 @@ class TemplateSearch:
         accepted, rejected = request.accepted, request.rejected
         hidden = request.hidden_arrays()
         ready = self._refined.get(request.decisions) if request.refine else None
-        scanner = ready or self._filter.make_scanner(accepted, rejected, [], progress)
+        scanner = ready or self.filter.make_scanner(accepted, rejected, [], progress)
         min_score = request.least_score(scanner)
         needs_guesses = request.refine and not ready and len(accepted) < _ACCEPTED_FOR_ONE_PASS
         first_images = images[:_FIRST_PASS_IMAGES] if needs_guesses else []
         middle = len(first_images) / (len(first_images) + len(images))
         if first_images:
-            photos = {image: self._filter.photos[image] for image in first_images}
+            photos = {image: self.filter.photos[image] for image in first_images}
             top = min(max(request.top, 4 * GUESSES), 2000)
             for _, found in scan_collection(scanner, photos, hidden, top, MIN_SCORE, progress.span(0, middle)):
                 yield found[found["score"] >= min_score][: request.top]
-            guesses = choose_guesses(found, [self._filter.exemplar, *accepted, *rejected])
-            scanner = self._filter.make_scanner(accepted, rejected, list(map(Example.of, guesses)), progress)
+            guesses = choose_guesses(found, [self.filter.exemplar, *accepted, *rejected])
+            scanner = self.filter.make_scanner(accepted, rejected, list(map(Example.of, guesses)), progress)
             self._refined = {request.decisions: scanner}
-        photos = {image: self._filter.photos[image] for image in images}
+        photos = {image: self.filter.photos[image] for image in images}
         for done, found in scan_collection(scanner, photos, hidden, request.top, min_score, progress.span(middle, 1)):
             if done >= len(first_images):  # until then, the first pass has seen more
                 yield found

@@ -18,11 +18,12 @@ from gmmex.workflows.dataset.selection import training_images
 from gmmex_core.finding.perceptron import Perceptron
 from gmmex_core.runtime.parallel import thread_map
 from rebuild.box_head import train_box_head
+from rebuild.part_tasks import part_tasks
 from rebuild.projection import estimate_projection
 from rebuild.ranker import Ranker, first_ranker, simulate_search, train_ranker
 from rebuild.tasks import Label, LabelledSet, draw_tasks
 
-_SEARCHES = (120, 520)  # simulated with the starting rule, and then with the ranker that those give
+_SEARCHES = (80, 600)  # simulated with the starting rule, and then with the ranker that those give
 
 
 def read_set(project: Project, most_images: int) -> LabelledSet:
@@ -63,10 +64,12 @@ def rebuild(projects: tuple[Path, ...], hold_out: tuple[str, ...], most_images: 
     tasks = []
     for labelled in sets:
         tasks += labelled.tasks(1) + labelled.cropped().tasks(0) if labelled.has_small_objects else labelled.tasks(0)
-    tasks = [task for task in tasks if task.category not in hold_out]
+    tasks = [task for task in tasks if task.category not in hold_out] + part_tasks(sets, hold_out)
+    click.echo(f"Training the box head on {len(tasks)} tasks.")
     train_box_head(tasks).save(gmmex_resources.BOX_HEAD)
 
     def retrained(ranker: Ranker, count: int, first_seed: int) -> Perceptron:
+        click.echo(f"Training the ranker on {count} searches.")
         numbered = list(enumerate(draw_tasks(tasks, count), first_seed))
         searches = thread_map(lambda pair: simulate_search(pair[1], pair[0], ranker), numbered)
         return train_ranker([one_pass for search in searches for one_pass in search])

@@ -1,4 +1,4 @@
-"""Training the ranker on simulated searches, some with a user's decisions."""
+"""Training the ranker on simulated searches, some with a user's labels and decisions."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ from scipy.special import expit
 
 from gmmex_core.arrays import joined
 from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.finding.any_angle import ANGLES, LEAST_ROTATED_SHARE, rotated_share
 from gmmex_core.finding.combined_learner import CombinedLearner
-from gmmex_core.finding.examples import FOUND, Example
+from gmmex_core.finding.examples import FOUND, Example, as_found
 from gmmex_core.finding.exemplar_filter import ExemplarFilter
 from gmmex_core.finding.guesses import choose_guesses
 from gmmex_core.finding.network_examples import NetworkExamples
@@ -26,6 +27,8 @@ Ranker = Callable[[np.ndarray], np.ndarray]
 _IMAGES, _OBJECTS = 20, 200  # a search has images with the category up to either limit, and half as many without
 _KEPT = 500  # candidates of a pass, at random
 _PASSES = 3
+_ANGLE_TEST_IMAGES = 6
+_LABELS = 20  # the most of each kind that a search starts with
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,17 @@ def simulate_search(task: Task, number: int, ranker: Ranker, *, varied: bool = T
     ]
     photos = {image: task.photos[image] for image in (home, *full, *empty)}
     network = NetworkExamples(photos, exemplar, 0 if varied and number % 7 == 0 else task.finest_zoom)
-    template = ExemplarFilter(HOG, photos, exemplar, SearchRange())
+    places = as_found([example for example in objects if example.image in full[:_ANGLE_TEST_IMAGES]])
+    may_rotate = not varied or number % 2 == 0
+    rotates = may_rotate and rotated_share(photos, exemplar, places, Progress()) >= LEAST_ROTATED_SHARE
+    template = ExemplarFilter(HOG, photos, exemplar, SearchRange(), ANGLES if rotates else 1)
     learner = CombinedLearner(template, network, use_template=not varied or number % 11 > 0, ranker=ranker)
 
     accepted, rejected, passes = list[Example](), list[Example](), []
+    if varied and number % 5 < 2:  # in a project that has labels already, of this category and of others
+        labelled = (home, *full[: random.choice([0, 1, 3])])
+        accepted = _some([example for example in objects if example != exemplar], labelled, random)
+        rejected = _some(task.others, labelled, random)
     guesses = np.empty(0, FOUND)
     for done in range(_PASSES + 2 if varied and number % 3 == 0 else _PASSES):
         scanner = learner.scanner(accepted, rejected, guesses, Progress())
@@ -79,6 +89,12 @@ def simulate_search(task: Task, number: int, ranker: Ranker, *, varied: bool = T
                 (accepted if iou >= 0.5 else rejected).append(match)
             guesses = guesses[:0]
     return passes
+
+
+def _some(examples: Sequence[Example], images: Sequence[int], random: np.random.Generator) -> list[Example]:
+    """Return a random choice of the examples that are in these images."""
+    shown = [example for example in examples if example.image in images]
+    return [shown[index] for index in random.permutation(len(shown))[:_LABELS]]
 
 
 def _record(

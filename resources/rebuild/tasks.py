@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-from PIL import Image
 
-from gmmex_core.features.photo import CacheKey, FeatureCache, Photo
+from gmmex_core.features.photo import Photo
 from gmmex_core.features.pretrained.pooling import scaled
 from gmmex_core.finding.examples import Example
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
+from gmmex_core.limits import box_fault
 from gmmex_core.metrics.detection_matching import GroundTruth
+from rebuild.crops import cropped_photo
 
 _SMALLEST_EXEMPLAR = 12  # pixels
 _FEWEST_IMAGES = 6
+# The widths and heights of parts, as shares of their object's size. Keypoint names take each pair of shapes in turn.
+_PART_SHAPES = (((0.28, 0.28), (0.5, 0.25)), ((0.4, 0.4), (0.22, 0.45)))
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Task:
     photos: Sequence[Photo]
     truths: Sequence[GroundTruth]  # of each photograph
     finest_zoom: int  # at which the photographs are indexed
+    others: Sequence[Example] = ()  # the objects of the collection's other categories
 
     @cached_property
     def examples(self) -> list[Example]:
@@ -44,7 +48,7 @@ class Task:
             :60
         ]
         truths = [replace(truth, objects=photo.clip(scaled(truth.objects, factor))) for photo, truth in pairs]
-        return replace(self, photos=[photo for photo, _ in pairs], truths=truths)
+        return replace(self, photos=[photo for photo, _ in pairs], truths=truths, others=())
 
 
 @dataclass(frozen=True)
@@ -76,22 +80,29 @@ class LabelledSet:
         return bool(np.quantile(shares, 0.07) < 0.08 and np.median(shares) < 0.2)
 
     def tasks(self, finest_zoom: int) -> list[Task]:
-        """Return a task for each category, and for a square part round every third keypoint name."""
+        """Return a task for each category, and for a square part and an oblong one round every third keypoint name."""
         tasks = []
         for category in sorted({label.category for labels in self.labels for label in labels}):
             own = [[label for label in labels if label.category == category] for labels in self.labels]
             truths = [
-                _truth(*([label.box for label in labels if label.difficult == flag] for flag in (False, True)))
+                truth_of(*([label.box for label in labels if label.difficult == flag] for flag in (False, True)))
                 for labels in own
             ]
-            tasks.append(Task(self.name, category, self.photos, truths, finest_zoom))
+            others = [
+                Example(image, label.box)
+                for image, labels in enumerate(self.labels)
+                for label in labels
+                if label.category != category and not (label.difficult or box_fault(label.box))
+            ]
+            tasks.append(Task(self.name, category, self.photos, truths, finest_zoom, others))
             for number, name in enumerate(
                 sorted({name for labels in own for label in labels for name in label.keypoints})[::3]
             ):
                 shown = [image for image, labels in enumerate(own) if all(name in label.keypoints for label in labels)]
-                parts = [[_part(label, name, (0.28, 0.4)[number % 2]) for label in own[image]] for image in shown]
                 photos = [self.photos[image] for image in shown]
-                tasks.append(Task(self.name, name, photos, [_truth(found, []) for found in parts], finest_zoom))
+                for shape in _PART_SHAPES[number % 2]:
+                    truths = [truth_of([_part(label, name, shape) for label in own[image]], []) for image in shown]
+                    tasks.append(Task(self.name, name, photos, truths, finest_zoom))
         return [task for task in tasks if len({example.image for example in task.examples}) >= _FEWEST_IMAGES]
 
     def cropped(self) -> "LabelledSet":
@@ -104,8 +115,7 @@ class LabelledSet:
                 corner = np.clip(middle - share * whole * random.uniform(0.2, 0.8, 2), 0, (1 - share) * whole)
                 region = (*corner.tolist(), *(corner + share * whole).tolist())
                 width, height = np.rint(whole * share**0.3).astype(int).tolist()
-                load = partial(_crop, photo, region, width, height)
-                photos.append(Photo(width, height, load, _CropCache(photo.cache, region)))
+                photos.append(cropped_photo(photo, region, width, height))
                 moved = (np.array([label.box for label in own]) - region[:2] * 2) * (width / (share * photo.width))
                 kept = [
                     (label, tuple(box), boxes.intersection(tuple(box), photos[-1].box))
@@ -121,29 +131,13 @@ class LabelledSet:
         return LabelledSet(f"{self.name}, cropped", photos, labels)
 
 
-@dataclass(frozen=True)
-class _CropCache:
-    """Keeps a crop's features in its photograph's cache."""
-
-    whole: FeatureCache
-    region: Box
-
-    def read(self, key: CacheKey, count: int) -> np.ndarray | None:
-        return self.whole.read((*key, "crop", *self.region), count)
-
-    def write(self, key: CacheKey, data: np.ndarray) -> None:
-        self.whole.write((*key, "crop", *self.region), data)
+def _part(label: Label, keypoint: str, shape: tuple[float, float]) -> Box:
+    size = boxes.size(label.box)
+    return boxes.around(*label.keypoints[keypoint], shape[0] * size, shape[1] * size)
 
 
-def _crop(photo: Photo, region: Box, width: int, height: int) -> np.ndarray:
-    return np.asarray(Image.fromarray(photo.load()).resize((width, height), Image.Resampling.BICUBIC, region))
-
-
-def _part(label: Label, keypoint: str, share: float) -> Box:
-    return boxes.around(*label.keypoints[keypoint], share * boxes.size(label.box), share * boxes.size(label.box))
-
-
-def _truth(objects: Sequence[Box], difficult: Sequence[Box]) -> GroundTruth:
+def truth_of(objects: Sequence[Box], difficult: Sequence[Box]) -> GroundTruth:
+    """Return the ground truth of one image with these boxes."""
     return GroundTruth(*(np.array(found, float).reshape(-1, 4) for found in (objects, difficult, ())))
 
 

@@ -114,7 +114,7 @@ def find(
             **{key: value for key, value in range_options.items() if value is not None},
         )
         search = searching.create_search(opened, every, exemplar, chosen, features)
-        accepted, rejected = (search.with_best_poses(examples, progress) for examples in (accepted, rejected))
+        accepted, rejected = (search.filter.with_best_poses(examples, progress) for examples in (accepted, rejected))
         if own:
             query = ExemplarBox(None, exemplar.image, own.id, exemplar.box)
             accepted, rejected = category_examples(opened, search, query, accepted, rejected, progress)

@@ -56,7 +56,9 @@ def category_examples(
     others = [example for turn in in_turn for example in turn if example][:_NEGATIVES]
 
     taken, images = [search.exemplar, *accepted, *rejected], search.filter.photos
-    drawn, others = (search.with_best_poses(_new(examples, taken, images), progress) for examples in (drawn, others))
+    drawn, others = (
+        search.filter.with_best_poses(_new(examples, taken, images), progress) for examples in (drawn, others)
+    )
     right, wrong = (
         _new(_spaced(examples_of(decisions, verdict), _POSITIVES), taken, images) for verdict in (True, False)
     )
