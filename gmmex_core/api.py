@@ -111,12 +111,14 @@ def train(
         groups = near_copy_groups([miniature(Image.fromarray(photos[image].load())) for image in used])
         for image, group in zip(used, groups, strict=True):
             photos[image] = replace(photos[image], scene=str(group))
-        detector_plan = DetectorPlan(method, usable_objects(photos, instances, category), not (parts or at_keypoints))
+        detector_plan = DetectorPlan(
+            method, usable_objects(photos, instances, category, method), not (parts or at_keypoints)
+        )
     chosen = [Exemplar(_checked_index(image, photos), boxes.checked(box)) for image, box in exemplars]
     reporter = Progress(progress) if progress else Progress()
-    feature_map, with_network, note = training_features(features, settings, method, instances, reporter.span(0, 0))
+    feature_map, network_use, note = training_features(features, settings, method, instances, reporter.span(0, 0))
     _warn(note)
-    plan = TrainingPlan(feature_map, settings, chosen, parts, at_keypoints, detector_plan, with_network=with_network)
+    plan = TrainingPlan(feature_map, settings, chosen, parts, at_keypoints, detector_plan, network_use=network_use)
     result = run_training(photos, instances, plan, reporter)
     trained_detector = result.detector.detector if result.detector else None
     return Model(tuple(result.parts), category, settings, result.locator, trained_detector)
@@ -158,7 +160,7 @@ def find(
     accept: Sequence[tuple[int, Box]] = (),
     reject: Sequence[tuple[int, Box]] = (),
     refine: bool = True,
-    rotations: bool = False,
+    rotations: bool | None = None,
     mirrored: bool = True,
     min_size: float | None = None,
     max_size: float | None = None,
@@ -180,8 +182,9 @@ def find(
         Matches that are known to be right, and wrong. The search learns from them.
     refine : bool, default True
         Take the best windows of a first search for weak positives, and search again.
-    rotations : bool, default False
-        Look at every rotation, in steps of 15°.
+    rotations : bool, optional
+        True looks at every rotation, in steps of 15°, and False only upright. By default, a search with the network
+        finds out whether the thing has an upright.
     mirrored : bool, default True
         Look for the exemplar's mirror image too.
     min_size, max_size : float, optional
@@ -221,7 +224,7 @@ def find(
     rejected = [as_example(image, box) for image, box in reject]
     features, note = choose_features(features, progress)
     _warn(note)
-    search_range = SearchRange(rotations, mirrored, min_size, max_size)
+    search_range = SearchRange(mirrored=mirrored, min_size=min_size, max_size=max_size).with_rotations(rotations)
     search = ExemplarSearch(features, dict(enumerate(photos)), query, search_range)
     request = SearchRequest(
         search.filter.with_best_poses(accepted, progress),

@@ -5,10 +5,11 @@ Nothing here needs a compiled kernel, so the window can check them while the use
 
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
+from gmmex_core.settings import detector_method
 
 SAMPLED_CELLS = 25  # sampled exemplars have the paper's 5×5 template
 FEWEST_OBJECTS = 4  # with fewer boxes or keypoints than this, they are not worth confining a search to
-FEWEST_TO_DETECT = 5  # boxes: one for each fold
+FEWEST_TO_CROSS_VALIDATE = 5  # boxes: one for each fold
 SMALLEST_OBJECT = 8  # √area, in pixels
 FLAT_DEVIATION = 0.5  # grey levels: a patch that varies less has no edge to learn
 MAX_ASPECT = 8  # a box's longer side over its shorter
@@ -22,9 +23,24 @@ NO_FORECAST = (
 )
 
 
-def parts_for_detector(objects: int) -> int:
-    """Return how many parts are sampled for a detector with this many objects, unless the user says."""
-    return min(200, 10 * objects)
+def fewest_boxes(method: str) -> int:
+    """Return how many object boxes a detector needs. The default method needs only one."""
+    return 1 if method == detector_method(True) else FEWEST_TO_CROSS_VALIDATE
+
+
+def boxes_needed(method: str) -> str:
+    """Say how many object boxes a detector needs, as the start of a sentence."""
+    fewest = fewest_boxes(method)
+    return "A detector needs an object box" if fewest == 1 else f"This method needs at least {fewest} object boxes"
+
+
+def parts_for_detector(objects: int, images: int, *, with_network: bool) -> int:
+    """Return how many parts are sampled for a detector with this many objects and images, unless the user says.
+
+    Parts add little to the network until many images are labelled.
+    """
+    parts = min(200, 10 * objects)
+    return min(parts, 8 + 2 * images) if with_network else parts
 
 
 def box_fault(box: Box) -> str | None:

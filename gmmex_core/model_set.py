@@ -1,12 +1,15 @@
 """Applying the models of several categories together, and a model to many images."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from gmmex_core.detections import CountedDetections, Detection
+from gmmex_core.detector.candidates import MAX_CANDIDATES
+from gmmex_core.detector.competition import Rivalry, winners
 from gmmex_core.detector.detector import usual_top
 from gmmex_core.features.photo import Photo, as_photo
 from gmmex_core.model import Model
@@ -81,12 +84,35 @@ class ModelSet:
             assert detector is not None
             deepest = min(tile.depth for tile in tiles)
             next(photo.pyramids(detector.feature_map, [(photo.box, deepest)]))
-        results = [model.detect_and_count(photo, top, min_score, precision=precision) for model in self.models]
+        rivalries = {model.category: model.detector.rivalry if model.detector else Rivalry() for model in self.models}
+        compete = any(rivalry.rivals for rivalry in rivalries.values())
+        # A detection that is not listed could not take part in the competition.
+        own_top = max(top, MAX_CANDIDATES) if top and top > 0 and compete else top
+        results = [model.detect_and_count(photo, own_top, min_score, precision=precision) for model in self.models]
         found = [detection for result in results for detection in result.detections]
         found.sort(key=lambda detection: -detection.score)
-        listed = found[: top or usual_top(np.array([detection.score for detection in found]))]
-        counts = {category: count for result in results for category, count in (result.counts or {}).items()}
+        kept = winners(found, rivalries)
+        beaten = Counter(detection.category for detection in found) - Counter(detection.category for detection in kept)
+        counts = {name: count - beaten[name] for result in results for name, count in (result.counts or {}).items()}
+        listed = kept[: top or usual_top(np.array([detection.score for detection in kept]))]
         return CountedDetections(listed, counts, sum(counts.values()) > len(listed))
+
+    def competing(self) -> "ModelSet":
+        """Return the set with every category competing with the others, so that one object gets one name.
+
+        The categories of a project compete already, unless their labels often lie on the same objects.
+
+        Examples
+        --------
+        >>> found = ModelSet((cups, mugs)).competing().detect(image)  # doctest: +SKIP
+        """
+        names = [model.category for model in self.models]
+
+        def with_rivals(model: Model) -> Model:
+            rivalry = Rivalry(model.category, tuple(name for name in names if name != model.category))
+            return replace(model, detector=model.detector and replace(model.detector, rivalry=rivalry))
+
+        return ModelSet(tuple(map(with_rivals, self.models)))
 
 
 def detect_each(

@@ -34,6 +34,14 @@ class DetectorPlan:
 
 
 @dataclass(frozen=True)
+class NetworkUse:
+    """What the pretrained network serves."""
+
+    keypoints: bool = False
+    detector: bool = False
+
+
+@dataclass(frozen=True)
 class TrainingPlan:
     """What to train. To add to a model, give its parts, which of them are disabled, and its margin predictor."""
 
@@ -46,7 +54,7 @@ class TrainingPlan:
     earlier_parts: Sequence[Part] = ()
     disabled_parts: Collection[int] = ()
     predictor: MarginPredictor = field(default_factory=MarginPredictor)
-    with_network: bool = False  # for the default methods' detector and keypoints
+    network_use: NetworkUse = NetworkUse()
 
 
 @dataclass(frozen=True)
@@ -63,16 +71,17 @@ class TrainingResult:
 
 def training_features(
     wanted: str, settings: Settings, detector: str | None, instances: Sequence[Instance], progress: Progress
-) -> tuple[FeatureMap, bool, str]:
-    """Return the parts' feature map, whether the network is to be used, and a note for the user if it cannot be.
+) -> tuple[FeatureMap, NetworkUse, str]:
+    """Return the parts' feature map, what the network is to serve, and a note for the user if it cannot be used.
 
     With "auto", parts are on HOG, and the network serves the default methods' detector and keypoints.
     """
     has_keypoints = settings.method == Settings.method and any(instance.keypoints for instance in instances)
-    can_use_network = has_keypoints or detector == detector_method(True)
+    use = NetworkUse(has_keypoints, detector == detector_method(True))
+    can_use_network = use.keypoints or use.detector
     features, note = choose_features(HOG_ONLY if wanted == AUTO and not can_use_network else wanted, progress)
     key = {AUTO: HOG_ONLY, PRETRAINED: PRETRAINED_MAP.key}.get(features, features)
-    return feature_map_named(key), features in (AUTO, PRETRAINED), note
+    return feature_map_named(key), use if features in (AUTO, PRETRAINED) else NetworkUse(), note
 
 
 def run_training(
@@ -91,7 +100,9 @@ def run_training(
     voting_start = 0.85 if any(instance.keypoints for instance in instances) else 1.0
     detector_parts = 0
     if plan.detector and plan.detector.needs_parts:
-        detector_parts = parts_for_detector(len(plan.detector.objects.instances))
+        objects = plan.detector.objects.instances
+        images = len({instance.image for instance in objects})
+        detector_parts = parts_for_detector(len(objects), images, with_network=plan.network_use.detector)
     exemplars = list(plan.exemplars)
     taken = [Exemplar(part.positives[0].image, part.positives[0].box) for part in plan.earlier_parts] + exemplars
     with suppress(Stopped):
@@ -114,7 +125,7 @@ def run_training(
     locator = None
     if new_parts:
         locator = fit_locator(parts, photos, instances, seed, part_progress.unstoppable().span(voting_start, 1))
-    if locator and plan.with_network and plan.settings.method == Settings.method:
+    if locator and plan.network_use.keypoints:
         step = part_progress.unstoppable().span(voting_start, 1)
         locator = replace(locator, heat_maps=fit_heat_maps(photos, instances, locator.names, locator.twins, seed, step))
     detector = None
@@ -128,6 +139,6 @@ def run_training(
                 plan.detector.method,
                 seed,
                 progress.span(0.15, 1),
-                with_network=plan.with_network and plan.detector.method == detector_method(True),
+                with_network=plan.network_use.detector,
             )
     return TrainingResult(new_parts, len(exemplars), trainer.predictor, trainer.solve_seconds, locator, detector)

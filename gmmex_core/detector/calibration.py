@@ -17,16 +17,20 @@ class Calibration:
     sigmoid: np.ndarray  # the slope and the intercept
     curve: np.ndarray  # (points, 3): the probability, falling, and the precision and recall down to it
     measured: bool = True  # if not, the curve is only an estimate that sets the threshold, and forecasts nothing
+    chosen_threshold: float | None = None
 
     @classmethod
     def read(cls, arrays: Arrays) -> "Calibration":
         """Make a calibration from a model file's arrays. Raises `ValueError` or `KeyError` if they are faulty."""
         measured = "curve_is_measured" not in arrays or bool(checked(arrays, "curve_is_measured", (), 0, 1))
-        return cls(checked(arrays, "sigmoid", (2,), -1e4, 1e4), checked(arrays, "curve", (-1, 3), 0, 1), measured)
+        sigmoid, curve = checked(arrays, "sigmoid", (2,), -1e4, 1e4), checked(arrays, "curve", (-1, 3), 0, 1)
+        threshold = float(checked(arrays, "threshold", (), 0, 1)) if "threshold" in arrays else None
+        return cls(sigmoid, curve, measured, threshold)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return the calibration as the arrays of a model file."""
-        return {"sigmoid": self.sigmoid, "curve": self.curve, "curve_is_measured": np.array(int(self.measured))}
+        arrays = {"sigmoid": self.sigmoid, "curve": self.curve, "curve_is_measured": np.array(int(self.measured))}
+        return arrays | ({} if self.chosen_threshold is None else {"threshold": np.array(self.chosen_threshold)})
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """Return the probability that a detection with each of these scores is a true positive."""
@@ -34,10 +38,12 @@ class Calibration:
 
     @property
     def threshold(self) -> float:
-        """The default threshold on the probability, which is half of the best F1 on the curve.
+        """The default threshold on the probability: the chosen one, or else half of the best F1 on the curve.
 
-        If the probabilities are true, that is the threshold at which F1 is highest.
+        If the probabilities are true, the latter is the threshold at which F1 is highest.
         """
+        if self.chosen_threshold is not None:
+            return self.chosen_threshold
         _, precision, recall = self.curve.T
         return round(max(0.05, float(np.max(precision * recall / np.maximum(precision + recall, 1e-9)))), 2)
 

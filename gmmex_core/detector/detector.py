@@ -1,7 +1,7 @@
 """The object detector: templates propose candidates, a second stage rescores them, and a sigmoid calibrates them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from gmmex_core.arrays import Arrays, prefixed, under
 from gmmex_core.detector.box_regression import apply_deltas
 from gmmex_core.detector.calibration import Calibration
 from gmmex_core.detector.candidates import CandidateGenerator
+from gmmex_core.detector.competition import Rivalry
 from gmmex_core.detector.network_stage import NetworkStage
 from gmmex_core.detector.part_pooling import REGIONS
 from gmmex_core.detector.rescorer import Rescorer
@@ -93,6 +94,8 @@ class Detector:
         Turns the last stage's scores into probabilities, and forecasts precision and recall.
     network_stage : NetworkStage or None
         The last stage, if it was trained with the pretrained network.
+    rivalry : Rivalry
+        The categories that it competes with in a `ModelSet`, so that one object gets one name.
 
     Examples
     --------
@@ -105,6 +108,7 @@ class Detector:
     rescorer: Rescorer | None
     calibration: Calibration
     network_stage: NetworkStage | None = None
+    rivalry: Rivalry = field(default_factory=Rivalry)
 
     @classmethod
     def of(cls, arrays: Arrays) -> "Detector | None":
@@ -117,12 +121,14 @@ class Detector:
         kind = DETECTORS[method].second_stage
         rescorer = Rescorer.read(own, kind, generator.templates) if kind else None
         network = under("network_", own)
-        return cls(method, generator, rescorer, Calibration.read(own), NetworkStage.read(network) if network else None)
+        network_stage = NetworkStage.read(network) if network else None
+        return cls(method, generator, rescorer, Calibration.read(own), network_stage, Rivalry.read(own))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return the detector as the arrays of a model file."""
         own = {"method": np.array(self.method)} | self.candidate_generator.arrays() | self.calibration.arrays()
         own |= prefixed("network_", self.network_stage.arrays()) if self.network_stage else {}
+        own |= self.rivalry.arrays()
         return prefixed(_PREFIX, own | (self.rescorer.arrays() if self.rescorer else {}))
 
     @property
@@ -131,7 +137,7 @@ class Detector:
 
     @property
     def threshold(self) -> float:
-        """The default threshold on a detection's probability, chosen for the best F1 on held-out training boxes."""
+        """The default threshold on a detection's probability, chosen on held-out training boxes."""
         return self.calibration.threshold
 
     def threshold_for(self, precision: float) -> float:
@@ -202,7 +208,7 @@ class Detector:
                 deltas = np.concatenate([tile_deltas for _, tile_deltas in predictions])
         stages = detections_by_stage(photo, candidates, scores, deltas)
         if self.network_stage:
-            stages["network"] = self.network_stage.detect(photo, stages["refined"])
+            stages["network"] = self.network_stage.detect(photo, list(stages.values())[-1])
         name, last = stages.popitem()
         stages[name] = replace(last, scores=self.calibration.probabilities(last.scores))
         return candidates, stages

@@ -40,18 +40,17 @@ def rotated_share(photos: Mapping[int, Photo], exemplar: Example, places: np.nda
         scanner = ExemplarFilter(HOG, photos, square, SearchRange(), ANGLES).make_scanner([], [], [], progress)
     except GmmexError:  # the square is blank, or mostly beyond the image
         return 0.0
-    rotated = 0.0
+    best = np.zeros((len(places), 2))  # each place's best score, rotated and upright
     for image in np.unique(places["image"]).tolist():
         progress.check()
-        own = places[places["image"] == image]
+        rows = np.flatnonzero(places["image"] == image)
         hits = scanner.hits(photos[image], _MAX_WINDOWS, _CLEAR_SCORE - _CLEAR_GAIN)
-        nearest, ious = best_ious(hits["box"], _squares(own["box"]))
+        nearest, ious = best_ious(hits["box"], _squares(places["box"][rows]))
         on_a_place = ious >= _SAME_PLACE_IOU
-        best = np.zeros((len(own), 2))  # each place's best score, rotated and upright
         is_upright = np.isin(hits["filter"][on_a_place], _UPRIGHT).astype(int)
-        np.maximum.at(best, (nearest[on_a_place], is_upright), hits["score"][on_a_place])
-        rotated += own["probability"] @ (best[:, 0] >= np.maximum(_CLEAR_SCORE, best[:, 1] + _CLEAR_GAIN))
-    return float(rotated / (places["probability"].sum() + _PRIOR_PLACES))
+        np.maximum.at(best, (rows[nearest[on_a_place]], is_upright), hits["score"][on_a_place])
+    is_better_rotated = best[:, 0] >= np.maximum(_CLEAR_SCORE, best[:, 1] + _CLEAR_GAIN)
+    return float(places["probability"] @ is_better_rotated / (places["probability"].sum() + _PRIOR_PLACES))
 
 
 def _squares(found: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Which windows a search from one box looks at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gmmex_core.errors import GmmexError
 from gmmex_core.limits import SMALLEST_OBJECT
@@ -22,3 +22,7 @@ class SearchRange:
             raise GmmexError(
                 f"Sizes must be {SMALLEST_OBJECT} pixels or more, and the smallest must not exceed the largest."
             )
+
+    def with_rotations(self, choice: bool | None) -> "SearchRange":
+        """Return the range at every angle for True, only upright for False, and with that left open for None."""
+        return replace(self, rotations=bool(choice), upright_only=choice is False)

@@ -42,7 +42,11 @@ _IMAGE_BOX: dict[str, Any] = {
 @click.option(
     "--category", metavar="NAME", help="Learn from this category's labels too, and take the next four from it."
 )
-@click.option("--rotations/--no-rotations", default=None, help="Search at every angle. Default: no.")
+@click.option(
+    "--rotations/--no-rotations",
+    default=None,
+    help="Search at every angle, or only upright. Default: the network finds out.",
+)
 @click.option("--mirrored/--no-mirrored", default=None, help="Search mirror images. Default: yes.")
 @click.option("--min-size", metavar="PIXELS", type=float, help="Of √(width · height). Default: half the box's.")
 @click.option("--max-size", metavar="PIXELS", type=float, help="Default: the whole image.")
@@ -72,6 +76,7 @@ def find(
     crops: Path | None,
     model: str | None,
     overwrite: bool,
+    rotations: bool | None,
     **range_options: Any,
 ) -> CommandResult:
     """Find more of what one box holds, in every image. No label is used without --category."""
@@ -113,6 +118,8 @@ def find(
             own.search_range if own else SearchRange(),
             **{key: value for key, value in range_options.items() if value is not None},
         )
+        if rotations is not None:
+            chosen = chosen.with_rotations(rotations)
         search = searching.create_search(opened, every, exemplar, chosen, features)
         accepted, rejected = (search.filter.with_best_poses(examples, progress) for examples in (accepted, rejected))
         if own:

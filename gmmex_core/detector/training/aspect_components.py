@@ -16,7 +16,7 @@ from gmmex_core.runtime.progress import Progress
 from gmmex_core.whitening.background import Background
 from gmmex_core.whitening.whitener import Whitener
 
-_RIDGE = 0.04  # beyond a part's: a template has more numbers to learn, from fewer examples
+RIDGE = 0.04  # beyond a part's: a template has more numbers to learn, from fewer examples
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,12 @@ class AspectComponent:
     clusters: Sequence[np.ndarray]  # indices into `objects`, each with its medoid first
     feature_map: FeatureMap
     whitener: Whitener
+    ratio: float | None = None  # of a box's width to its height, if the objects were rotated to be described
 
     def extent(self, members: np.ndarray) -> tuple[float, float]:
         """Return the width and height, in cells, of a box with the median proportions of these objects."""
         x0, y0, x1, y1 = self.objects["box"][members].T
-        ratio = math.exp(np.clip(np.median(np.log((x1 - x0) / (y1 - y0))), -4, 4))
+        ratio = self.ratio or math.exp(np.clip(np.median(np.log((x1 - x0) / (y1 - y0))), -4, 4))
         return math.sqrt(self.area * ratio), math.sqrt(self.area / ratio)
 
 
@@ -44,7 +45,7 @@ def make_component(
     """Describe, mirror and cluster those of a category's `objects` (of MATCH) that belong to one aspect."""
     objects = objects[aspect.indices]
     feature_map = background.feature_map
-    whitener = background.whitener(aspect.shape, _RIDGE)
+    whitener = background.whitener(aspect.shape, RIDGE)
     cells = np.empty((len(objects), *aspect.shape, feature_map.channels), np.float32)
     cell_sides = box_sizes(objects["box"]) / math.sqrt(aspect.area)
     for rows, features in describe_boxes(feature_map, photos, objects, cell_sides, aspect.shape, progress):

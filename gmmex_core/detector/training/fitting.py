@@ -31,6 +31,7 @@ from gmmex_core.detector.training.aspect_components import AspectComponent, make
 from gmmex_core.detector.training.clusters import group_by_aspect
 from gmmex_core.detector.training.folds import FOLDS, Folds
 from gmmex_core.detector.training.held_out_parts import part_banks
+from gmmex_core.detector.training.rotated_templates import rotated_shape, rotated_templates
 from gmmex_core.detector.training.second_stage import CandidateExamples, fit_rescorers
 from gmmex_core.detector.training.sigmoids import fit_sigmoids, size_prior
 from gmmex_core.detector.training.templates import (
@@ -69,6 +70,13 @@ _MAX_RECORD_BYTES = 1200 << 20  # of all the candidates' second-stage records
 _NEGATIVE_IOU = 0.2  # a hit that overlaps no label more than this is a negative for its template's sigmoid
 _MIN_NEGATIVES = 10
 _CHUNK = 1024  # candidates that are rescored at once
+_USUAL_SIGMOID = (0.8, -4.0)  # a template's slope and intercept, where there is nothing to fit them to
+
+TEMPLATES_ALONE = "cluster-lda"  # the method that needs no negatives
+
+
+class CannotCrossValidate(GmmexError):
+    """The labels are too few, too unalike or too large to test templates on."""
 
 
 @dataclass(frozen=True)
@@ -95,18 +103,35 @@ def fit_detector(
     method: str,
     seed: int,
     progress: Progress,
+    *,
+    may_rotate: bool = False,
 ) -> FittedDetector:
     """Fit a detector by the named method, on the complete photographs, where whatever has no box is background.
 
-    `parts` are the model's, with None for those that are not to be pooled.
+    `parts` are the model's, with None for those that are not to be pooled. With `may_rotate`, objects that have no
+    upright get a template at every angle too. Raises `CannotCrossValidate` if the labels cannot test the templates.
     """
-    return _Fitting(feature_map, objects, method, seed).run(parts, progress)
+    return _Fitting(feature_map, objects, method, seed, may_rotate).run(parts, progress)
+
+
+def fit_templates_alone(
+    feature_map: FeatureMap, objects: TrainingSet, seed: int, progress: Progress, *, may_rotate: bool
+) -> FittedDetector:
+    """Fit LDA templates to the objects, and test them on nothing. Their sigmoids are the usual one."""
+    fitting = _Fitting(feature_map, objects, TEMPLATES_ALONE, seed, may_rotate)
+    _, _, templates, generators = fitting.first_stage([], progress)
+    generator = replace(generators[-1], sigmoids=np.tile(_USUAL_SIGMOID, (len(templates), 1)))
+    return FittedDetector(generator, None, _members(templates), [], [])
+
+
+def _members(templates: Sequence[ObjectTemplate]) -> list[Matches]:
+    return [Matches(template.component.objects[template.members]) for template in templates]
 
 
 class _Fitting:
     """The steps of `fit_detector`, with the images, labels and folds that they share."""
 
-    def __init__(self, feature_map: FeatureMap, objects: TrainingSet, method: str, seed: int) -> None:
+    def __init__(self, feature_map: FeatureMap, objects: TrainingSet, method: str, seed: int, may_rotate: bool) -> None:
         photos, instances = objects.photos, objects.instances
         self._feature_map = feature_map
         self._photos = photos
@@ -114,6 +139,7 @@ class _Fitting:
         self._method_name = method
         self._method = DETECTORS[method]
         self._seed = seed
+        self._may_rotate = may_rotate
         # In each image's ground truth, the labelled boxes come before the guessed ones.
         self._ground_truth = ground_truths(photos, [*instances, *objects.guessed])
         self._labelled_counts = np.bincount([instance.image for instance in instances], minlength=len(photos))
@@ -124,23 +150,32 @@ class _Fitting:
         without_objects = [image for image in complete if not self._object_count(image)]
         self._images = sorted(with_objects[:_MAX_IMAGES] + without_objects[:_MAX_IMAGES])
 
-    def run(self, parts: Sequence[Part | None], progress: Progress) -> FittedDetector:
-        """Make the templates, scan the training images with them, and train the second stage on what they propose."""
+    def first_stage(
+        self, parts: Sequence[Part | None], progress: Progress
+    ) -> tuple[Background, list[AspectComponent], list[ObjectTemplate], list[CandidateGenerator]]:
+        """Make the templates, and return them with what they were made from and with each fold's generator."""
         sampled = seeded_sample(_MAX_OBJECTS, self._instances, self._seed)
         objects = np.array([(instance.image, instance.box, 0, False) for instance in sampled], MATCH)
         aspects = group_by_aspect(objects["box"])
         shapes = [aspect.shape for aspect in aspects] + [part.weights.shape[:2] for part in parts if part]
+        shapes += [rotated_shape(objects)] if self._may_rotate else []
         generic = Background.generic(self._feature_map)
         background = generic.adapted(self._photos, shapes, self._seed, progress.span(0, 0.02))
         components = [
             make_component(self._photos, objects, aspect, background, progress.span(0.02, 0.02)) for aspect in aspects
         ]
+        templates = self._fit_templates(components, self._method.templates, progress.span(0.02, 1))
+        if self._may_rotate:
+            templates += rotated_templates(self._photos, objects, background, self._folds, self._seed, progress)
+        return background, components, templates, self._generators(templates, box_sizes(objects["box"]))
+
+    def run(self, parts: Sequence[Part | None], progress: Progress) -> FittedDetector:
+        """Make the templates, scan the training images with them, and train the second stage on what they propose."""
         templates_end = 0.6 if self._method.trainer == "svm" else 0.03
-        templates = self._fit_templates(components, self._method.templates, progress.span(0.02, templates_end))
+        background, components, templates, generators = self.first_stage(parts, progress.span(0, templates_end))
         progress = progress.span(templates_end, 1)
 
         scan_end = 0.25 if self._method.second_stage == "parts" else 0.8
-        generators = self._generators(templates, box_sizes(objects["box"]))
         scan = partial(self._held_out_hits, generators)
         hits = list(self._map_images(scan, self._images, "Scanning with the templates", progress.span(0, scan_end)))
         generator = replace(generators[-1], sigmoids=self._fit_sigmoids(hits, len(templates)))
@@ -162,8 +197,7 @@ class _Fitting:
             detections_by_stage(self._photos[image], image_candidates, scores, deltas)
             for image, image_candidates, (scores, deltas) in zip(self._images, candidates, predictions, strict=True)
         ]
-        members = [Matches(template.component.objects[template.members]) for template in templates]
-        return FittedDetector(generator, rescorer, members, self._images, stages)
+        return FittedDetector(generator, rescorer, _members(templates), self._images, stages)
 
     def _object_count(self, image: int) -> int:
         return len(self._ground_truth[image].objects)
@@ -235,9 +269,11 @@ class _Fitting:
             image_positives.append((nearest < self._object_count(image)) & (ious >= IOU_THRESHOLD))
         ious, positive = np.concatenate(image_ious), np.concatenate(image_positives)
         if not positive.any():
-            raise GmmexError("No template finds a box that it was not made from: they are too unalike. Draw more.")
+            raise CannotCrossValidate(
+                "No template finds a box that it was not made from: they are too unalike. Draw more."
+            )
         if np.count_nonzero(ious <= _NEGATIVE_IOU / 2) < _MIN_NEGATIVES:
-            raise GmmexError(
+            raise CannotCrossValidate(
                 "The boxes fill their images, so nothing shows what is not an object. "
                 "Add whole scenes, or finished images that have none."
             )

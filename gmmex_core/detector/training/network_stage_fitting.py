@@ -11,19 +11,13 @@ from gmmex_core.detector.network_stage import POOLED, NetworkCandidates, Network
 from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.detector.training.fitting import FittedDetector
 from gmmex_core.detector.training.folds import FOLDS, Folds, training_masks
+from gmmex_core.detector.training.network_scanners import label_scanners
 from gmmex_core.detector.training.training_set import TrainingSet
-from gmmex_core.features.colour import colours_in
-from gmmex_core.finding.combined_scanner import RIGHT, CombinedScanner
-from gmmex_core.finding.examples import Example
-from gmmex_core.finding.network_examples import NetworkExamples
-from gmmex_core.finding.scanner_arrays import scanner_of_labels
-from gmmex_core.geometry import boxes
+from gmmex_core.finding.combined_scanner import RIGHT
 from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, ground_truths
-from gmmex_core.parts.sampling import seeded_sample
 from gmmex_core.runtime.parallel import CORES, distributed_map, thread_map
 from gmmex_core.runtime.progress import Progress
 
-_EXAMPLES = 200  # objects that the filter is fitted to
 _MAX_CANDIDATES = 50_000  # that the correction is fitted to; of more, the likeliest
 _POOLED_VARIANCE, _SCALAR_VARIANCE = 1.2, 0.1  # of the Gaussian priors on the correction's weights
 _STEPS = 50
@@ -37,7 +31,8 @@ def with_network_stage(
     Without the correction, the scores are those of Find's ranker, which takes no unlabelled place for background.
     """
     folds = Folds(objects.photos, objects.instances, seed)
-    scanners = _scanners(objects, fitted.images, folds, seed, progress.span(0, 0.1))
+    # The rivals' objects are among the correction's negatives, so the filter need not learn them too.
+    scanners = label_scanners(replace(objects, rival_objects=()), fitted.images, folds, seed, progress.span(0, 0.1))
 
     def held_out_candidates(item: tuple[int, StageDetections]) -> NetworkCandidates:
         image, earlier = item
@@ -67,28 +62,6 @@ def with_network_stage(
             logits[own_folds == fold] = candidates[own_folds == fold].logits(weights[fold])
         stages.append(earlier_stages | {"network": candidates.detections(logits)})
     return replace(fitted, stages=stages, network_stage=NetworkStage(scanners[-1], weights[-1]))
-
-
-def _scanners(
-    objects: TrainingSet, images: Sequence[int], folds: Folds, seed: int, progress: Progress
-) -> list[CombinedScanner]:
-    """Return Find's scanner for the labels without each fold, and last, for all of them."""
-    examples = [Example(instance.image, instance.box) for instance in seeded_sample(_EXAMPLES, objects.instances, seed)]
-    examples = [examples[index] for index in np.random.default_rng(seed).permutation(len(examples))]
-    typical = sorted(examples, key=lambda example: boxes.size(example.box))[len(examples) // 2]
-    photos = {image: objects.photos[image] for image in (*images, *(example.image for example in examples))}
-    network = NetworkExamples(photos, typical)
-    network.prepare(examples, progress)
-    colours = np.concatenate(
-        [colours_in(photos[example.image], np.array([example.box]), network.zoom.size) for example in examples]
-    )
-    example_folds = np.concatenate([folds.of_boxes(example.image, np.array([example.box])) for example in examples])
-    scanners = []
-    for mask in training_masks(example_folds):
-        rows = np.flatnonzero(mask) if mask.any() else np.arange(len(examples))
-        model = network.model([examples[row] for row in rows], [], np.empty(0), [])
-        scanners.append(scanner_of_labels(model, network.zoom, colours[rows]))
-    return scanners
 
 
 def _fit_corrections(

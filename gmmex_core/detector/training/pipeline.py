@@ -13,21 +13,22 @@ from scipy.special import expit
 
 from gmmex_core.detector.detector import Detector
 from gmmex_core.detector.training import unfinished_images
-from gmmex_core.detector.training.fitting import FittedDetector, fit_detector
+from gmmex_core.detector.training.few_labels import fit_to_few_labels
+from gmmex_core.detector.training.fitting import TEMPLATES_ALONE, CannotCrossValidate, FittedDetector, fit_detector
 from gmmex_core.detector.training.network_stage_fitting import with_network_stage
 from gmmex_core.detector.training.sigmoids import estimated_calibration, measured_calibration
 from gmmex_core.detector.training.training_set import TrainingSet, is_usable
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.labels import Instance
-from gmmex_core.limits import FORECAST_IMAGES, FORECAST_OBJECTS
+from gmmex_core.limits import FEWEST_TO_CROSS_VALIDATE, FORECAST_IMAGES, FORECAST_OBJECTS
 from gmmex_core.metrics.detection_matching import MatchResult, ground_truths
 from gmmex_core.parts.part import Part
 from gmmex_core.runtime.parallel import serial_blas
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.matches import Matches
+from gmmex_core.settings import detector_method
 
-_GUESSING_METHOD = "cluster-lda"  # it needs no negatives
 _FINISHED_WHILE_GUESSING = 100  # images
 _LIKELY = 0.5  # the probability from which a detection without a box is taken for an object
 _DOUBTFUL = 0.1  # and from which it is at least no negative
@@ -55,19 +56,39 @@ def train_detector(
     with_network: bool = False,
 ) -> TrainedDetector:
     """Train and calibrate a detector by the named method. `parts` are the model's, with None for those to leave out."""
+    with serial_blas():
+        if len(objects.instances) >= FEWEST_TO_CROSS_VALIDATE:
+            try:
+                return _cross_validated(feature_map, objects, parts, method, seed, progress, with_network)
+            except CannotCrossValidate:
+                if method != detector_method(True):
+                    raise
+        detector, members, guessed = fit_to_few_labels(feature_map, objects, seed, progress, with_network=with_network)
+    return TrainedDetector(detector, members, {}, 0, guessed)
+
+
+def _cross_validated(
+    feature_map: FeatureMap,
+    objects: TrainingSet,
+    parts: Sequence[Part | None],
+    method: str,
+    seed: int,
+    progress: Progress,
+    with_network: bool,
+) -> TrainedDetector:
+    """Train a detector in folds, and calibrate it on its held-out detections."""
     in_unfinished = [instance for instance in objects.instances if not objects.photos[instance.image].complete]
     unfinished = {instance.image for instance in in_unfinished}
     from_search = bool(in_unfinished) and unfinished_images.came_from_a_search(in_unfinished)
-    with serial_blas():
-        completed = objects
-        if unfinished:
-            completed = _complete_labels(
-                feature_map, objects, unfinished, from_search, with_network, seed, progress.span(0, 0.3)
-            )
-            progress = progress.span(0.3, 1)
-        fitted = fit_detector(feature_map, completed, parts, method, seed, progress.span(0, 0.6 if with_network else 1))
-        if with_network:
-            fitted = with_network_stage(fitted, completed, seed, progress.span(0.6, 1))
+    completed = objects
+    if unfinished:
+        step = progress.span(0, 0.3)
+        completed = _complete_labels(feature_map, objects, unfinished, from_search, with_network, seed, step)
+        progress = progress.span(0.3, 1)
+    step = progress.span(0, 0.6 if with_network else 1)
+    fitted = fit_detector(feature_map, completed, parts, method, seed, step, may_rotate=with_network)
+    if with_network:
+        fitted = with_network_stage(fitted, completed, seed, progress.span(0.6, 1))
 
     held_out = _held_out_results(fitted, objects) if _supports_a_forecast(fitted, objects) else {}
     if held_out:
@@ -81,7 +102,9 @@ def train_detector(
         on_guessed_labels = list(_held_out_results(fitted, completed).values())[-1]
         calibration = replace(measured_calibration(on_guessed_labels, are_log_odds=with_network), measured=False)
     return TrainedDetector(
-        Detector(method, fitted.candidate_generator, fitted.rescorer, calibration, fitted.network_stage),
+        Detector(
+            method, fitted.candidate_generator, fitted.rescorer, calibration, fitted.network_stage, objects.rivalry
+        ),
         fitted.members,
         {name: result.ap for name, result in held_out.items()},
         len(unfinished),
@@ -103,7 +126,13 @@ def _complete_labels(
     searched = images | set(np.random.default_rng(seed).permutation(finished)[:_FINISHED_WHILE_GUESSING].tolist())
     photos = [replace(photo, complete=image in searched) for image, photo in enumerate(objects.photos)]
     fitted = fit_detector(
-        feature_map, replace(objects, photos=photos), [], _GUESSING_METHOD, seed, progress.span(0, 0.6)
+        feature_map,
+        replace(objects, photos=photos),
+        [],
+        TEMPLATES_ALONE,
+        seed,
+        progress.span(0, 0.6),
+        may_rotate=with_network,
     )
     found = _labelled_detections(fitted, objects)
     unboxed = (
@@ -144,7 +173,7 @@ def _with_guesses(
 def _labelled_detections(fitted: FittedDetector, objects: TrainingSet) -> unfinished_images.LabelledDetections:
     """Return a fitted detector's held-out detections, with what the user's labels say about each."""
     ground_truth = ground_truths(objects.photos, objects.instances)
-    rejections = ground_truths(objects.photos, objects.rejected)
+    rejections = ground_truths(objects.photos, [*objects.rejected, *objects.rival_objects])
     labellings = [
         unfinished_images.Labelling(ground_truth[image], objects.photos[image].complete, rejections[image].objects)
         for image in fitted.images

@@ -17,6 +17,8 @@ from gmmex_core.errors import GmmexError
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.geometry import boxes
 
+_ANGLES = {"Automatic": None, "Upright only": False, "Any angle": True}
+
 
 class QueryPanel(QFrame):
     """The list of exemplars, above the angles and sizes at which their category is searched."""
@@ -28,23 +30,29 @@ class QueryPanel(QFrame):
         self._review = review
         self.exemplars = TileView(session.pictures, self._describe, QSize(56, 44), beside=True)
         self.exemplars.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.rotations = QCheckBox("At any angle")
+        self.rotations = widgets.combo()
+        self.rotations.addItems(list(_ANGLES))
         self.mirrored = QCheckBox("Mirror images too")
-        self.rotations.setToolTip("For cells, components and things seen from above. It is slower.")
+        self.rotations.setToolTip(
+            "Cells, components and things seen from above lie at any angle, and searching for them is slower.\n"
+            "With the pretrained network, gmmex finds out for itself. Without it, Automatic is upright."
+        )
         self.mirrored.setToolTip("Turn this off for text, and for other things with a handedness.")
         self.sizes = [QSpinBox(maximum=100_000, suffix=" px", singleStep=10) for _ in range(2)]
         form = QFormLayout()
         self._title = widgets.ElidedLabel("heading")
+        form.addRow(widgets.label("Angle"), self.rotations)
         for box, title, usual in zip(self.sizes, ("Smallest", "Largest"), ("Half its size", "Any size"), strict=True):
             box.setSpecialValueText(usual)
             box.setToolTip("The side of a square with the match's area. 0 is the default.")
             box.editingFinished.connect(self._store)
             form.addRow(widgets.label(title), box)
-        for tick in (self.rotations, self.mirrored):
-            tick.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            tick.clicked.connect(self._store)
+        for control in (self.rotations, self.mirrored):
+            control.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.rotations.activated.connect(self._store)
+        self.mirrored.clicked.connect(self._store)
         self.setProperty("role", "panel")
-        items = widgets.label("Exemplars", "heading"), self.exemplars, self._title, self.rotations, self.mirrored, form
+        items = widgets.label("Exemplars", "heading"), self.exemplars, self._title, form, self.mirrored
         self.setLayout(widgets.column(*items, margin=theme.GAP + theme.SMALL, grow=self.exemplars))
         self.exemplars.chosen.connect(review.follow)
         review.exemplar_changed.connect(self._show_search_range)
@@ -75,7 +83,8 @@ class QueryPanel(QFrame):
         self.exemplars.mark(exemplar)
         if category := exemplar and self._session.categories.get(exemplar.category_id):
             self._title.setText(f"Search for {category.name}")
-            self.rotations.setChecked(category.search_range.rotations)
+            own = category.search_range
+            self.rotations.setCurrentText(next(name for name in _ANGLES if own.with_rotations(_ANGLES[name]) == own))
             self.mirrored.setChecked(category.search_range.mirrored)
             for box, size in zip(
                 self.sizes, (category.search_range.min_size, category.search_range.max_size), strict=True
@@ -89,12 +98,12 @@ class QueryPanel(QFrame):
             return
         category = self._session.categories[exemplar.category_id]
         try:
-            search_range = SearchRange(
-                self.rotations.isChecked(), self.mirrored.isChecked(), *(box.value() or None for box in self.sizes)
-            )
+            smallest, largest = (box.value() or None for box in self.sizes)
+            search_range = SearchRange(mirrored=self.mirrored.isChecked(), min_size=smallest, max_size=largest)
         except GmmexError as error:
             self._session.notice.emit(str(error))
             self._show_search_range()
             return
+        search_range = search_range.with_rotations(_ANGLES[self.rotations.currentText()])
         if search_range != category.search_range:
             self._history.commit(Edit("search setting", [SetCategory(replace(category, search_range=search_range))]))

@@ -6,7 +6,7 @@ from gmmex.errors import NoExemplars, TooFewBoxes
 from gmmex.records import Category
 from gmmex.workflows.train.request import TrainRequest
 from gmmex_core.errors import GmmexError
-from gmmex_core.limits import FEWEST_TO_DETECT
+from gmmex_core.limits import boxes_needed, fewest_boxes
 
 
 def check_drawn_exemplars(category: Category, drawn: int, in_split: int, *, has_objects: bool) -> None:
@@ -28,12 +28,13 @@ def check_sampling(request: TrainRequest, category: Category, *, has_objects: bo
         raise GmmexError("These images have no keypoints to sample on.")
 
 
-def categories_for_detector(box_counts: Mapping[str, int]) -> list[str]:
+def categories_for_detector(box_counts: Mapping[str, int], method: str) -> list[str]:
     """Return the names of the categories that have enough boxes for a detector. Raises `TooFewBoxes` if none has."""
-    if enough := sorted(name for name, count in box_counts.items() if count >= FEWEST_TO_DETECT):
+    fewest = fewest_boxes(method)
+    if enough := sorted(name for name, count in box_counts.items() if count >= fewest):
         return enough
-    need = f"A detector needs at least {FEWEST_TO_DETECT} object boxes, and the training images have"
+    need = f"{boxes_needed(method)}, and the training images have"
     if not any(box_counts.values()):
         raise TooFewBoxes(f"{need} none.")
     name = max(box_counts, key=box_counts.__getitem__)
-    raise TooFewBoxes(f"{need} {box_counts[name]} of '{name}'. Draw {FEWEST_TO_DETECT - box_counts[name]} more.")
+    raise TooFewBoxes(f"{need} {box_counts[name]} of '{name}'. Draw {fewest - box_counts[name]} more.")

@@ -71,7 +71,7 @@ def train_category(
 
     if base.split is None and data.images[0].split in HELD_OUT:
         notes.append("Every image is in val or test, so all were trained on, and none is held out.")
-    usable = detector_data(project, data, base.category) if request.detector else None
+    usable = detector_data(project, data, base.category, request.detector) if request.detector else None
     if usable and (unusable := len(data.instances) - len(usable.instances)):
         notes.append(f"The detector leaves out {counted(unusable, 'box')}: it needs them {LIMITS}.")
     if not request.detector:
@@ -96,7 +96,7 @@ def train_category(
     detector_plan = None
     if request.detector and usable:
         detector_plan = DetectorPlan(request.detector, usable, request.drawn and not request.add)
-    feature_map, with_network, note = training_features(
+    feature_map, network_use, note = training_features(
         request.features, base.settings, request.detector, data.instances, progress.span(0, 0)
     )
     notes += [note] if note else []
@@ -110,7 +110,7 @@ def train_category(
         [_with_image_positions(data, part) for part in earlier],
         disabled,
         MarginPredictor(arrays["margin_moments"]) if arrays else MarginPredictor(),
-        with_network,
+        network_use,
     )
     relay = TrainingCallbacks(callbacks.on_step, lambda index, part: callbacks.on_part(index, with_ids(part)))
     training = run_training(data.photos, data.instances, plan, progress, relay)

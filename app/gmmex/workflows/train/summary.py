@@ -54,9 +54,8 @@ def _describe_detectors(project: Project, contents: ProjectContents, request: Tr
     """Count the detectors that would be trained, their boxes, and the unfinished images among theirs."""
     with project.reading() as db:
         box_counts = usable_counts(db, image_ids)
-    names = categories_for_detector(
-        box_counts if request.category is None else {request.category: box_counts[request.category]}
-    )
+    wanted = box_counts if request.category is None else {request.category: box_counts[request.category]}
+    names = categories_for_detector(wanted, request.detector or "")
     text = f"{counted(len(names), 'detector')}, from {counted(sum(box_counts[name] for name in names), 'object box')}."
     labelled = [contents.images[image_id] for image_id in image_ids if contents.counts[ObjectBox].get(image_id)]
     if unfinished := sum(not image.finished for image in labelled):

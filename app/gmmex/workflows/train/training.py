@@ -13,7 +13,6 @@ from gmmex.workflows.train.one_category import TrainedCategory, train_category
 from gmmex.workflows.train.request import TrainRequest
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.choice import choose_features
-from gmmex_core.limits import FEWEST_TO_DETECT
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.training import TrainingCallbacks
 from gmmex_core.runtime.progress import Progress
@@ -97,9 +96,9 @@ def _categories(project: Project, request: TrainRequest, notes: list[str]) -> Se
     with project.reading() as db:
         chosen = {image.id for image in selection.training_images(images.list_images(db), request.split)}
         counts = selection.usable_counts(db, chosen)
-    enough = categories_for_detector(counts)
+    enough = categories_for_detector(counts, request.detector or "")
     if few := sorted(counts.keys() - enough):
-        notes.append(f"Left out, with fewer than {FEWEST_TO_DETECT} boxes: {', '.join(few)}.")
+        notes.append(f"Left out, with too few boxes: {', '.join(few)}.")
     return enough
 
 
