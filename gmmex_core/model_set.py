@@ -9,7 +9,7 @@ import numpy as np
 
 from gmmex_core.detections import CountedDetections, Detection
 from gmmex_core.detector.candidates import MAX_CANDIDATES
-from gmmex_core.detector.competition import Rivalry, winners
+from gmmex_core.detector.competition import Rivalry, beaten
 from gmmex_core.detector.detector import usual_top
 from gmmex_core.features.photo import Photo, as_photo
 from gmmex_core.model import Model
@@ -91,9 +91,11 @@ class ModelSet:
         results = [model.detect_and_count(photo, own_top, min_score, precision=precision) for model in self.models]
         found = [detection for result in results for detection in result.detections]
         found.sort(key=lambda detection: -detection.score)
-        kept = winners(found, rivalries)
-        beaten = Counter(detection.category for detection in found) - Counter(detection.category for detection in kept)
-        counts = {name: count - beaten[name] for result in results for name, count in (result.counts or {}).items()}
+        categories = np.array([detection.category for detection in found], str)
+        is_beaten = beaten(np.array([detection.box for detection in found]), categories, rivalries)
+        kept = [found[index] for index in np.flatnonzero(~is_beaten)]
+        lost = Counter(categories[is_beaten].tolist())
+        counts = {name: count - lost[name] for result in results for name, count in (result.counts or {}).items()}
         listed = kept[: top or usual_top(np.array([detection.score for detection in kept]))]
         return CountedDetections(listed, counts, sum(counts.values()) > len(listed))
 

@@ -1,13 +1,12 @@
 """Categories that compete, so that one object gets one name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
 
 from gmmex_core.arrays import Arrays
-from gmmex_core.detections import Detection
 from gmmex_core.geometry.iou import best_ious
 
 SAME_OBJECT_IOU = 0.6
@@ -46,18 +45,16 @@ def do_compete(first: Mapping[int, np.ndarray], second: Mapping[int, np.ndarray]
         np.count_nonzero(best_ious(rarer[image], commoner[image])[1] >= SAME_OBJECT_IOU)
         for image in rarer.keys() & commoner.keys()
     )
-    return shared <= _MOST_SHARED * sum(map(len, rarer.values()))
+    return bool(shared <= _MOST_SHARED * sum(map(len, rarer.values())))
 
 
-def winners(detections: Sequence[Detection], rivalries: Mapping[str, Rivalry]) -> list[Detection]:
-    """Drop each detection whose object a likelier one of a rival category has taken. They are given best first."""
-    boxes = np.array([detection.box for detection in detections]).reshape(-1, 4)
-    categories = np.array([detection.category for detection in detections], str)
+def beaten(boxes: np.ndarray, categories: np.ndarray, rivalries: Mapping[str, Rivalry]) -> np.ndarray:
+    """Return which detections lose their object to a likelier one of a rival category. They are given best first."""
     rows = {category: np.flatnonzero(categories == category) for category in set(categories.tolist())}
-    is_beaten = np.zeros(len(detections), bool)
+    is_beaten = np.zeros(len(boxes), bool)
     for category, other in permutations(rows, 2):
         if rivalries[category].competes_with(rivalries[other]):
             own, others = rows[category], rows[other]
             nearest, ious = best_ious(boxes[own], boxes[others])
             is_beaten[own] |= (ious >= SAME_OBJECT_IOU) & (others[nearest] < own)
-    return [detection for detection, beaten in zip(detections, is_beaten.tolist(), strict=True) if not beaten]
+    return is_beaten
