@@ -11,24 +11,21 @@ from gmmex_core.detections import Contribution, CountedDetections, Detection
 from gmmex_core.detector.detector import DEFAULT_TOP, Detector, usual_top
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo, as_photo
-from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
-from gmmex_core.features.pretrained.patch_maps import whole_map
 from gmmex_core.features.registry import feature_map_named
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.geometry.nms import nms
 from gmmex_core.keypoints.locator import SCOPE, KeypointLocator, PlacedKeypoint
-from gmmex_core.labels import Instance, indices_by_image
+from gmmex_core.keypoints.placing import place_in_detections, place_in_objects
+from gmmex_core.labels import Instance
 from gmmex_core.parts.matcher import Matcher
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.part_search import PartSearch
 from gmmex_core.parts.reconstruction.reconstructor import Reconstruction, Reconstructor
-from gmmex_core.runtime.parallel import distributed_map
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.filters import NMS_IOU
 from gmmex_core.settings import Settings
 
-_WORTH_A_CLOSE_LOOK = 0.1  # a detection's probability
 _MAX_COUNTED = 100_000  # matches in an image. A minimum score that lets more through counts nothing
 
 
@@ -197,35 +194,25 @@ class Model:
         found = self.detector.detect(photo)
         total = int((found.scores >= min_score).sum())
         listed = min(top or usual_top(found.scores), total)
-        objects = [Instance(0, tuple(box)) for box in found.boxes[:listed].tolist()]
-        keypoints = self._keypoints_of_detections(photo, objects, found.scores[:listed]) if objects else {}
+        objects = [tuple(box) for box in found.boxes[:listed].tolist()]
+        keypoints = []
+        if self.locator and objects:
+            keypoints = place_in_detections(
+                self.locator, lambda: self._part_search, photo, objects, found.scores[:listed]
+            )
         detections = [
             Detection(
-                box=instance.box,
+                box=box,
                 score=float(found.scores[index]),
                 part=None,
                 mirrored=bool(found.candidates["mirrored"][index]),
                 category=self.category,
-                keypoints=keypoints.get(index, {}),
+                keypoints=keypoints[index] if keypoints else {},
                 candidate=found.candidates[index : index + 1],
             )
-            for index, instance in enumerate(objects)
+            for index, box in enumerate(objects)
         ]
         return CountedDetections(detections, {self.category: total}, total > listed)
-
-    def _keypoints_of_detections(
-        self, photo: Photo, objects: Sequence[Instance], probabilities: np.ndarray
-    ) -> dict[int, dict[str, PlacedKeypoint]]:
-        """Return each detection's keypoints. The network takes a closer look only at the best, and at likely ones."""
-        if self.locator is None:
-            return {}
-        heat_maps = self.locator.heat_maps
-        close = max(1, int(np.sum(probabilities >= _WORTH_A_CLOSE_LOOK))) if heat_maps else len(objects)
-        keypoints = dict(self.keypoints_of([photo], objects[:close], Progress()))
-        if heat_maps and len(objects) > close:
-            rest = heat_maps.place_roughly(whole_map(photo), [one.box for one in objects[close:]], self.locator.twins)
-            keypoints.update(enumerate(map(self.locator.named, rest), close))
-        return keypoints
 
     def _counted_matches(self, image: np.ndarray | Photo, top: int, min_score: float | None) -> CountedDetections:
         """Return the parts' matches, counted if there is a minimum score. A place that several match counts once."""
@@ -336,19 +323,7 @@ class Model:
         """Yield the index and the placed keypoints of each of many objects, an image at a time."""
         if self.locator is None:
             raise GmmexError("This model places no keypoints: it needs parts in object boxes that have keypoints.")
-        if (heat_maps := self.locator.heat_maps) is None:
-            for index, hits in self._part_search.in_objects(photos, instances, progress, "Placing keypoints"):
-                yield index, self.locator.place(hits, instances[index].box)
-            return
-        twins, by_image = self.locator.twins, indices_by_image(instances)
-
-        def place(image: int) -> list[np.ndarray]:
-            sampler = PRETRAINED_MAP.sampler(photos[image])
-            return [heat_maps.place(sampler, instances[index].box, twins) for index in by_image[image]]
-
-        for done, (indices, placed) in enumerate(zip(by_image.values(), distributed_map(place, by_image), strict=True)):
-            progress.report("Placing keypoints", done / len(by_image))
-            yield from zip(indices, map(self.locator.named, placed), strict=True)
+        return place_in_objects(self.locator, lambda: self._part_search, photos, instances, progress)
 
     def reconstruct(self, image: np.ndarray | Photo, box: Box) -> Reconstruction:
         """Rebuild the object in a box from the parts' pictures, which shows what the model sees there.

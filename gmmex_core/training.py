@@ -11,8 +11,8 @@ from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
 from gmmex_core.features.registry import feature_map_named
-from gmmex_core.keypoints.heat_map_training import fit_heat_maps
 from gmmex_core.keypoints.locator import KeypointLocator
+from gmmex_core.keypoints.pose_training import fit_pose_estimator
 from gmmex_core.keypoints.vote_training import fit_locator
 from gmmex_core.labels import Exemplar, Instance
 from gmmex_core.limits import parts_for_detector
@@ -127,7 +127,8 @@ def run_training(
         locator = fit_locator(parts, photos, instances, seed, part_progress.unstoppable().span(voting_start, 1))
     if locator and plan.network_use.keypoints:
         step = part_progress.unstoppable().span(voting_start, 1)
-        locator = replace(locator, heat_maps=fit_heat_maps(photos, instances, locator.names, locator.twins, seed, step))
+        estimator = fit_pose_estimator(photos, instances, locator.names, locator.twins, seed, step)
+        locator = replace(locator, heat_maps=estimator)
     detector = None
     if plan.detector:
         enabled = [None if index in plan.disabled_parts else part for index, part in enumerate(parts)]

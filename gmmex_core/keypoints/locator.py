@@ -13,11 +13,15 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit
 
-from gmmex_core.arrays import prefixed, under
+from gmmex_core.arrays import Arrays, prefixed, under
+from gmmex_core.features.pretrained import patch_maps
+from gmmex_core.features.pretrained.weights import SHA256
+from gmmex_core.finding.scanner_arrays import check_network
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.geometry.iou import box_sizes
-from gmmex_core.keypoints.heat_maps import HeatMapFilters
+from gmmex_core.keypoints.averaged_looks import AveragedLooks
+from gmmex_core.keypoints.pose_estimator import PoseEstimator
 from gmmex_core.labels import MirrorPairs, mirrored_name
 from gmmex_core.scan.region_search import RegionScope
 
@@ -28,6 +32,7 @@ VOTE = ("x", "y", "spread_x", "spread_y", "intercept", "slope", "typical_score",
 CORRECT_WITHIN = 0.1  # of the box's longer side
 
 _NETWORK = "keypoint_network_"  # the prefix of the heat maps' arrays
+_NETWORK_NAMES = {"features": np.array(patch_maps.KEY), "weights_sha256": np.array(SHA256)}
 _GRID = 48  # cells each way in a map of votes, which covers the box and a tenth more on each side
 _CENTRES = ((np.arange(_GRID) + 0.5) / _GRID * 1.2 - 0.1).astype(np.float32)  # as shares of the box
 _VOTERS = 200  # the strongest, for each keypoint and side
@@ -64,7 +69,7 @@ class KeypointLocator:
     votes: np.ndarray  # (parts, keypoints, VOTE). Offsets and spreads are in window sizes.
     poses: np.ndarray  # (objects, keypoints, 2), as shares of each box; NaN where it is not visible
     twins: np.ndarray  # the index of the keypoint that each becomes in the mirror image
-    heat_maps: HeatMapFilters | None = None  # on the pretrained network's features. They take the place of the votes
+    heat_maps: PoseEstimator | AveragedLooks | None = None  # on the network's features, in place of the votes
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray]) -> "KeypointLocator | None":
@@ -74,7 +79,7 @@ class KeypointLocator:
         names = tuple(arrays["keypoint_names"].tolist())
         twins = arrays["keypoint_twins"] if "keypoint_twins" in arrays else twins_of(names)
         network = under(_NETWORK, arrays)
-        heat_maps = HeatMapFilters.read(network, len(names)) if network else None
+        heat_maps = _read_heat_maps(network, len(names)) if network else None
         return cls(names, arrays["keypoint_votes"], arrays["keypoint_poses"], twins, heat_maps)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -84,7 +89,7 @@ class KeypointLocator:
             "keypoint_votes": self.votes,
             "keypoint_poses": self.poses,
             "keypoint_twins": self.twins,
-        } | (prefixed(_NETWORK, self.heat_maps.arrays()) if self.heat_maps else {})
+        } | (prefixed(_NETWORK, _NETWORK_NAMES | self.heat_maps.arrays()) if self.heat_maps else {})
 
     def named(self, placed: np.ndarray) -> dict[str, PlacedKeypoint]:
         """Return rows of x, y and confidence by their keypoints' names."""
@@ -155,6 +160,11 @@ class KeypointLocator:
         confidence = mass / belief.sum(axis=(1, 2))
         placed = np.transpose([x, y, confidence]).tolist()
         return {name: PlacedKeypoint(*values) for name, values in zip(self.names, placed, strict=True)}
+
+
+def _read_heat_maps(arrays: Arrays, keypoints: int) -> PoseEstimator | AveragedLooks:
+    check_network(arrays)
+    return AveragedLooks.read(arrays, keypoints) if "filters" in arrays else PoseEstimator.read(arrays, keypoints)
 
 
 def _gaussians(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
