@@ -97,6 +97,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("train", "Train now", ("Ctrl+L",), "play"),
         Command("propose", "Propose boxes in this image", ("G",), "auto-fix"),
         Command("propose_all", "Propose boxes in all unfinished images", ("Shift+G",)),
+        Command("label_next", "Choose the images to label next", ("L",), "playlist-star"),
         Command("disable", "Disable or enable the selected parts", ("X",), "eye-off-outline"),
         Command("weights", "Get the pretrained network", (), "download-outline"),
         Command("delete_model", "Delete the model…", (), "trash-can-outline"),

@@ -61,6 +61,15 @@ def button(text: str, icon: str, on_click: Callable[[], object], role: str = "")
     return made
 
 
+def action_button(text: str, action: QAction) -> QPushButton:
+    """Make a push button that triggers an action, has its icon and tooltip, and is enabled when it is."""
+    made = button(text, action.property("glyph"), action.trigger)
+    made.setToolTip(action.toolTip())
+    made.setEnabled(action.isEnabled())
+    action.enabledChanged.connect(made.setEnabled)
+    return made
+
+
 def tool_button(action: QAction, style: Qt.ToolButtonStyle = Qt.ToolButtonStyle.ToolButtonIconOnly) -> QToolButton:
     """Make a button for an action, which never takes the focus."""
     made = QToolButton(toolButtonStyle=style)
