@@ -37,7 +37,11 @@ def test_with_no_category_each_gets_a_detector_and_the_score_is_their_mean(gmmex
     assert {"hypotheses' recall", "AP templates", "AP rescored", "AP all-point"} < cat.keys()
     right = [each for each in json.loads((tmp_path / "p.json").read_text()) if each["verdict"] == "right"]
     assert 0.85 * result["objects"] < len(right) <= result["objects"]
-    assert gmmex("evaluate", trained, "--task", "detection", "--model", "all/cup")["table"] == [cup]
+    alone = gmmex("evaluate", trained, "--task", "detection", "--model", "all/cup")
+    assert alone["table"][0]["AP templates"] == cup["AP templates"] and alone["score"] == pytest.approx(
+        cup["AP"], abs=3
+    )
+    assert alone["confusion"]["columns"] == ["cup", "missed"]
     assert "Name one: all/cat, all/cup" in gmmex("evaluate", trained, "--task", "keypoints", fails=True)
 
 

@@ -35,6 +35,8 @@ def test_a_report_holds_its_parts_plots_and_scores_and_needs_no_other_file(gmmex
         == gmmex("evaluate", trained, "--model", "all/cat", "--task", "keypoints")["score"]
     )
     assert f"{scores['all/cup']['reconstruction']:.3f}" in page.text and "all held out" in page.text
+    assert page.text.count("Confusion matrix") == 1 and page.text.count("COCO AP: ") == 3
+    assert {"cat → cat", "cup → cup"} <= {each.get("title") for tag, each in page.tags if tag == "td"}
     assert len(page.pictures("exemplar")) == len(page.pictures("filter's picture")) == 48
     assert len(page.pictures("Keypoints")) == len(page.pictures("Margins")) == 2
     for link in (each[key] for _, each in page.tags for key in ("src", "href") if key in each):

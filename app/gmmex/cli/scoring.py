@@ -59,6 +59,10 @@ def evaluate(
         "notes": notes,
     }
     lines = table.lines() if detected or len(table.rows) <= MAX_LISTED else []
+    if detected:
+        confusion = detected[0].confusion
+        data |= detection_scores.mean_figures(detected) | {"confusion": confusion.record()}
+        lines += ["", *confusion.lines(), "", detection_scores.describe_figures(detected)]
     return CommandResult(
         data, [*lines, *notes, f"{measure.name}: {measure.format(score)}, on {scored_on.describe(objects)}"]
     )

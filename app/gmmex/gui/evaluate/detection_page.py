@@ -1,4 +1,4 @@
-"""The page of detection results: precision against recall, AP by category, and the mistakes."""
+"""The page of detection results: precision against recall, AP by category, the mistakes and the confusion matrix."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -12,8 +12,10 @@ from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.plots import SERIES, ThemedPlot, pen_of
 from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import TileContent, TileView
+from gmmex.gui.evaluate.confusion_view import ConfusionView
 from gmmex.gui.evaluate.page import Page, card, legend_name
 from gmmex.gui.evaluate.table_view import TableView
+from gmmex.workflows.tables import Table
 
 if TYPE_CHECKING:
     from gmmex.workflows.evaluate.detection_scores import DetectionResult, Mistake
@@ -35,11 +37,13 @@ class DetectionPage(Page):
         self.misses.placeholder = "Every object was found."
         self.by_category = TableView()
         self.figures = TableView()
+        self.confusion = ConfusionView()
         self.tabs = QTabWidget()
-        for view in (self.false_positives, self.misses, self.by_category, self.figures):
+        for view in (self.false_positives, self.misses, self.by_category, self.figures, self.confusion):
             self.tabs.addTab(widgets.frame(widgets.column(theme.SMALL, view)), "")
         self.tabs.setTabText(2, "By category")
         self.tabs.setTabText(3, "Figures")
+        self.tabs.setTabText(4, "Confusion")
         titles = (
             widgets.label("Precision against recall", "heading"),
             widgets.label("Dots mark the default thresholds.", "muted"),
@@ -78,6 +82,12 @@ class DetectionPage(Page):
         )
         self.by_category.show_table(detection_scores.comparison(results))
         self.figures.show_table(focus.table().turned("figure"))
+        self.confusion.show_matrix(focus.confusion)
+
+    def shown_details(self) -> Table:
+        """Return the confusion matrix while its tab is open, and otherwise the figures of each category."""
+        matrix = self.confusion.matrix
+        return matrix.table() if matrix and self.confusion.isVisible() else self.details
 
     def _describe(self, mistake: "Mistake") -> TileContent:
         score = f"{mistake.score:.0%}" if mistake.score >= 0 else ""

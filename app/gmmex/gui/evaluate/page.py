@@ -28,6 +28,10 @@ class Page(QWidget):
         """Show every model's result, and the details of the one that is the `focus`."""
         raise NotImplementedError
 
+    def shown_details(self) -> Table:
+        """Return the table that is exported as the details."""
+        return self.details
+
     def open_object(self, scored_on: "EvaluationSet", index: int) -> None:
         """Show one of the scored objects in its image."""
         instance = scored_on.data.instances[index]

@@ -28,8 +28,10 @@ _ADVICE = {
     "parts": "How well each part finds its own place in objects that it has not seen.",
     "keypoints": "How near every named keypoint is placed, given the object's box.",
     "reconstruction": "How well an object is rebuilt from the parts' pictures alone.",
-    "detection": "How well the object detector finds every object in whole images, by the rules of PASCAL VOC.",
+    "detection": "How well the object detector finds every object in whole images, counts them and names them.",
 }
+# The summary's further columns for a detector, each with its attribute of the result.
+_DETECTION_FIGURES = {"COCO AP": "coco_ap", "count error (%)": "count_error", "count bias (%)": "count_bias"}
 
 
 class Evaluate(QStackedWidget):
@@ -74,7 +76,7 @@ class Evaluate(QStackedWidget):
             "Scores…", "file-delimited-outline", lambda: self._save_table("scores", self.summary.table)
         )
         self.save_details = widgets.button(
-            "Details…", "file-delimited-outline", lambda: self._save_table("details", self.page.details)
+            "Details…", "file-delimited-outline", lambda: self._save_table("details", self.page.shown_details())
         )
         self.save_plot = widgets.button("Plot…", "file-image-outline", self._save_plot)
         savers = {
@@ -200,13 +202,15 @@ class Evaluate(QStackedWidget):
         if not results:
             return
         scored_on = results[focus].scored_on
+        further = _DETECTION_FIGURES if self.task == "detection" else {}
         rows = []
         for result in results:
             info = result.scored_on.info
             method = info.detector if self.task == "detection" else info.settings.method
             counts = len(result.scored_on.part_numbers), len(result.scored_on.data.instances)
-            rows.append((info.name, info.category.name, method, *counts, round(result.score, measure.digits)))
-        table = Table(("model", "category", "method", "parts", "objects", measure.name), rows)
+            figures = (round(getattr(result, name), measure.digits) for name in ("score", *further.values()))
+            rows.append((info.name, info.category.name, method, *counts, *figures))
+        table = Table(("model", "category", "method", "parts", "objects", measure.name, *further), rows)
         if table != self.summary.table:
             self.summary.show_table(table)
             self.summary.selectRow(focus)

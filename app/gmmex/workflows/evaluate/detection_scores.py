@@ -1,4 +1,4 @@
-"""Scoring object detectors on a project's labelled images."""
+"""An object detector's scores and mistakes, and their tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,17 +7,12 @@ from typing import Any
 import numpy as np
 
 from gmmex.records import ImageInfo
+from gmmex.workflows.evaluate.confusion_matrix import ConfusionMatrix
 from gmmex.workflows.evaluate.evaluation_set import EvaluationSet
-from gmmex.workflows.tables import Table
-from gmmex_core.detector.detector import Detector, usual_top
+from gmmex.workflows.tables import Cell, Table
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
-from gmmex_core.geometry.iou import best_ious
-from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, GroundTruth, MatchResult, Outcome, ground_truths
-from gmmex_core.runtime.parallel import distributed_map
-from gmmex_core.runtime.progress import Progress
-
-_COLUMNS = ("category", "objects", "AP", "AP all-point", "threshold", "precision", "recall", "hypotheses' recall")
+from gmmex_core.metrics.detection_matching import GroundTruth, MatchResult, Outcome
 
 
 @dataclass(frozen=True)
@@ -39,6 +34,10 @@ class DetectionResult:
     truths: list[GroundTruth]
     stages: dict[str, MatchResult]  # the last is the detector's answer
     candidate_recall: float  # the share of the objects that some hypothesis overlaps enough
+    coco_ap: float  # in percent, as are the next two
+    count_error: float  # at the threshold
+    count_bias: float  # positive if there are too many detections
+    confusion: ConfusionMatrix  # shared by the models that were applied together
 
     @property
     def matching(self) -> MatchResult:
@@ -112,29 +111,32 @@ class DetectionResult:
 def table_of(results: Sequence[DetectionResult]) -> Table:
     """Tabulate detectors' scores: a row for each category, with 11-point AP after each stage, and a row of means."""
     stages = list(dict.fromkeys(name for result in results for name in [*result.stages][:-1]))
-    rows: list[list[Any]] = []
+    rows: list[dict[str, Any]] = []
     for result in results:
-        matching = result.matching
         precision, recall = result.matching.at(result.threshold)
-        earlier = [result.stages[name].ap11 if name in result.stages else result.score for name in stages]
-        figures = (
-            matching.ap11,
-            matching.ap,
-            result.threshold,
-            100 * precision,
-            100 * recall,
-            100 * result.candidate_recall,
-            *earlier,
-        )
-        rows.append([result.scored_on.info.category.name, len(result.scored_on.data.instances), *figures])
+        row = {
+            "category": result.scored_on.info.category.name,
+            "objects": len(result.scored_on.data.instances),
+            "AP": result.score,
+            "AP all-point": result.matching.ap,
+            "COCO AP": result.coco_ap,
+            "threshold": result.threshold,
+            "precision": 100 * precision,
+            "recall": 100 * recall,
+            "count error": result.count_error,
+            "count bias": result.count_bias,
+            "hypotheses' recall": 100 * result.candidate_recall,
+        }
+        rows.append(row | {f"AP {name}": result.stages.get(name, result.matching).ap11 for name in stages})
+    columns = tuple(rows[0])
     if len(rows) > 1:
-        means = np.mean([row[2:] for row in rows], axis=0).tolist()
-        rows.append(["mean", sum(row[1] for row in rows), *means[:2], None, *means[3:]])
-    rounded = [
-        [round(cell, 2 if i == 4 else 1) if isinstance(cell, float) else cell for i, cell in enumerate(row)]
-        for row in rows
-    ]
-    return Table((*_COLUMNS, *(f"AP {name}" for name in stages)), rounded)
+        means = {name: float(np.mean([row[name] for row in rows])) for name in columns[2:]}
+        rows.append(means | {"category": "mean", "objects": sum(row["objects"] for row in rows), "threshold": None})
+
+    def rounded(name: str, cell: Cell) -> Cell:
+        return round(cell, 2 if name == "threshold" else 1) if isinstance(cell, float) else cell
+
+    return Table(columns, [[rounded(name, row[name]) for name in columns] for row in rows])
 
 
 def comparison(results: Sequence[DetectionResult]) -> Table:
@@ -150,23 +152,15 @@ def comparison(results: Sequence[DetectionResult]) -> Table:
     )
 
 
-def score_detector(detector: Detector, scored_on: EvaluationSet, progress: Progress) -> DetectionResult:
-    """Run a detector on every image with no minimum score, and match its answers with the ground truth."""
-    photos = scored_on.data.photos
-    truths = ground_truths(scored_on.data.photos, scored_on.data.instances)
+def mean_figures(results: Sequence[DetectionResult]) -> dict[str, float]:
+    """Return the means over the categories of COCO's AP, the count error and the count bias."""
+    names = "coco_ap", "count_error", "count_bias"
+    return {name: float(np.mean([getattr(result, name) for result in results])) for name in names}
 
-    def run(image: int) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
-        """Return how many of an image's objects some candidate covers, and each stage's boxes and scores."""
-        hypotheses, stages = detector.run(photos[image])
-        proposed = int((best_ious(truths[image].objects, hypotheses["box"])[1] >= IOU_THRESHOLD).sum())
-        top = usual_top([*stages.values()][-1].scores)
-        return proposed, {name: (stage.boxes[:top], stage.scores[:top]) for name, stage in stages.items()}
 
-    proposed = 0
-    found = []
-    for count, stages in distributed_map(run, range(len(photos))):
-        proposed += count
-        found.append(stages)
-        progress.report("Detecting", len(found) / len(photos))
-    matching = {name: MatchResult.of([of_image[name] for of_image in found], truths) for name in found[0]}
-    return DetectionResult(scored_on, detector.threshold, truths, matching, proposed / len(scored_on.data.instances))
+def describe_figures(results: Sequence[DetectionResult]) -> str:
+    """Say COCO's AP, how far off the counts are, and which way."""
+    coco_ap, error, bias = mean_figures(results).values()
+    direction = f"{abs(bias):.1f}% too {'many' if bias > 0 else 'few'} in all" if round(bias, 1) else "with no bias"
+    counts = f"Counts are off by {error:.1f}%, {direction}." if error else "Every count is right."
+    return f"COCO AP: {coco_ap:.1f}. {counts}"

@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gmmex.store import images, models
+from gmmex.records import ModelInfo
+from gmmex.store import models
 from gmmex.store.project import Project
-from gmmex.wording import counted
-from gmmex.workflows.dataset import selection
-from gmmex.workflows.dataset.category_dataset import CategoryDataset
-from gmmex.workflows.evaluate.detection_scores import DetectionResult, score_detector
-from gmmex.workflows.evaluate.evaluation_set import EvaluationSet
-from gmmex.workflows.evaluate.held_out import held_out_among, held_out_images
+from gmmex.workflows.evaluate.detection_scores import DetectionResult
+from gmmex.workflows.evaluate.detector_scoring import Member, score_detectors
+from gmmex.workflows.evaluate.evaluation_set import EvaluationSet, choose_evaluation_set
 from gmmex.workflows.models.loading import load_stored_model
 from gmmex.workflows.tables import Table
 from gmmex_core.errors import GmmexError
@@ -126,42 +124,12 @@ EvaluationResult = PartResult | KeypointResult | ReconstructionResult | Detectio
 
 
 def evaluate(project: Project, name: str | None, task: str, split: str | None, progress: Progress) -> EvaluationResult:
-    """Score a model on one task, on a split's images or with no split on the held-out ones.
-
-    Detection is scored on the finished images among them, and the other tasks on those with the category's objects.
-    """
-    with project.reading() as db:
-        info = models.find_model(db, name)
-        all_images = images.list_images(db)
-        model, numbers = load_stored_model(db, info)
-    if task == "detection" and model.detector is None:
-        raise GmmexError(f"'{info.name}' has parts, but no object detector. Train it with one.")
-    chosen = selection.in_split(all_images, split) if split else held_out_images(project, all_images, info)
-    with project.reading() as db:
-        data = CategoryDataset.read(project, db, chosen, info.category.id)
-    instances = [instance for instance in data.instances if instance.keypoints or task != "keypoints"]
-    if not instances:
-        what = "with visible keypoints" if task == "keypoints" else "to score against"
-        raise GmmexError(f"These {counted(len(chosen), 'image')} have no boxes of '{info.category.name}' {what}.")
-    scored = list(dict.fromkeys(instance.image for instance in instances))
+    """Score one model on one task, on a split's images or with no split on the held-out ones."""
+    info, model, numbers = _load(project, name, task)
+    scored_on = choose_evaluation_set(project, info, numbers, task, split)
+    data = scored_on.data
     if task == "detection":
-        scored = [image for image, photo in enumerate(data.photos) if photo.complete]
-        instances = [instance for instance in instances if data.photos[instance.image].complete]
-        if not instances:
-            raise GmmexError(
-                f"None of these images that has boxes of '{info.category.name}' is finished, so a detection without a "
-                "box may be right. Box every object in some of them, and mark those finished."
-            )
-    used = {image: position for position, image in enumerate(scored)}
-    data = CategoryDataset(
-        [data.images[image] for image in used],
-        [data.photos[image] for image in used],
-        [replace(instance, image=used[instance.image]) for instance in instances],
-    )
-    seen = len(data.images) - len(held_out_among(project, data.images, all_images, info)) if split else 0
-    scored_on = EvaluationSet(info, numbers, data, None if info.origin and info.origin.trained_on is None else seen)
-    if task == "detection" and model.detector:
-        return score_detector(model.detector, scored_on, progress)
+        return score_detectors(project, [Member(info, model, scored_on)], progress)[0]
     if task == "parts":
         keypoints = [part.anchor.keypoint if part.anchor else None for part in model.parts]
         return PartResult(scored_on, keypoints, score_parts(model.parts, data.photos, data.instances, progress))
@@ -169,6 +137,35 @@ def evaluate(project: Project, name: str | None, task: str, split: str | None, p
         placed = [keypoints for _, keypoints in sorted(model.keypoints_of(data.photos, data.instances, progress))]
         return KeypointResult(scored_on, placed, KeypointErrors.of(placed, data.instances))
     return _reconstruct(model, scored_on, progress)
+
+
+def _load(project: Project, name: str | None, task: str) -> tuple[ModelInfo, Model, list[int]]:
+    """Load a model for a task, with the numbers of its enabled parts."""
+    with project.reading() as db:
+        info = models.find_model(db, name)
+        model, numbers = load_stored_model(db, info)
+    if task == "detection" and model.detector is None:
+        raise GmmexError(f"'{info.name}' has parts, but no object detector. Train it with one.")
+    return info, model, numbers
+
+
+def evaluate_together(
+    project: Project, names: Sequence[str], split: str | None, progress: Progress
+) -> tuple[list[DetectionResult], dict[str, GmmexError]]:
+    """Score detectors of different categories as one set. Returns the results, and by name why any has none."""
+    members, faults = [], {}
+    for name in names:
+        progress.report("Choosing the images", 0)
+        try:
+            info, model, numbers = _load(project, name, "detection")
+            members.append(Member(info, model, None))
+            members[-1] = Member(info, model, choose_evaluation_set(project, info, numbers, "detection", split))
+        except GmmexError as error:
+            faults[name] = error
+    try:
+        return score_detectors(project, members, progress) if len(faults) < len(names) else [], faults
+    except GmmexError as error:
+        return [], dict.fromkeys(names, error)
 
 
 def evaluate_each(
@@ -181,18 +178,28 @@ def evaluate_each(
 ) -> tuple[list[EvaluationResult], list[str]]:
     """Score several models, and return their results and a note on each that could not be scored.
 
-    It is an error only if none could. `on_results` gets the results so far, after each model.
+    It is an error only if none could. Detectors of one set are applied together. `on_results` gets the results so far,
+    after each model or set.
     """
+    with project.reading() as db:
+        sets = {info.name: info.set_name for info in models.list_models(db) if task == "detection"}
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(sets.get(name) or name, []).append(name)
     results: list[EvaluationResult] = []
-    faults = {}
-    for done, name in enumerate(names):
-        try:
-            results.append(
-                evaluate(project, name, task, split, progress.span(done / len(names), (done + 1) / len(names)))
-            )
-        except GmmexError as error:
-            faults[name] = error
+    faults: dict[str, GmmexError] = {}
+    for done, group in enumerate(groups.values()):
+        step = progress.span(done / len(groups), (done + 1) / len(groups))
+        if task == "detection":
+            scored, group_faults = evaluate_together(project, group, split, step)
+            results += scored
+            faults |= group_faults
         else:
+            try:
+                results.append(evaluate(project, group[0], task, split, step))
+            except GmmexError as error:
+                faults[group[0]] = error
+        if results:
             on_results(list(results))
     if not results:
         raise faults[names[0]]

@@ -12,7 +12,9 @@ from gmmex.store import images, models
 from gmmex.store.project import Project
 from gmmex.wording import MEASURES
 from gmmex.workflows.dataset import selection
-from gmmex.workflows.evaluate.model_scores import EvaluationResult, evaluate
+from gmmex.workflows.evaluate.confusion_matrix import MAX_IN_A_GRID
+from gmmex.workflows.evaluate.detection_scores import DetectionResult, describe_figures, table_of
+from gmmex.workflows.evaluate.model_scores import EvaluationResult, evaluate, evaluate_together
 from gmmex.workflows.export.report.galleries import GalleryMaker, ReportGallery
 from gmmex.workflows.export.report.plots import SvgPlot, plots_of
 from gmmex.workflows.models.loading import load_stored_model
@@ -54,14 +56,22 @@ def write_report(
     if split:
         selection.in_split(every, split)
     galleries = GalleryMaker(project, {image.id: image for image in every if photographs})
-    sections = [
-        _section(project, info, split, galleries, progress.span(done / len(chosen), (done + 1) / len(chosen)))
-        for done, info in enumerate(chosen)
-    ]
+    detectors = [info.name for info in chosen if info.detector]
+    share = 0.3 if detectors else 0  # of the work
+    detected, faults = evaluate_together(project, detectors, split, progress.span(0, share))
+    detection = {result.scored_on.info.name: result for result in detected} | faults
+    sections = []
+    for done, info in enumerate(chosen):
+        step = progress.span(share, 1).span(done / len(chosen), (done + 1) / len(chosen))
+        sections.append(_section(project, info, split, detection.get(info.name), galleries, step))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string(gmmex_resources.REPORT.read_text("utf-8")).render(
         name=chosen[0].set_name if len(chosen) > 1 else chosen[0].name,
         sections=sections,
+        detected=detected,
+        describe_figures=describe_figures,
+        table_of=table_of,
+        max_in_a_grid=MAX_IN_A_GRID,
         measures=MEASURES,
         version=metadata.version("gmmex"),
     )
@@ -72,18 +82,26 @@ def write_report(
 
 
 def _section(
-    project: Project, info: ModelInfo, split: str | None, galleries: GalleryMaker, progress: Progress
+    project: Project,
+    info: ModelInfo,
+    split: str | None,
+    detection: DetectionResult | GmmexError | None,
+    galleries: GalleryMaker,
+    progress: Progress,
 ) -> Section:
-    """Score one model on every task that it can do, and draw its plots and galleries."""
+    """Score one model on every task that it can do, and draw its plots and galleries.
+
+    Its detector has been scored already, with the rest of its set: `detection` is the result, or why there is none.
+    """
     with project.reading() as db:
         model, numbers = load_stored_model(db, info)
         notes = []
         if selection.labels_have_changed(db, info):
             notes.append("The labels have changed since this was trained.")
-    can_do = {"detection": model.detector, "keypoints": model.locator, "parts": True, "reconstruction": True}
+    can_do = {"keypoints": model.locator, "parts": True, "reconstruction": True}
     tasks = [task for task, possible in can_do.items() if possible]
-    results = {}
-    faults = dict[str, list[str]]()
+    results: dict[str, EvaluationResult] = {"detection": detection} if isinstance(detection, DetectionResult) else {}
+    faults = {str(detection): [MEASURES["detection"].title.lower()]} if isinstance(detection, GmmexError) else {}
     for done, task in enumerate(tasks):
         step = progress.span(0, 0.9).span(done / len(tasks), (done + 1) / len(tasks))
         try:
