@@ -111,6 +111,13 @@ def test_detectors_are_compared_and_a_mistake_opens_its_image(trained):
     assert page.by_category.table.columns == ("category", "<b>mean", "all")
     cat, cup, mean = page.by_category.table.rows
     assert cat[2] > 90 and cup[1] is mean[1] is None and mean[2] == pytest.approx((cat[2] + cup[2]) / 2, abs=0.1)
+    assert view.summary.table.columns[-3:] == ("COCO AP", "count error (%)", "count bias (%)")
+    view.summary.row_clicked.emit(1)
+    click_tab(page.tabs.tabBar(), 4)
+    cells = page.confusion.grid.model()
+    assert page.shown_details().columns == ("label", "cat", "cup", "missed") and page.confusion.grid.isVisible()
+    assert cells.index(1, 1).data() == str(page.shown_details().rows[1][2])
+    assert "objects of cup" in cells.index(1, 1).data(Qt.ItemDataRole.ToolTipRole)
     view.results["detection"][0] = replace(view.results["detection"][0], threshold=0.999)
     view.summary.row_clicked.emit(0)
     click_tab(page.tabs.tabBar(), 1)
@@ -144,6 +151,34 @@ def test_proposing_everywhere_passes_over_finished_images(trained):
     trained.settle()
     trained.pick(trained.annotate.images.state, "With proposals")
     assert trained.annotate.images.tiles.items == [3]
+
+
+def test_the_images_to_label_next_are_offered_after_training(trained):
+    for _ in range(3):
+        trained.keys("D", "Ctrl+A", "Del")
+        if trained.session.image.finished:
+            trained.keys("Space")
+    trained.keys("D", "Ctrl+4")
+    trained.click(trained.training.results.label_next)
+    trained.settle()
+    images = trained.annotate.images
+    order = images.tiles.items
+    assert images.isVisible() and images.state.currentText() == "To label next" and sorted(order) == [2, 3, 4]
+    assert trained.session.image_id == order[0] and "least sure" in trained.window.notice.text()
+    trained.keys("Space", "D")
+    assert trained.session.image_id == order[1]
+    trained.keys("L")
+    trained.settle()
+    assert images.tiles.items == order[1:]
+
+
+def test_with_no_detector_varied_images_are_offered(blank):
+    images = blank.annotate.images
+    blank.pick(images.state, "To label next")
+    assert images.tiles.items == [] and "Label next" in images.tiles.placeholder
+    blank.click(images.label_next)
+    blank.settle()
+    assert blank.session.image_id == images.tiles.items[0] and "typical" in blank.window.notice.text()
 
 
 def test_a_box_just_drawn_is_offered_keypoints(trained):

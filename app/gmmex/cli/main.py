@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from gmmex.cli import detecting, finding, models, projects, rescuing, scoring, training
+from gmmex.cli import detecting, finding, labelling, models, projects, rescuing, scoring, training
 from gmmex.cli.advice import message_with_advice
 from gmmex.cli.output import printable
 from gmmex_core.errors import GmmexError
@@ -46,7 +46,7 @@ def open_window(project: Path | None, sample: bool) -> None:
     sys.exit(launch(project, sample))
 
 
-for module in (projects, finding, training, scoring, detecting, models, rescuing):
+for module in (projects, finding, labelling, training, scoring, detecting, models, rescuing):
     for command in module.COMMANDS:
         gmmex.add_command(command)
 

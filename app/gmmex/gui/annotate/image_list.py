@@ -1,6 +1,6 @@
 """The project's images, with their filters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QListView, QMenu, QToolButton
@@ -13,6 +13,7 @@ from gmmex.records import ExemplarBox, ImageInfo, ObjectBox, Proposal
 from gmmex.wording import counted
 from gmmex.workflows.dataset.contents import count_by_image
 
+_CHOSEN = "To label next"
 _STATES: dict[str, Callable[[Session, ImageInfo], object]] = {
     "All images": lambda session, image: True,
     "With boxes": lambda session, image: session.counts[ObjectBox].get(image.id),
@@ -21,6 +22,7 @@ _STATES: dict[str, Callable[[Session, ImageInfo], object]] = {
     "With exemplars": lambda session, image: session.counts[ExemplarBox].get(image.id),
     "Finished": lambda session, image: image.finished,
     "Not finished": lambda session, image: not image.finished,
+    _CHOSEN: lambda session, image: True,
 }
 _KINDS = {"With proposals": Proposal, "With exemplars": ExemplarBox}  # that a chosen category is asked of
 # These stand in place of a split's name.
@@ -34,12 +36,12 @@ class ImageList(QFrame):
     def __init__(self, session: Session, commands: Actions) -> None:
         super().__init__()
         self._session = session
+        self._chosen: Sequence[int] = ()  # to label next, in order
         self.search = QLineEdit(placeholderText="Filter by name", clearButtonEnabled=True)
         self.state, self.category, self.split = (widgets.combo(4) for _ in range(3))
         widgets.fill(self.state, [(name, name) for name in _STATES], None)
         self._count = widgets.label(role="muted")
         self.tiles = TileView(session.pictures, self._describe, QSize(56, 44), beside=True)
-        self.tiles.placeholder = "No image matches."
         self.tiles.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.tiles.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.setProperty("role", "panel")
@@ -60,7 +62,9 @@ class ImageList(QFrame):
             widgets.row(self.state, self._count, grow=self.state),
             widgets.row(self.category, self.split, gap=theme.SMALL),
         )
-        self.setLayout(widgets.column(*rows, self.tiles, margin=theme.GAP, gap=theme.SMALL + 2))
+        self.label_next = widgets.action_button("Label next", commands["label_next"])
+        self.label_next.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setLayout(widgets.column(*rows, self.tiles, self.label_next, margin=theme.GAP, gap=theme.SMALL + 2))
         self.search.textChanged.connect(self._filter)
         for combo in self.filters:
             combo.activated.connect(self._filter)
@@ -105,10 +109,11 @@ class ImageList(QFrame):
         """List the images that pass every filter."""
         session = self._session
         text = self.search.text().strip().casefold()
-        shown = [image for image in session.images.values() if text in image.name.casefold()]
+        state = self.state.currentData()
+        listed = filter(None, map(session.images.get, self._chosen)) if state == _CHOSEN else session.images.values()
+        shown = [image for image in listed if text in image.name.casefold()]
         if (split := self.split.currentData()) != _ANY:
             shown = [image for image in shown if (image.split or _NONE) == split]
-        state = self.state.currentData()
         if category := self.category.currentData():
             having = count_by_image(session.project, _KINDS.get(state, ObjectBox), category)
             shown = [image for image in shown if (image.id in having) != (state == "Without boxes")]
@@ -116,9 +121,20 @@ class ImageList(QFrame):
         ids = [image.id for image in shown if wanted(session, image)]
         if ids != self.tiles.items:
             self.tiles.clearSelection()
+        none_chosen = state == _CHOSEN and not self._chosen
+        self.tiles.placeholder = "Press Label next to choose some." if none_chosen else "No image matches."
         self.tiles.set_items(ids)
         self._count.setText(f"{len(ids):,}")
         self._mark()
+
+    def show_chosen(self, image_ids: Sequence[int]) -> None:
+        """List the images that were chosen to be labelled next, in their order, with the other filters cleared."""
+        self._chosen = image_ids
+        self.state.setCurrentText(_CHOSEN)
+        self.category.setCurrentIndex(0)
+        self.split.setCurrentIndex(0)
+        self.search.clear()
+        self._filter()
 
     def _mark(self) -> None:
         self.tiles.mark(self._session.image_id)

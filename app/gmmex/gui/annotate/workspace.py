@@ -13,6 +13,7 @@ from gmmex.gui.annotate.canvas import Canvas
 from gmmex.gui.annotate.category_dialog import CategoryDialog
 from gmmex.gui.annotate.detection_panel import DetectionPanel
 from gmmex.gui.annotate.image_list import ImageList
+from gmmex.gui.annotate.label_next import LabelNext
 from gmmex.gui.annotate.match_preview import MatchPreview
 from gmmex.gui.annotate.removal import remove_category, remove_images
 from gmmex.gui.annotate.side_panel import SidePanel
@@ -46,6 +47,7 @@ class Annotate(QStackedWidget):
         self.tools = Tools(session, editor)
         self.canvas = Canvas(session, editor, self.tools)
         self.images = ImageList(session, commands)
+        self._label_next = LabelNext(session, editor, self.images, commands)
         self.preview = MatchPreview(session, editor, review, commands)
         self.side = SidePanel(session, editor, self.tools, commands, self.canvas, self.preview)
         self.detection_panel = DetectionPanel(session, self.canvas.detections)

@@ -42,6 +42,7 @@ class TrainResults(QStackedWidget):
         self.detect = widgets.button(
             "See its detections", "selection-search", session.detections_wanted.emit, "primary"
         )
+        self.label_next = widgets.action_button("Label next", commands["label_next"])
         texts = widgets.column(self._title, self._detail, self._bar, gap=theme.SMALL)
         self.search = LineSearchView()
         self.margins = MarginView()
@@ -52,7 +53,7 @@ class TrainResults(QStackedWidget):
         self.tiles.setFixedHeight(int(1.3 * (80 + self.fontMetrics().height())))
         self.tiles.placeholder = "Parts appear here as they are finished."
         results = widgets.column(
-            widgets.row(texts, self.inspect, self.detect, grow=texts),
+            widgets.row(texts, self.inspect, self.label_next, self.detect, grow=texts),
             plot := widgets.frame(widgets.column(self.plots, margin=theme.GAP), "card"),
             self.tiles,
             margin=theme.MARGIN,
@@ -163,7 +164,8 @@ class TrainResults(QStackedWidget):
         self.setCurrentIndex(running or model is not None)
         self._bar.setVisible(running)
         self.inspect.setVisible(not running)
-        self.detect.setVisible(bool(model and model.detector) and not running)
+        for button in (self.label_next, self.detect):
+            button.setVisible(bool(model and model.detector) and not running)
         self.inspect.setProperty("role", "" if model and model.detector else "primary")
         self.inspect.style().polish(self.inspect)
         theme.set_icon(self.inspect, "view-grid-outline")
