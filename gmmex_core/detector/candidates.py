@@ -26,11 +26,11 @@ CANDIDATE = np.dtype([*HIT.descr, ("tile", np.int64), ("prior", np.float64), ("l
 OCTAVES = np.linspace(2, 14, 61)  # log₂ of the sizes in pixels at which the size prior is tabulated
 MAX_CANDIDATES = 200_000  # in one image
 
-_MIN_HITS = 4  # of a template in an image
-_HIT_NMS_IOU = 0.5  # among one template's hits
-_CANDIDATE_NMS_IOU = 0.65  # among those of all the templates
-_MAX_SCENE_SIZE = 1.25  # times a usual image's size
-_CANDIDATES_PER_OBJECT = 3  # at least, for each object that the hits' probabilities predict
+MIN_HITS = 4  # of a template in an image
+HIT_NMS_IOU = 0.5  # among one template's hits
+CANDIDATE_NMS_IOU = 0.65  # among those of all the templates
+MAX_SCENE_SIZE = 1.25  # times a usual image's size
+CANDIDATES_PER_OBJECT = 3  # at least, for each object that the hits' probabilities predict
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ class CandidateGenerator:
         as_more_scene = np.interp(np.log2(size), OCTAVES, self.size_prior)
         as_more_pixels = np.interp(np.log2(size * self.image_size / photo.size), OCTAVES, self.size_prior)
         # More of the scene holds more objects too, so each window is no less likely to hold one.
-        scene = min(photo.size, _MAX_SCENE_SIZE * self.image_size)
+        scene = min(photo.size, MAX_SCENE_SIZE * self.image_size)
         return np.maximum(as_more_scene + window_prior(size / scene), as_more_pixels + window_prior(size / photo.size))
 
     def usual_count(self, photo: Photo) -> int:
@@ -95,10 +95,10 @@ class CandidateGenerator:
 
     def hits(self, photo: Photo, tile: ImageTile, pyramid: Pyramid, count: int) -> np.ndarray:
         """Return about twice `count` of a tile's windows, shared among the templates, as CANDIDATE without logits."""
-        per_template = max(_MIN_HITS, math.ceil(2 * count / len(self.templates)))
+        per_template = max(MIN_HITS, math.ceil(2 * count / len(self.templates)))
         prior = partial(self._prior, photo)
         finest = self.scale_indices(photo)
-        scan = TiledScan(self.templates, finest, per_template, nms_iou=_HIT_NMS_IOU, size_prior=prior)
+        scan = TiledScan(self.templates, finest, per_template, nms_iou=HIT_NMS_IOU, size_prior=prior)
         found = scan.hits(tile, pyramid)
         hits = np.zeros(len(found), CANDIDATE)
         hits[list(HIT.names or ())] = found
@@ -123,7 +123,7 @@ class CandidateGenerator:
             hits = self.calibrate(self.hits(photo, tile, pyramid, count))
             candidates = select_candidates(hits, count)
             expected_objects = expit(candidates["logit"]).sum()
-            if count >= max_count or _CANDIDATES_PER_OBJECT * expected_objects <= count:
+            if count >= max_count or CANDIDATES_PER_OBJECT * expected_objects <= count:
                 return hits, candidates
             count = min(max_count, 3 * count)
 
@@ -138,4 +138,4 @@ def window_prior(share: np.ndarray) -> np.ndarray:
 
 def select_candidates(hits: np.ndarray, count: int) -> np.ndarray:
     """Return the `count` likeliest hits after non-maximum suppression, best first."""
-    return hits[nms(hits["box"], hits["logit"], count, _CANDIDATE_NMS_IOU)]
+    return hits[nms(hits["box"], hits["logit"], count, CANDIDATE_NMS_IOU)]

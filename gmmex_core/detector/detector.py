@@ -25,11 +25,11 @@ from gmmex_core.settings import DETECTORS
 DEFAULT_TOP = 100  # detections in an image
 MIN_PROBABILITY = 0.01  # a detection this likely is listed even beyond DEFAULT_TOP
 PART_DETAIL = 0.65  # the smallest cell that parts are sought in, as a share of the templates' smallest
-_PART_LEVELS = 10  # the most pyramid levels that a part lies below its object's template
+PART_LEVELS = 10  # the most pyramid levels that a part lies below its object's template
 _MAX_CELLS = 8_000_000  # in one pyramid; an image with more is tiled
 _TILE_CELLS = 256  # across a tile
-_NMS_IOU = 0.35
-_NMS_COVER = 0.9  # the share of a box that may lie inside a better one, or of a better one inside it
+NMS_IOU = 0.35
+NMS_COVER = 0.9  # the share of a box that may lie inside a better one, or of a better one inside it
 _PREFIX = "detector_"  # of its arrays in a model file
 
 
@@ -43,7 +43,7 @@ def detections_by_stage(
     """
 
     def suppressed(values: np.ndarray) -> StageDetections:
-        kept = nms(candidates["box"], values, len(values), _NMS_IOU, _NMS_COVER)
+        kept = nms(candidates["box"], values, len(values), NMS_IOU, NMS_COVER)
         return StageDetections(candidates["box"][kept], values[kept], candidates[kept])
 
     stages = {"templates": suppressed(candidates["logit"])}
@@ -51,7 +51,7 @@ def detections_by_stage(
         stages["rescored"] = suppressed(scores)
         if deltas is not None:
             boxes = apply_deltas(candidates["box"], deltas, photo)
-            kept = nms(boxes, scores, len(scores), _NMS_IOU, _NMS_COVER)
+            kept = nms(boxes, scores, len(scores), NMS_IOU, NMS_COVER)
             boxes, scores = box_voting(boxes, scores, kept)
             order = nms(boxes, scores, len(scores), 0.5)  # votes can bring two boxes together
             stages["refined"] = StageDetections(boxes[order], scores[order], candidates[kept[order]])
@@ -74,7 +74,7 @@ def tiles_for(generator: CandidateGenerator, method: str, photo: Photo) -> list[
     depth = int(generator.scale_indices(photo, PART_DETAIL).min()) if pools_parts else finest
     fits_whole = cell_count(plan_levels(photo.box, depth)) <= _MAX_CELLS
     tiles = [ImageTile(photo.box, finest)] if fits_whole else tiles_of(photo.width, photo.height, finest, _TILE_CELLS)
-    max_extra_levels = _PART_LEVELS if pools_parts else 0
+    max_extra_levels = PART_LEVELS if pools_parts else 0
     return [replace(tile, extra_levels=min(tile.finest - depth, max_extra_levels)) for tile in tiles]
 
 

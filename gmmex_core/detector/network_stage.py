@@ -23,7 +23,7 @@ from gmmex_core.finding.scanner_arrays import read_scanner, scanner_arrays
 
 # The regions that are pooled, as (x0, y0, x1, y1) in shares of the box. Each is averaged with its mirror image.
 # They are the middle, the inner top, bottom and side, and the outer top, bottom and side.
-_REGIONS = np.array(
+REGIONS = np.array(
     [
         (0.2, 0.2, 0.8, 0.8),
         (0.1, 0, 0.9, 0.25),
@@ -34,12 +34,12 @@ _REGIONS = np.array(
         (-0.25, 0.1, 0, 0.9),
     ]
 )
-_MIRRORED_REGIONS = np.column_stack([1 - _REGIONS[:, 2], _REGIONS[:, 1], 1 - _REGIONS[:, 0], _REGIONS[:, 3]])
-POOLED = len(_REGIONS) * CHANNELS
+MIRRORED_REGIONS = np.column_stack([1 - REGIONS[:, 2], REGIONS[:, 1], 1 - REGIONS[:, 0], REGIONS[:, 3]])
+POOLED = len(REGIONS) * CHANNELS
 SCALARS = 9
-_FEWEST_WINDOWS = 12  # of the earlier detections, that are candidates however they score
-_PLAIN_SCORE, _PROMISING_SCORE = -1.0, -0.7  # of the second stage's SVM, whose negatives lie below −1
-_SURE_SCORE = 1.5
+FEWEST_WINDOWS = 12  # of the earlier detections, that are candidates however they score
+PLAIN_SCORE, PROMISING_SCORE = -1.0, -0.7  # of the second stage's SVM, whose negatives lie below −1
+SURE_SCORE = 1.5
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,11 @@ class NetworkCandidates:
 
 def network_candidates(scanner: CombinedScanner, photo: Photo, earlier: StageDetections) -> NetworkCandidates:
     """Gather and describe an image's candidates, given its detections by the earlier stages."""
-    count = min(len(earlier.scores), max(_FEWEST_WINDOWS, int(np.sum(earlier.scores >= _PLAIN_SCORE))))
+    count = min(len(earlier.scores), max(FEWEST_WINDOWS, int(np.sum(earlier.scores >= PLAIN_SCORE))))
     windows = np.zeros(count, FOUND)
     windows["image"] = np.arange(count)  # which tells each candidate's window afterwards
     windows["box"], windows["score"] = earlier.boxes[:count], earlier.candidates["score"][:count]
-    windows["probability"] = earlier.scores[:count] >= _PROMISING_SCORE
+    windows["probability"] = earlier.scores[:count] >= PROMISING_SCORE
     pieces = []
     for responses, candidates, found, inputs in scanner.candidates_by_map(photo, windows):
         is_supported = ~np.isnan(found["window"][:, 0])
@@ -85,7 +85,7 @@ def network_candidates(scanner: CombinedScanner, photo: Photo, earlier: StageDet
         records["filter"] = -1
         records[is_supported] = earlier.candidates[found["image"][is_supported]]
         scores[is_supported] = (
-            np.clip(earlier.scores[found["image"][is_supported]], _PLAIN_SCORE, _SURE_SCORE) - _PLAIN_SCORE
+            np.clip(earlier.scores[found["image"][is_supported]], PLAIN_SCORE, SURE_SCORE) - PLAIN_SCORE
         )
         priors = scanner.ranker(inputs)
         scalars = [
@@ -106,11 +106,11 @@ def network_candidates(scanner: CombinedScanner, photo: Photo, earlier: StageDet
 
 
 def _pooled(responses: ResponseMap, boxes: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Return a unit vector for each of `_REGIONS` of each box: (boxes, POOLED)."""
+    """Return a unit vector for each of `REGIONS` of each box: (boxes, POOLED)."""
     corners, sides = np.tile(boxes[:, None, :2], 2), np.tile(boxes[:, None, 2:] - boxes[:, None, :2], 2)
     left, right = (
         box_means(responses.feature_sums, (corners + sides * regions).reshape(-1, 4))
-        for regions in (_REGIONS, _MIRRORED_REGIONS)
+        for regions in (REGIONS, MIRRORED_REGIONS)
     )
     return unit_rows((left + right) / 2 - mean).reshape(len(boxes), POOLED)
 

@@ -20,10 +20,10 @@ from gmmex_core.scan.filters import Filters
 GRID = 4
 REGIONS = GRID * GRID + 4 + 1  # the cells of all three grids
 LEVEL_RADIUS = 1.5  # pyramid levels on each side of a part's expected size
-_STEPS = 24  # in a standard deviation: pooled scores are bytes, so those below zero count as zero
+STEPS = 24  # in a standard deviation: pooled scores are bytes, so those below zero count as zero
 _TILE = 20  # windows each way
-_LENGTH = 21.0  # that a box's features are scaled to
-_DAMPING = 10 * _STEPS  # added to their own length first, so that faint responses stay faint
+LENGTH = 21.0  # that a box's features are scaled to
+DAMPING = 10 * STEPS  # added to their own length first, so that faint responses stay faint
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def pooled_features(pooled: np.ndarray, sign: float, out: np.ndarray) -> None:
         squares = np.float32(0)
         for i in range(flat.shape[1]):
             squares += flat[0, i] * flat[0, i] + flat[1, i] * flat[1, i]
-        scale, mirrored_weight = np.float32(_LENGTH / (math.sqrt(squares / 2) + _DAMPING)), np.float32(sign)
+        scale, mirrored_weight = np.float32(LENGTH / (math.sqrt(squares / 2) + DAMPING)), np.float32(sign)
         for i in range(flat.shape[1]):
             out[box, i] = scale * (flat[0, i] + mirrored_weight * flat[1, i])
 
@@ -164,7 +164,7 @@ def _pool(
                     for side in range(2):
                         scores, offset = responses[part - first, side], offsets[part]
                         for window in range(len(scores)):
-                            step = int(np.int32((scores[window] - offset) * np.float32(_STEPS) + np.float32(0.5)))
+                            step = int(np.int32((scores[window] - offset) * np.float32(STEPS) + np.float32(0.5)))
                             steps[window] = min(max(step, 0), 255)
                         for window in range(len(scores)):
                             by_window[window, side, np.uint64(part)] = steps[window]

@@ -7,8 +7,8 @@ import numpy as np
 from gmmex_core.features.photo import Photo
 from gmmex_core.runtime.compiled import kernel
 
-_SAMPLES = 5  # pixels that are averaged, each way
-_MIDDLE = 0.6  # the share of the box's width and height that they span
+SAMPLES = 5  # pixels that are averaged, each way
+MIDDLE = 0.6  # the share of the box's width and height that they span
 
 
 def colours_in(photo: Photo, boxes: np.ndarray, size: float) -> np.ndarray:
@@ -31,13 +31,13 @@ def _mean_colours(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Average the opponent colours of uint8 pixels (height, width, 4) over a grid of points in each box."""
     out = np.zeros((len(boxes), 3))
     for index, (x0, y0, x1, y1) in enumerate(boxes):
-        for j in range(_SAMPLES):
-            y = y0 + (y1 - y0) * (0.5 + _MIDDLE * (j / (_SAMPLES - 1) - 0.5))
-            for i in range(_SAMPLES):
-                x = x0 + (x1 - x0) * (0.5 + _MIDDLE * (i / (_SAMPLES - 1) - 0.5))
+        for j in range(SAMPLES):
+            y = y0 + (y1 - y0) * (0.5 + MIDDLE * (j / (SAMPLES - 1) - 0.5))
+            for i in range(SAMPLES):
+                x = x0 + (x1 - x0) * (0.5 + MIDDLE * (i / (SAMPLES - 1) - 0.5))
                 pixel = pixels[min(max(int(y), 0), len(pixels) - 1), min(max(int(x), 0), pixels.shape[1] - 1)]
                 red, green, blue = float(pixel[0]), float(pixel[1]), float(pixel[2])
                 out[index, 0] += (red + green + blue) / 6
                 out[index, 1] += red - green
                 out[index, 2] += blue - (red + green) / 2
-    return out / _SAMPLES**2
+    return out / SAMPLES**2

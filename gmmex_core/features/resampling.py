@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from gmmex_core.runtime.compiled import kernel
 from gmmex_core.runtime.llvm_emitter import BYTE, SHORT, WORD, Emitter
 
-_ONE = 256  # filter weights are integers that sum to this
+ONE = 256  # filter weights are integers that sum to this
 _BLOCK = 16  # pixels each way
 
 
@@ -48,7 +48,7 @@ def _taps(start: float, end: float, count: int, length: int) -> tuple[np.ndarray
         assigned = 0
         for source in range(low, low + support):
             running += max(0.0, radius - abs(source - middle))
-            cumulative = int(_ONE * running / total + 0.5)
+            cumulative = int(ONE * running / total + 0.5)
             weights[i, min(max(source, 0), length - 1) - first[i]] += cumulative - assigned
             assigned = cumulative
     return first, weights
@@ -67,7 +67,7 @@ def _blend(typing, source, stride, column, first, weights, taps, row, out, at, o
         source, stride, column, first, weights, taps, row, out, at, out_stride = emit.arguments
         samples, sums = ir.VectorType(BYTE, 4 * _BLOCK), ir.VectorType(SHORT, 4 * _BLOCK)
         rows = []
-        totals = [cgutils.alloca_once_value(builder, sums([_ONE // 2] * sums.count)) for _ in range(_BLOCK)]
+        totals = [cgutils.alloca_once_value(builder, sums([ONE // 2] * sums.count)) for _ in range(_BLOCK)]
         for line, total in enumerate(totals):
             start = emit.at(source, column, builder.mul(builder.load(emit.at(first, row, line)), stride))
             line_weights = emit.at(weights, builder.mul(row, taps), emit.times(taps, line))

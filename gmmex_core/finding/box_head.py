@@ -31,7 +31,7 @@ DELTAS, FIT_LOGIT, IOU_LOGIT = (
 )  # the outputs: the box deltas, then the odds of an IoU of 0.5, and the IoU
 DELTA_SCALE = 0.25  # the outputs are deltas divided by this
 
-_MIDDLE = 0.5  # of a box's side
+MIDDLE = 0.5  # of a box's side
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class ResponseMap:
 
     def head_inputs(self, boxes: np.ndarray) -> np.ndarray:
         """Return what the head sees of each box: float32 (boxes, INPUTS)."""
-        middles = likeness_filters(box_means(self.feature_sums, scaled(boxes, _MIDDLE)))
+        middles = likeness_filters(box_means(self.feature_sums, scaled(boxes, MIDDLE)))
         likeness = (middles @ self.patch_map.vectors.reshape(-1, CHANNELS).T).reshape(-1, self.rows, self.columns)
         inputs = _head_inputs(self._planes, likeness, boxes, (*self.usual_log_sizes, self._usual.log_aspect))
         inputs[:, -PROFILE_LENGTH:] = self._usual.profile

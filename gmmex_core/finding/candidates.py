@@ -11,10 +11,10 @@ from gmmex_core.finding.seed_boxes import seed_boxes
 from gmmex_core.geometry.nms import nms_of_sorted
 from gmmex_core.runtime.compiled import kernel
 
-_STEPS = 2  # of the box head, before it judges a box
-_SAME_BOX_IOU = 0.75
-_LARGEST_DELTA = 0.7
-_SMALLEST_SIDE = 0.15  # patches
+STEPS = 2  # of the box head, before it judges a box
+SAME_BOX_IOU = 0.75
+LARGEST_DELTA = 0.7
+SMALLEST_SIDE = 0.15  # patches
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def gather_candidates(head: Perceptron, responses: ResponseMap, windows: np.ndar
     boxes = np.concatenate([windows, seeds])
     outputs = head(responses.head_inputs(boxes))
     at_windows = outputs[: len(windows)]
-    for _ in range(_STEPS):
+    for _ in range(STEPS):
         boxes = _moved_and_thinned(boxes, outputs, responses.rows, responses.columns)
         outputs = head(responses.head_inputs(boxes))
     is_window = np.arange(len(windows) + len(boxes)) < len(windows)
@@ -52,9 +52,9 @@ def _moved_and_thinned(boxes: np.ndarray, outputs: np.ndarray, rows: int, column
     for place, index in enumerate(np.argsort(-outputs[:, box_head.IOU_LOGIT])):
         for axis, length in enumerate((columns, rows)):
             side = boxes[index, axis + 2] - boxes[index, axis]
-            shift = min(max(outputs[index, axis] * box_head.DELTA_SCALE, -_LARGEST_DELTA), _LARGEST_DELTA)
-            growth = min(max(outputs[index, axis + 2] * box_head.DELTA_SCALE, -_LARGEST_DELTA), _LARGEST_DELTA)
+            shift = min(max(outputs[index, axis] * box_head.DELTA_SCALE, -LARGEST_DELTA), LARGEST_DELTA)
+            growth = min(max(outputs[index, axis + 2] * box_head.DELTA_SCALE, -LARGEST_DELTA), LARGEST_DELTA)
             centre = min(max(boxes[index, axis] + (0.5 + shift) * side, 0), length)
-            half = max(side * np.exp(growth) / 2, _SMALLEST_SIDE)
+            half = max(side * np.exp(growth) / 2, SMALLEST_SIDE)
             moved[place, axis], moved[place, axis + 2] = max(centre - half, 0), min(centre + half, length)
-    return moved[nms_of_sorted(moved, len(moved), _SAME_BOX_IOU, 1.0)]
+    return moved[nms_of_sorted(moved, len(moved), SAME_BOX_IOU, 1.0)]

@@ -27,9 +27,9 @@ RIGHT, TIGHT = 0, 1
 
 _WINDOW_FLOOR, _PLAIN_WINDOW = 2.0, 3.5  # standard deviations
 _FEWEST_WINDOWS = 5  # that are candidates in an image, if they reach the floor
-_FEWEST_LOOKS = 4  # tiles of an image that are looked at closely
+FEWEST_LOOKS = 4  # tiles of an image that are looked at closely
 _WORTH_A_LOOK = 0.05  # the probability from which a window always gets its tile looked at
-_NMS_IOU, _NMS_COVER = 0.35, 0.8
+NMS_IOU, NMS_COVER = 0.35, 0.8
 _RANDOM_BOXES = 24  # in each image that the background's scores are measured on
 
 
@@ -114,7 +114,7 @@ class CombinedScanner:
             homes = tiles_holding(photo, zoom, windows["box"])
             tiles = list(dict.fromkeys(map(tuple, homes.tolist())))
             needed = len(set(map(tuple, homes[windows["probability"] >= _WORTH_A_LOOK].tolist())))
-            tiles = tiles[: max(needed, _FEWEST_LOOKS)]
+            tiles = tiles[: max(needed, FEWEST_LOOKS)]
             unseen = np.ones(len(windows), bool)
             for tile, patch_map in zip(tiles, tile_maps(photo, zoom, tiles), strict=True):
                 yield patch_map, windows[here := (homes == tile).all(axis=1)]
@@ -143,6 +143,6 @@ class CombinedScanner:
 def best_of_each_place(boxes: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the indices that survive suppression, likeliest first, and their boxes after a vote by tightness."""
     boxes = np.ascontiguousarray(boxes)
-    kept = nms(boxes, logits.mean(axis=1), len(boxes), _NMS_IOU, _NMS_COVER)
+    kept = nms(boxes, logits.mean(axis=1), len(boxes), NMS_IOU, NMS_COVER)
     kept = kept[np.argsort(-logits[kept, RIGHT], kind="stable")]
     return kept, box_voting(boxes, np.ascontiguousarray(logits[:, TIGHT]) / 2, kept)[0]

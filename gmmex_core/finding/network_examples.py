@@ -18,7 +18,7 @@ from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
 
 WHOLE_ZOOM = 1  # the furthest at which whole images are computed. Beyond it, only the tiles that look promising are
-_PATCHES_ACROSS = 2.6  # that the exemplar should span
+PATCHES_ACROSS = 2.6  # that the exemplar should span
 _PROFILED = 4  # accepted boxes that show how loosely the user draws
 _SAMPLED_IMAGES = 24  # for the collection's statistics
 
@@ -31,7 +31,7 @@ class ZoomRule:
     finest: int
 
     def __call__(self, photo: Photo) -> int:
-        return min(zoom_for(photo, self.size, _PATCHES_ACROSS), self.finest)
+        return min(zoom_for(photo, self.size, PATCHES_ACROSS), self.finest)
 
     def whole(self, photo: Photo) -> int:
         """Return the zoom of the map that covers the whole photograph."""

@@ -7,13 +7,13 @@ import numpy as np
 from gmmex_core.geometry.nms import nms_of_sorted
 from gmmex_core.runtime.compiled import kernel
 
-_SIZE_STEP = 1.6
-_STEPS = (-4, 4)  # smaller and larger than the examples
-_SURROUND = 1.5  # times a box's side
-_SURROUND_WEIGHT = 0.6
-_NMS_IOU = 0.3
-_FEWEST, _MOST = 8, 400
-_PLAIN_RESPONSE = 2.0  # standard deviations: each peak of about the examples' size that reaches this gets a box
+SIZE_STEP = 1.6
+STEPS = (-4, 4)  # smaller and larger than the examples
+SURROUND = 1.5  # times a box's side
+SURROUND_WEIGHT = 0.6
+NMS_IOU = 0.3
+FEWEST, MOST = 8, 400
+PLAIN_RESPONSE = 2.0  # standard deviations: each peak of about the examples' size that reaches this gets a box
 
 
 @kernel
@@ -25,9 +25,9 @@ def seed_boxes(sums: np.ndarray, width: float, height: float) -> tuple[np.ndarra
     """
     rows, columns = sums.shape[0] - 1, sums.shape[1] - 1
     found = [(0.0, 0.0, float(columns), float(rows), _mean(sums, 0.0, 0.0, float(columns), float(rows)), 0.0)]
-    for step in range(_STEPS[0], _STEPS[1] + 1):
-        w, h = width * _SIZE_STEP**step, height * _SIZE_STEP**step
-        if (w * h < 1.2 and step < 0) or (w * h > rows * columns and step > _STEPS[0]):
+    for step in range(STEPS[0], STEPS[1] + 1):
+        w, h = width * SIZE_STEP**step, height * SIZE_STEP**step
+        if (w * h < 1.2 and step < 0) or (w * h > rows * columns and step > STEPS[0]):
             continue
         w, h = min(w, columns), min(h, rows)
         across, down = (1 + math.ceil((columns - w) / max(1.0, w / 4)), 1 + math.ceil((rows - h) / max(1.0, h / 4)))
@@ -42,13 +42,13 @@ def seed_boxes(sums: np.ndarray, width: float, height: float) -> tuple[np.ndarra
                 beside = max(contrasts[j + 1, i], contrasts[j + 1, i + 2], contrasts[j, i + 1], contrasts[j + 2, i + 1])
                 if contrast > 0 and contrast >= beside:
                     # Small boxes reach high contrasts by chance.
-                    merit = contrast * _SIZE_STEP ** (min(step, 1) / 2)
+                    merit = contrast * SIZE_STEP ** (min(step, 1) / 2)
                     found.append((xs[i], ys[j], xs[i] + w, ys[j] + h, merit, 1.0 if abs(step) <= 2 else 0.0))
     table = np.array(found)
     table = table[np.argsort(-table[:, 4], kind="mergesort")]
-    table = table[nms_of_sorted(np.ascontiguousarray(table[:, :4]), _MOST, _NMS_IOU, 1.0)]
-    wanted = (np.arange(len(table)) < _FEWEST) | (
-        (table[:, 4] > _PLAIN_RESPONSE * (1 - _SURROUND_WEIGHT)) & (table[:, 5] > 0)
+    table = table[nms_of_sorted(np.ascontiguousarray(table[:, :4]), MOST, NMS_IOU, 1.0)]
+    wanted = (np.arange(len(table)) < FEWEST) | (
+        (table[:, 4] > PLAIN_RESPONSE * (1 - SURROUND_WEIGHT)) & (table[:, 5] > 0)
     )
     return np.ascontiguousarray(table[wanted, :4]), table[wanted, 4]
 
@@ -57,10 +57,10 @@ def seed_boxes(sums: np.ndarray, width: float, height: float) -> tuple[np.ndarra
 def _contrast(sums: np.ndarray, x: float, y: float, width: float, height: float) -> float:
     """The mean response in a box, less a share of that round it."""
     inside = _mean(sums, x, y, x + width, y + height)
-    across, down = max(1.0, width * (_SURROUND - 1) / 2), max(1.0, height * (_SURROUND - 1) / 2)
+    across, down = max(1.0, width * (SURROUND - 1) / 2), max(1.0, height * (SURROUND - 1) / 2)
     area, outer_area = width * height, (width + 2 * across) * (height + 2 * down)
     outer = _mean(sums, x - across, y - down, x + width + across, y + height + down)
-    return inside - _SURROUND_WEIGHT * (outer * outer_area - inside * area) / (outer_area - area)
+    return inside - SURROUND_WEIGHT * (outer * outer_area - inside * area) / (outer_area - area)
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from gmmex_core.runtime.compiled import kernel
 
-_SHARPNESS = 4.0  # how fast a voter's weight falls with its score, on an SVM's scale
+SHARPNESS = 4.0  # how fast a voter's weight falls with its score, on an SVM's scale
 _BOXES_IN_A_CELL = 64
 
 
@@ -119,9 +119,9 @@ def box_voting(boxes: np.ndarray, scores: np.ndarray, kept: np.ndarray) -> tuple
                     first_column = max(cells[index, 0], cells[other, 0])
                     is_voter = other == index or 3 * intersection > area + other_area  # their IoU is above 0.5
                     if row == first_row and column == first_column and is_voter:
-                        weight = np.exp(_SHARPNESS * min(0.0, scores[other] - scores[index]))
+                        weight = np.exp(SHARPNESS * min(0.0, scores[other] - scores[index]))
                         voted_boxes[place] += weight * boxes[other]
                         total += weight
         voted_boxes[place] /= total
-        voted_scores[place] = scores[index] + np.log(total) / _SHARPNESS
+        voted_scores[place] = scores[index] + np.log(total) / SHARPNESS
     return voted_boxes, voted_scores

@@ -21,7 +21,7 @@ QUANTUM, ZERO = 1 / 24, 128  # a feature is (byte − ZERO) · QUANTUM
 PATCHES = 830
 TILE_MARGIN = 2  # patches by which a tile overlaps its neighbours
 _PATCH_PIXELS = 14
-_SMALLEST_PATCH = 4  # pixels of the image: a further zoom would show no more detail
+SMALLEST_PATCH = 4  # pixels of the image: a further zoom would show no more detail
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def patch_size(photo: Photo, zoom: int = 0) -> float:
 def zoom_for(photo: Photo, size: float, patches: float) -> int:
     """Return the least zoom at which something `size` pixels across spans this many patches, if the pixels allow."""
     wanted = math.ceil(math.log2(patches * patch_size(photo) / size))
-    return max(0, min(wanted, math.floor(math.log2(patch_size(photo) / _SMALLEST_PATCH))))
+    return max(0, min(wanted, math.floor(math.log2(patch_size(photo) / SMALLEST_PATCH))))
 
 
 def is_indexed(photo: Photo, zoom: int = 0) -> bool:

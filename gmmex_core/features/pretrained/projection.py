@@ -10,7 +10,7 @@ import numpy as np
 import gmmex_resources
 
 CHANNELS = 160
-_FREQUENCIES = 4  # of the cosines, each way, in which a patch's position shows
+FREQUENCIES = 4  # of the cosines, each way, in which a patch's position shows
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,6 @@ class Projection:
 def _position_basis(rows: int, columns: int) -> np.ndarray:
     """Return the lowest two-dimensional cosines at each patch: (rows · columns, _FREQUENCIES²)."""
     down, across = (
-        np.cos(np.pi * np.outer((np.arange(count) + 0.5) / count, np.arange(_FREQUENCIES))) for count in (rows, columns)
+        np.cos(np.pi * np.outer((np.arange(count) + 0.5) / count, np.arange(FREQUENCIES))) for count in (rows, columns)
     )
     return np.kron(down, across).astype(np.float32)
