@@ -18,6 +18,7 @@ from gmmex_core.geometry.nms import nms
 from gmmex_core.keypoints.locator import SCOPE, KeypointLocator, PlacedKeypoint
 from gmmex_core.keypoints.placing import place_in_detections, place_in_objects
 from gmmex_core.labels import Instance
+from gmmex_core.limits import FEWEST_OBJECTS
 from gmmex_core.parts.matcher import Matcher
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.part_search import PartSearch
@@ -322,7 +323,10 @@ class Model:
     ) -> Iterator[tuple[int, dict[str, PlacedKeypoint]]]:
         """Yield the index and the placed keypoints of each of many objects, an image at a time."""
         if self.locator is None:
-            raise GmmexError("This model places no keypoints: it needs parts in object boxes that have keypoints.")
+            raise GmmexError(
+                "This model places no keypoints: it needs objects that have them, "
+                f"and without the pretrained network, parts in {FEWEST_OBJECTS} or more object boxes."
+            )
         return place_in_objects(self.locator, lambda: self._part_search, photos, instances, progress)
 
     def reconstruct(self, image: np.ndarray | Photo, box: Box) -> Reconstruction:

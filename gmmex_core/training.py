@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from gmmex_core.detector.training.pipeline import TrainedDetector, train_detector
 from gmmex_core.detector.training.training_set import TrainingSet
@@ -12,7 +12,7 @@ from gmmex_core.features.photo import Photo
 from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
 from gmmex_core.features.registry import feature_map_named
 from gmmex_core.keypoints.locator import KeypointLocator
-from gmmex_core.keypoints.pose_training import fit_pose_estimator
+from gmmex_core.keypoints.pose_training import fit_network_locator
 from gmmex_core.keypoints.vote_training import fit_locator
 from gmmex_core.labels import Exemplar, Instance
 from gmmex_core.limits import parts_for_detector
@@ -123,12 +123,11 @@ def run_training(
     new_parts = list(trainer.parts.values())
     parts = [*plan.earlier_parts, *new_parts]
     locator = None
-    if new_parts:
-        locator = fit_locator(parts, photos, instances, seed, part_progress.unstoppable().span(voting_start, 1))
-    if locator and plan.network_use.keypoints:
-        step = part_progress.unstoppable().span(voting_start, 1)
-        estimator = fit_pose_estimator(photos, instances, locator.names, locator.twins, seed, step)
-        locator = replace(locator, heat_maps=estimator)
+    step = part_progress.unstoppable().span(voting_start, 1)
+    if new_parts and plan.network_use.keypoints:
+        locator = fit_network_locator(len(parts), photos, instances, seed, step)
+    elif new_parts:
+        locator = fit_locator(parts, photos, instances, seed, step)
     detector = None
     if plan.detector:
         enabled = [None if index in plan.disabled_parts else part for index, part in enumerate(parts)]

@@ -5,7 +5,7 @@ mirrored window votes for the mirror image, with left and right swapped. The tra
 then weighted by how well they agree with all the votes, which settles keypoints that the votes leave open.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +22,7 @@ from gmmex_core.geometry.boxes import Box
 from gmmex_core.geometry.iou import box_sizes
 from gmmex_core.keypoints.averaged_looks import AveragedLooks
 from gmmex_core.keypoints.pose_estimator import PoseEstimator
-from gmmex_core.labels import MirrorPairs, mirrored_name
+from gmmex_core.labels import Instance, MirrorPairs, mirrored_name, pairs_by_name
 from gmmex_core.scan.region_search import RegionScope
 
 SCOPE = RegionScope(level_radius=2, centred=True)  # where the parts that vote are sought
@@ -44,6 +44,18 @@ def twins_of(names: tuple[str, ...], pairs: MirrorPairs | None = None) -> np.nda
     return np.array([names.index(twin) if twin in names else index for index, twin in enumerate(mirrored)])
 
 
+def twins_in(instance: Instance, names: tuple[str, ...]) -> np.ndarray:
+    """Return `twins_of` for an object's category. If it lists no pairs, the names decide."""
+    return twins_of(names, pairs_by_name(names) if instance.mirror_pairs is None else instance.mirror_pairs)
+
+
+def poses_in_boxes(instances: Sequence[Instance], names: Sequence[str]) -> np.ndarray:
+    """Return the objects' keypoints as shares of their boxes: float32 (objects, keypoints, 2), NaN where hidden."""
+    points = np.array([instance.points(names) for instance in instances], np.float32)
+    objects = np.array([instance.box for instance in instances], np.float32)[:, None]
+    return (points - objects[..., :2]) / (objects[..., 2:] - objects[..., :2])
+
+
 @dataclass(frozen=True)
 class PlacedKeypoint:
     """Where a model puts one named keypoint.
@@ -53,7 +65,8 @@ class PlacedKeypoint:
     x, y : float
         In pixels of the image.
     confidence : float
-        The belief, from 0 to 1, that the keypoint lies within a tenth of the box's longer side of here.
+        The belief, from 0 to 1, that the keypoint lies within a tenth of the box's longer side of here. With the
+        pretrained network, it is also low for a keypoint that is hidden.
     """
 
     x: float

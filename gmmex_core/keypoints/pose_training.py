@@ -15,11 +15,11 @@ from gmmex_core.geometry import boxes
 from gmmex_core.keypoints.cascade import brightness, fit_cascade
 from gmmex_core.keypoints.heat_map_training import NormalEquations, solve_filters
 from gmmex_core.keypoints.heat_maps import locate
-from gmmex_core.keypoints.locator import CORRECT_WITHIN
+from gmmex_core.keypoints.locator import CORRECT_WITHIN, VOTE, KeypointLocator, poses_in_boxes, twins_in
 from gmmex_core.keypoints.looks import Look, stored_inputs
 from gmmex_core.keypoints.pose_estimator import CUES, FIRST_SIDE, SECOND_SIDE, PoseEstimator, confidence_cues, look_at
 from gmmex_core.keypoints.poses import mean_pose_of, symmetries_of, turn_upright
-from gmmex_core.labels import Instance
+from gmmex_core.labels import Instance, keypoint_names
 from gmmex_core.parts.sampling import seeded_sample
 from gmmex_core.runtime.parallel import distributed_map, serial_blas
 from gmmex_core.runtime.progress import Progress
@@ -29,6 +29,7 @@ _FIRST_LOOKS, _SECOND_LOOKS = 160, 100  # in all, unless there are more objects 
 _MAX_LOOKS_AT_ONE = 32
 _SHIFT, _OCTAVES, _DEGREES = 0.04, 0.25, 10  # a look's jitter; the shift is a share of its side
 _WRONG_WAY = 4  # one second look in so many faces the other way, as after a mistaken first look
+_LEAST_RADIUS = 0.35  # of a pose, in the first look's patches
 _FOLDS = 4
 _USUAL_CONFIDENCE = np.array([2.2, 1.5, 4.8])
 
@@ -42,42 +43,59 @@ class _Example(NamedTuple):
     tolerance: float  # within which a keypoint is right
 
 
+def fit_network_locator(
+    part_count: int, photos: Sequence[Photo], instances: Sequence[Instance], seed: int, progress: Progress
+) -> KeypointLocator | None:
+    """Learn to place the objects' keypoints with the network, so that the parts' votes are empty.
+
+    Returns None if they have none. A keypoint that no object shows is learned from its twin, if the category names one.
+    """
+    labelled = [instance for instance in instances if instance.keypoints]
+    if not labelled:
+        return None
+    shown = set(keypoint_names(labelled))
+    names = tuple(sorted(shown.union(*(pair for pair in labelled[0].mirror_pairs or () if shown.intersection(pair)))))
+    labelled, twins = seeded_sample(_OBJECTS, labelled, seed), twins_in(labelled[0], names)
+    votes = np.zeros((part_count, len(names), len(VOTE)), np.float32)
+    estimator = fit_pose_estimator(photos, labelled, names, twins, seed, progress)
+    return KeypointLocator(names, votes, poses_in_boxes(labelled, names), twins, estimator)
+
+
 def fit_pose_estimator(
     photos: Sequence[Photo],
-    instances: Sequence[Instance],
+    labelled: Sequence[Instance],
     names: Sequence[str],
     twins: np.ndarray,
     seed: int,
     progress: Progress,
 ) -> PoseEstimator:
     """Learn to place these keypoints, and how far to trust each from how it fares on held-out objects."""
-    labelled = seeded_sample(_OBJECTS, [instance for instance in instances if instance.keypoints], seed)
     poses = np.array([instance.points(names) for instance in labelled], float)
     any_angle, can_mirror = symmetries_of(poses, twins)
     mean_pose = mean_pose_of(poses, twins, any_angle, can_mirror)
+    is_turned = _shows_rotation(labelled, poses)
+    if not is_turned:
+        mean_pose = np.zeros_like(mean_pose)
 
-    def turns(total: int, index: int) -> range:
+    def numbers(total: int, index: int) -> range:
         """Number an object's looks, so that what is done to every nth look is spread evenly over the objects."""
         return range(index, index + int(np.clip(total // len(labelled), 1, _MAX_LOOKS_AT_ONE)))
 
     def describe(index: int) -> tuple[list[_Example], list[_Example]]:
-        random, (instance, pose) = np.random.default_rng([seed, index]), (labelled[index], poses[index])
-        sampler = PRETRAINED_MAP.sampler(photos[instance.image])
-        # The first look must cope with any angle, even if the labelled objects all stand upright.
-        first = [
-            look_at(
-                instance.box,
-                FIRST_SIDE,
-                random.uniform(0, 360) if any_angle or turn % 4 < 2 else 0,
-                can_mirror and turn % 2 == 1,
-            )
-            for turn in turns(_FIRST_LOOKS, index)
-        ]
+        random, instance, pose = np.random.default_rng([seed, index]), labelled[index], poses[index]
         angle, mirrored = turn_upright(pose, np.ones(len(pose)), mean_pose, twins, can_mirror)
-        second = [
-            look_at(instance.box, SECOND_SIDE, angle, mirrored != (can_mirror and turn % _WRONG_WAY == 1))
-            for turn in turns(_SECOND_LOOKS, index)
-        ]
+
+        def any_way(side: int, number: int) -> Look:
+            """Half of these looks are at any angle, even if the labelled objects all stand upright."""
+            turned = random.uniform(0, 360) if any_angle or number % 4 < 2 else 0
+            return look_at(instance.box, side, turned, can_mirror and number % 2 == 1)
+
+        def upright(side: int, number: int) -> Look:
+            return look_at(instance.box, side, angle, mirrored != (can_mirror and number % _WRONG_WAY == 1))
+
+        first = [any_way(FIRST_SIDE, number) for number in numbers(_FIRST_LOOKS, index)]
+        second = [(upright if is_turned else any_way)(SECOND_SIDE, number) for number in numbers(_SECOND_LOOKS, index)]
+        sampler = PRETRAINED_MAP.sampler(photos[instance.image])
         examples = [_example(sampler, _jittered(look, random), instance, pose, twins) for look in first + second]
         return examples[: len(first)], examples[len(first) :]
 
@@ -101,6 +119,12 @@ def fit_pose_estimator(
             progress,
         )
         return PoseEstimator(solve_filters([first_sums]), second_filters, mean_pose, can_mirror, regressors, confidence)
+
+
+def _shows_rotation(labelled: Sequence[Instance], poses: np.ndarray) -> bool:
+    """Return whether the keypoints lie far enough apart for a first look to tell how the object is turned."""
+    radii = np.sqrt(np.nanvar(poses, axis=1).sum(axis=1))
+    return bool(np.median(radii / [look_at(instance.box, FIRST_SIDE).patch for instance in labelled]) >= _LEAST_RADIUS)
 
 
 def _jittered(look: Look, random: np.random.Generator) -> Look:

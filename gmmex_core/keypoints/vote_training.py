@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import expit
 
 from gmmex_core.features.photo import Photo
-from gmmex_core.keypoints.locator import SCOPE, KeypointLocator, twins_of
-from gmmex_core.labels import Instance, keypoint_names, pairs_by_name
+from gmmex_core.keypoints.locator import SCOPE, KeypointLocator, poses_in_boxes, twins_in
+from gmmex_core.labels import Instance, keypoint_names
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.part_search import PartSearch
 from gmmex_core.parts.sampling import seeded_sample
@@ -40,13 +40,11 @@ def fit_locator(
     for index, hits in PartSearch(parts, SCOPE).in_objects(photos, labelled, progress, "Learning keypoints"):
         windows[:, index, :, :4] = hits["box"]
         windows[:, index, :, 4] = hits["score"]
-    twins = twins_of(names, pairs_by_name(names) if labelled[0].mirror_pairs is None else labelled[0].mirror_pairs)
+    twins = twins_in(labelled[0], names)
     points_by_side = np.stack([points, points[:, twins]], axis=1)
     chunks = [windows[first : first + _CHUNK] for first in range(0, len(parts), _CHUNK)]
     votes = np.concatenate(list(thread_map(lambda chunk: _fit_votes(chunk, points_by_side), chunks)))
-    objects = np.array([instance.box for instance in labelled], np.float32)[:, None]
-    poses = (points - objects[..., :2]) / (objects[..., 2:] - objects[..., :2])
-    return KeypointLocator(names, votes, poses, twins)
+    return KeypointLocator(names, votes, poses_in_boxes(labelled, names), twins)
 
 
 def _fit_votes(windows: np.ndarray, points_by_side: np.ndarray) -> np.ndarray:
