@@ -32,7 +32,8 @@ class DetectionResult:
     scored_on: EvaluationSet
     threshold: float
     truths: list[GroundTruth]
-    stages: dict[str, MatchResult]  # the last is the detector's answer
+    at_threshold: MatchResult  # the answer at the default thresholds
+    stages: dict[str, MatchResult]  # with no minimum score. The last is the detector's answer
     candidate_recall: float  # the share of the objects that some hypothesis overlaps enough
     coco_ap: float  # in percent, as are the next two
     count_error: float  # at the threshold
@@ -62,7 +63,7 @@ class DetectionResult:
 
     def false_positives(self) -> list[Mistake]:
         """Return the wrong detections that reach the threshold, the most confident first."""
-        matching = self.matching
+        matching = self.at_threshold
         images = self.scored_on.data.images
         return [
             Mistake(
@@ -79,13 +80,14 @@ class DetectionResult:
 
         The largest come first, since small objects are missed for a plain reason.
         """
+        columns = self.scored_on.data.images, self.truths, self.at_threshold.found_at, self.matching.found_at
         found = [
             Mistake(image, tuple(box), score, "too weak" if score >= 0 else "not found")
-            for image, truth, scores in zip(
-                self.scored_on.data.images, self.truths, self.matching.found_at, strict=True
+            for image, truth, passing_scores, scores in zip(*columns, strict=True)
+            for box, passing, score in zip(
+                truth.objects.tolist(), passing_scores.tolist(), scores.tolist(), strict=True
             )
-            for box, score in zip(truth.objects.tolist(), scores.tolist(), strict=True)
-            if score < self.threshold
+            if passing < self.threshold
         ]
         return sorted(found, key=lambda miss: -boxes.area(miss.box))
 
@@ -113,7 +115,7 @@ def table_of(results: Sequence[DetectionResult]) -> Table:
     stages = list(dict.fromkeys(name for result in results for name in [*result.stages][:-1]))
     rows: list[dict[str, Any]] = []
     for result in results:
-        precision, recall = result.matching.at(result.threshold)
+        precision, recall = result.at_threshold.at(result.threshold)
         row = {
             "category": result.scored_on.info.category.name,
             "objects": len(result.scored_on.data.instances),

@@ -16,6 +16,7 @@ from gmmex.workflows.dataset.photos import photos_of
 from gmmex.workflows.evaluate.confusion_matrix import ConfusionMatrix
 from gmmex.workflows.evaluate.detection_scores import DetectionResult
 from gmmex.workflows.evaluate.evaluation_set import EvaluationSet
+from gmmex_core.detections import Detection
 from gmmex_core.detector.detector import Detector, usual_top
 from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.features.photo import Photo
@@ -62,12 +63,12 @@ class _Answer(NamedTuple):
     """What one category's detector gave in one image."""
 
     stages: dict[str, _Found]  # the last is what is left once the set's categories have competed
-    passing: _Found  # those of the last that reach the threshold
+    passing: _Found  # what the set gives at its default thresholds
     covered: int  # how many objects some candidate overlaps enough
 
 
 def score_detectors(project: Project, members: Sequence[Member], progress: Progress) -> list[DetectionResult]:
-    """Apply models as one set, with no minimum score, and return a result for each that has images to be scored on.
+    """Apply models as one set, and return a result for each that has images to be scored on.
 
     The confusion matrix is of the images on which all of those are scored.
     """
@@ -88,10 +89,9 @@ def score_detectors(project: Project, members: Sequence[Member], progress: Progr
             for member, name, detector in zip(members, names, detectors, strict=True)
         )
     )
-    thresholds = [detector.threshold for detector in detectors]
 
     def run(item: tuple[Photo, Sequence[GroundTruth]]) -> list[_Answer]:
-        return _answers(together, thresholds, *item)
+        return _answers(together, *item)
 
     answers = []  # by image, and then by member
     for answer in distributed_map(run, zip(photos_of(project, images), zip(*truths, strict=True), strict=True)):
@@ -114,30 +114,40 @@ def score_detectors(project: Project, members: Sequence[Member], progress: Progr
                 [answers[place][number] for place in own],
                 [truths[number][place] for place in own],
             )
-            results.append(_result(scored_on, thresholds[number], own_answers, own_truths, confusion))
+            results.append(_result(scored_on, detectors[number].threshold, own_answers, own_truths, confusion))
     return results
 
 
-def _answers(
-    together: ModelSet, thresholds: Sequence[float], photo: Photo, truths: Sequence[GroundTruth]
-) -> list[_Answer]:
-    """Apply a set to an image. Each category keeps as many detections as it would list alone."""
-    rows = defaultdict(list)
-    for detection in together.detect_and_count(photo, top=sys.maxsize, min_score=0).detections:
-        rows[detection.category].append((*detection.box, detection.score))
+def _answers(together: ModelSet, photo: Photo, truths: Sequence[GroundTruth]) -> list[_Answer]:
+    """Apply a set to an image. Each category keeps as many detections as it would list alone.
+
+    The set is asked with no minimum score, and again at its default thresholds, where fewer detections compete.
+    """
+    every, passing = (
+        _by_category(together.detect_and_count(photo, sys.maxsize, min_score).detections) for min_score in (0, None)
+    )
     answers = []
-    for model, threshold, truth in zip(together.models, thresholds, truths, strict=True):
+    for model, truth in zip(together.models, truths, strict=True):
         assert model.detector is not None
         candidates, stages = model.detector.run(photo)
-        final = np.array(rows[model.category], float).reshape(-1, 5)
-        top = usual_top(final[:, 4])
-        final = final[:top].copy()
-        passing = final[final[:, 4] >= threshold]
-        found = {name: (stage.boxes[:top].copy(), stage.scores[:top].copy()) for name, stage in stages.items()}
-        found[list(found)[-1]] = final[:, :4], final[:, 4]
+        found = {name: (stage.boxes, stage.scores) for name, stage in stages.items()}
+        found[list(found)[-1]] = every[model.category]
+        top = usual_top(every[model.category][1])
+        found = {name: (boxes[:top].copy(), scores[:top].copy()) for name, (boxes, scores) in found.items()}
         covered = int((best_ious(truth.objects, candidates["box"])[1] >= IOU_THRESHOLD).sum())
-        answers.append(_Answer(found, (passing[:, :4], passing[:, 4]), covered))
+        answers.append(_Answer(found, passing[model.category], covered))
     return answers
+
+
+def _by_category(detections: Sequence[Detection]) -> dict[str, _Found]:
+    """Return each category's boxes and scores. Those of a category with no detection are empty."""
+    groups = defaultdict(list)
+    for detection in detections:
+        groups[detection.category].append(detection)
+    found: dict[str, _Found] = defaultdict(lambda: (np.empty((0, 4)), np.empty(0)))
+    for category, group in groups.items():
+        found[category] = np.array([member.box for member in group]), np.array([member.score for member in group])
+    return found
 
 
 def _result(
@@ -154,6 +164,7 @@ def _result(
         scored_on=scored_on,
         threshold=threshold,
         truths=truths,
+        at_threshold=MatchResult.of([answer.passing for answer in answers], truths),
         stages={name: MatchResult.of(by_image, truths) for name, by_image in found.items()},
         candidate_recall=sum(answer.covered for answer in answers) / len(scored_on.data.instances),
         coco_ap=float(coco_ap(list(found.values())[-1], truths).mean()),
