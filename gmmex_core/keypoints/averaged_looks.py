@@ -16,9 +16,9 @@ from gmmex_core.geometry.boxes import Box
 from gmmex_core.keypoints.heat_maps import read_filters, responses, vote
 from gmmex_core.keypoints.looks import Look, PooledLooks, network_inputs, patch_centres
 
-_SIDE = 20  # patches across a crop
-_CROP = 1.3  # times the box's longer side
-_BLUR, _VOTE_RADIUS = 0.7, 1.5  # in patches
+SIDE = 20  # patches across a crop
+CROP = 1.3  # times the box's longer side
+BLUR, VOTE_RADIUS = 0.7, 1.5  # in patches
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +58,16 @@ class AveragedLooks:
         return self._placed([look], [pooled.inputs(look)], twins)
 
     def _placed(self, looks: Sequence[Look], inputs: Sequence[np.ndarray], twins: np.ndarray) -> np.ndarray:
-        grid, heats, centres, votes = patch_centres(_SIDE), [], [], []
+        grid, heats, centres, votes = patch_centres(SIDE), [], [], []
         for look, patches in zip(looks, inputs, strict=True):
             heat, targets = responses(self.filters, patches)
             heats.append(heat[:, look.order(twins)])
             centres.append(look.in_image(grid))
             votes.append(look.in_image(targets[:, look.order(twins)]))
         distances = np.linalg.norm(centres[0][:, None] - np.concatenate(centres), axis=2) / looks[0].patch
-        points, heights = vote(np.concatenate(heats), np.concatenate(votes), distances, _BLUR, _VOTE_RADIUS)
+        points, heights = vote(np.concatenate(heats), np.concatenate(votes), distances, BLUR, VOTE_RADIUS)
         return np.column_stack([points, expit(self.sigmoid[0] * np.log(heights + 1e-3) + self.sigmoid[1])])
 
 
 def _look_at(box: Box) -> Look:
-    return Look(boxes.centre(box), _CROP * max(boxes.extent(box)) / _SIDE, _SIDE)
+    return Look(boxes.centre(box), CROP * max(boxes.extent(box)) / SIDE, SIDE)

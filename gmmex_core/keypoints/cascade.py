@@ -39,7 +39,7 @@ def brightness(pixels: np.ndarray) -> np.ndarray:
 
 def refine(regressors: np.ndarray, image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return keypoints (keypoints, 2) refined in a crop's `brightness`. They are in patches from its middle."""
-    gradients, first = _oriented_gradients(image), points * PIXELS_IN_A_PATCH
+    gradients, first = oriented_gradients(image), points * PIXELS_IN_A_PATCH
     places = first + STARTS[:, None]
     for cell, stage in zip(CELL_SIZES, regressors, strict=True):
         places = places + _moves(stage, _describe(gradients, places, cell))
@@ -61,7 +61,7 @@ def fit_cascade(images: Sequence[np.ndarray], poses: np.ndarray, seed: int, prog
     for cell, stage in zip(CELL_SIZES, regressors, strict=True):
         progress.check()
         features = np.array(
-            [_describe(_oriented_gradients(image), starts, cell) for image, starts in zip(images, places, strict=True)]
+            [_describe(oriented_gradients(image), starts, cell) for image, starts in zip(images, places, strict=True)]
         )
         for keypoint, shown in enumerate(~np.isnan(poses[..., 0].T)):
             if shown.any():
@@ -81,7 +81,7 @@ def _moves(stage: np.ndarray, features: np.ndarray) -> np.ndarray:
     return (features[..., None, :] @ stage)[..., 0, :]
 
 
-def _oriented_gradients(image: np.ndarray) -> np.ndarray:
+def oriented_gradients(image: np.ndarray) -> np.ndarray:
     """Return the gradient's strength in each direction: (ORIENTATIONS, rows, columns). It falls to 0 at the next."""
     padded = np.pad(image, 1, mode="edge")
     across, down = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]

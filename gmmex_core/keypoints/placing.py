@@ -15,7 +15,7 @@ from gmmex_core.parts.part_search import PartSearch
 from gmmex_core.runtime.parallel import distributed_map
 from gmmex_core.runtime.progress import Progress
 
-_WORTH_A_CLOSE_LOOK = 0.1  # a detection's probability
+WORTH_A_CLOSE_LOOK = 0.1  # a detection's probability
 
 
 def place_in_objects(
@@ -53,7 +53,7 @@ def place_in_detections(
 ) -> list[dict[str, PlacedKeypoint]]:
     """Return the keypoints of detections that come best first. The network looks again at the best and the likely."""
     heat_maps = locator.heat_maps
-    close = max(1, int(np.sum(probabilities >= _WORTH_A_CLOSE_LOOK))) if heat_maps else len(found)
+    close = max(1, int(np.sum(probabilities >= WORTH_A_CLOSE_LOOK))) if heat_maps else len(found)
     by_index = dict(place_in_objects(locator, search, [photo], [Instance(0, box) for box in found[:close]], Progress()))
     keypoints = [by_index[index] for index in sorted(by_index)]
     if heat_maps and len(found) > close:
