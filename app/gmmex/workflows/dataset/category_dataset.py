@@ -10,7 +10,7 @@ from gmmex.store.project import Connection, Project
 from gmmex.workflows.dataset.photos import photos_of
 from gmmex_core.features.photo import Photo
 from gmmex_core.geometry.boxes import Box
-from gmmex_core.labels import Instance
+from gmmex_core.labels import Instance, pairs_by_name
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ class CategoryDataset:
             )
             for image, photo in zip(chosen, photos_of(project, chosen), strict=True)
         ]
-        pairs = next((category.mirror_pairs for category in list_categories(db) if category.id == category_id), None)
+        category = next((category for category in list_categories(db) if category.id == category_id), None)
+        pairs = category.mirror_pairs if category else None
+        if category and pairs is None:
+            pairs = pairs_by_name(category.keypoints)
         instances = [
             Instance(
                 index[shape.image_id],
