@@ -24,7 +24,7 @@ from gmmex_core.scan.anchor import Anchor
 from gmmex_core.scan.filter_bank import pack_weights, stored_feature_map, unpack_weights
 from gmmex_core.settings import Settings
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 1 << 30
 
 # The fields of a part that are stored as one number each.
