@@ -19,7 +19,7 @@ from gmmex_core.keypoints.locator import CORRECT_WITHIN, VOTE, KeypointLocator, 
 from gmmex_core.keypoints.looks import Look, stored_inputs
 from gmmex_core.keypoints.pose_estimator import CUES, FIRST_SIDE, SECOND_SIDE, PoseEstimator, confidence_cues, look_at
 from gmmex_core.keypoints.poses import mean_pose_of, symmetries_of, turn_upright
-from gmmex_core.labels import Instance, keypoint_names
+from gmmex_core.labels import Instance, keypoint_names, mirrored_name
 from gmmex_core.parts.sampling import seeded_sample
 from gmmex_core.runtime.parallel import distributed_map, serial_blas
 from gmmex_core.runtime.progress import Progress
@@ -48,17 +48,23 @@ def fit_network_locator(
 ) -> KeypointLocator | None:
     """Learn to place the objects' keypoints with the network, so that the parts' votes are empty.
 
-    Returns None if they have none. A keypoint that no object shows is learned from its twin, if the category names one.
+    Returns None if they have none. A keypoint that no object shows is learned from its twin.
     """
     labelled = [instance for instance in instances if instance.keypoints]
     if not labelled:
         return None
-    shown = set(keypoint_names(labelled))
-    names = tuple(sorted(shown.union(*(pair for pair in labelled[0].mirror_pairs or () if shown.intersection(pair)))))
+    names = _names_and_twins(labelled)
     labelled, twins = seeded_sample(_OBJECTS, labelled, seed), twins_in(labelled[0], names)
     votes = np.zeros((part_count, len(names), len(VOTE)), np.float32)
     estimator = fit_pose_estimator(photos, labelled, names, twins, seed, progress)
     return KeypointLocator(names, votes, poses_in_boxes(labelled, names), twins, estimator)
+
+
+def _names_and_twins(labelled: Sequence[Instance]) -> tuple[str, ...]:
+    """Return the names that the objects show, and their twins. If no pairs are given, "left" and "right" name them."""
+    shown, pairs = keypoint_names(labelled), labelled[0].mirror_pairs
+    sided = [name for name in shown if pairs is not None or "left" in name.lower() or "right" in name.lower()]
+    return tuple(sorted({*shown, *(mirrored_name(name, pairs) for name in sided)}))
 
 
 def fit_pose_estimator(

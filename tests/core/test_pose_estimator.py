@@ -131,13 +131,23 @@ def test_a_saved_model_places_the_same_keypoints_and_a_damaged_one_is_refused(mo
         gm.load_model(path)
 
 
-def test_a_keypoint_that_no_object_shows_is_learned_from_its_twin(weights):
+@pytest.mark.parametrize("pairs", [None, (("left eye", "right eye"), ("left ear", "right ear"))])
+def test_a_keypoint_that_no_object_shows_is_learned_from_its_twin(weights, pairs):
     picture, keypoints = scene()
     x, y = keypoints["left eye"]
     del keypoints["right eye"]
-    labelled = Instance(0, FACE_BOX, keypoints, mirror_pairs=(("left eye", "right eye"), ("left ear", "right ear")))
+    labelled = Instance(0, FACE_BOX, keypoints, mirror_pairs=pairs)
     locator = fit_network_locator(1, [as_photo(picture)], [labelled], 0, Progress())
     assert locator.names == ("hair", "left eye", "mouth", "right eye")
     sampler = PRETRAINED_MAP.sampler(as_photo(picture[:, ::-1]))
     placed = locator.named(locator.heat_maps.place(sampler, FACE_BOX, locator.twins))
     assert np.hypot(placed["right eye"].x - (320 - x), placed["right eye"].y - y) < 2.5
+
+
+def test_a_single_keypoint_is_learned(weights):
+    picture, keypoints = scene()
+    model = gm.train([picture], objects=[(0, FACE_BOX, {"L1": keypoints["mouth"]})], parts=1)
+    turned, expected = scene(100)
+    ((name, placed),) = model.keypoints(turned, FACE_BOX).items()
+    assert name == "L1"
+    assert np.hypot(placed.x - expected["mouth"][0], placed.y - expected["mouth"][1]) < 15
