@@ -68,7 +68,8 @@ class Contribution:
     part : int
         Its index in the model.
     share : float
-        In log-odds, beyond what it gives to an average candidate that is no object. It may be negative.
+        In log-odds, beyond what it gives to an average candidate that is no object. It may be negative. A network
+        stage then weighs the parts' total against its own evidence.
     box : (x0, y0, x1, y1)
         Its best window in the object, in pixels.
     mirrored : bool

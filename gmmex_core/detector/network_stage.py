@@ -13,13 +13,14 @@ from gmmex_core.arrays import Arrays, checked, joined
 from gmmex_core.detector.candidates import CANDIDATE
 from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.features.photo import Photo
-from gmmex_core.features.pretrained.pooling import box_means
+from gmmex_core.features.pretrained.pooling import box_means, integral_image
 from gmmex_core.features.pretrained.projection import CHANNELS
 from gmmex_core.finding.box_head import ResponseMap
 from gmmex_core.finding.combined_scanner import RIGHT, CombinedScanner, best_of_each_place
 from gmmex_core.finding.examples import FOUND
 from gmmex_core.finding.patch_filter import unit_rows
 from gmmex_core.finding.scanner_arrays import read_scanner, scanner_arrays
+from gmmex_core.geometry.boxes import Box
 
 # The regions that are pooled, as (x0, y0, x1, y1) in shares of the box. Each is averaged with its mirror image.
 # They are the middle, the inner top, bottom and side, and the outer top, bottom and side.
@@ -137,3 +138,11 @@ class NetworkStage:
         """Return an image's detections, with log-odds as their scores."""
         candidates = network_candidates(self.scanner, photo, earlier)
         return candidates.detections(candidates.logits(self.weights))
+
+    def responses_in(self, photo: Photo, region: Box, width: int, height: int) -> np.ndarray:
+        """Return the filter's response on a grid (height, width) over a region, in background standard deviations."""
+        patch_map = self.scanner.zoom.map_round(photo, region)
+        sums = integral_image(self.scanner.model.patch_filter.responses(patch_map))
+        x, y = np.meshgrid(np.linspace(region[0], region[2], width), np.linspace(region[1], region[3], height))
+        points = patch_map.in_patches(np.stack([x, y, x, y], axis=-1).reshape(-1, 4))
+        return box_means(sums, points)[:, 0].reshape(height, width)

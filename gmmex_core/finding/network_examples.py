@@ -13,6 +13,7 @@ from gmmex_core.finding.box_head import ResponseMap, UsualBox, ring_profile
 from gmmex_core.finding.examples import Example
 from gmmex_core.finding.patch_filter import ExamplePatches, PatchFilter, PatchStatistics, unit_rows
 from gmmex_core.geometry import boxes
+from gmmex_core.geometry.boxes import Box
 from gmmex_core.labels import indices_by_image
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
@@ -36,6 +37,13 @@ class ZoomRule:
     def whole(self, photo: Photo) -> int:
         """Return the zoom of the map that covers the whole photograph."""
         return zoom if (zoom := self(photo)) <= WHOLE_ZOOM else 0
+
+    def map_round(self, photo: Photo, box: Box) -> PatchMap:
+        """Return the closest map that shows a box."""
+        if (zoom := self(photo)) <= WHOLE_ZOOM:
+            return whole_map(photo, zoom)
+        ((row, column),) = tiles_holding(photo, zoom, np.array([box])).tolist()
+        return tile_maps(photo, zoom, [(row, column)])[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +100,7 @@ class NetworkExamples:
     def statistics(self) -> PatchStatistics:
         """The statistics of the exemplar's image and of the sample."""
         maps = thread_map(lambda photo: whole_map(photo, self.zoom.whole(photo)), self.sampled_photos)
-        return PatchStatistics.of([self._map_round(self._exemplar), *maps])
+        return PatchStatistics.of([self.zoom.map_round(self._photos[self._exemplar.image], self._exemplar.box), *maps])
 
     def prepare(self, examples: Sequence[Example], progress: Progress) -> None:
         """Describe examples on every core, ahead of need."""
@@ -104,7 +112,9 @@ class NetworkExamples:
     def patches(self, example: Example) -> ExamplePatches:
         """Return what an example contributes to the filter."""
         if example not in self._patches:
-            self._patches[example] = ExamplePatches.of(self._map_round(example), example.box)
+            self._patches[example] = ExamplePatches.of(
+                self.zoom.map_round(self._photos[example.image], example.box), example.box
+            )
         return self._patches[example]
 
     def model(
@@ -139,13 +149,6 @@ class NetworkExamples:
         )
 
     def _profile(self, example: Example, patch_filter: PatchFilter, usual: UsualBox) -> np.ndarray:
-        patch_map = self._map_round(example)
+        patch_map = self.zoom.map_round(self._photos[example.image], example.box)
         responses = ResponseMap(patch_map, patch_filter, usual, self._photos[example.image].size)
         return ring_profile(responses.head_inputs(patch_map.in_patches(np.array([example.box])))[0])
-
-    def _map_round(self, example: Example) -> PatchMap:
-        photo = self._photos[example.image]
-        if (zoom := self.zoom(photo)) <= WHOLE_ZOOM:
-            return whole_map(photo, zoom)
-        ((row, column),) = tiles_holding(photo, zoom, np.array([example.box])).tolist()
-        return tile_maps(photo, zoom, [(row, column)])[0]

@@ -133,12 +133,12 @@ def test_a_category_with_too_few_boxes_is_named(gmmex, sample):
     with Project(sample) as project, project.writing() as db:
         labels.remove_shapes(db, labels.list_objects(db, category_id=2)[3:])
     assert "have 3 of 'cup'. Draw 2 more" in gmmex(
-        "train", sample, "--model", "m", "--detector", "--category", "cup", fails=True
+        "train", sample, "--model", "m", "--detector-method", "who", "--category", "cup", fails=True
     )
     result = gmmex(
         "train", sample, "--model", "m", "--detector-method", "cluster-lda", "--parts", 1, "--features", "hog"
     )
-    assert (result["model"], result["notes"]) == ("m", ["Left out, with fewer than 5 boxes: cup."])
+    assert (result["model"], result["notes"]) == ("m", ["Left out, with too few boxes: cup."])
 
 
 def test_unlabelled_images_are_not_scored_and_finished_ones_are(gmmex, trained):

@@ -116,7 +116,7 @@ def test_hundreds_of_small_objects_in_one_image_train_a_detector():
 
 def test_too_few_boxes_are_refused_with_the_number_needed(cats):
     with pytest.raises(gm.GmmexError, match=r"at least 5 object boxes, .* have 3 of 'cat'. Draw 2 more"):
-        gm.train(cats[0], objects=cats[1][:3], detector=True, category="cat")
+        gm.train(cats[0], objects=cats[1][:3], detector="who", category="cat")
     with pytest.raises(gm.GmmexError, match="of 8 pixels or more"):
         gm.train(cats[0], objects=[(0, (i, 0, i + 4, 4)) for i in range(9)], detector=True)
 

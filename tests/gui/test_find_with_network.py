@@ -55,3 +55,18 @@ def test_images_are_indexed_from_import_and_the_search_says_when_to_stop(weights
             ui.find.review.decide([match for match in ui.find.review.ranking.matches if match.probability > 0.15], True)
             ui.settle()
     assert "You can stop" in ui.find.outlook.text()
+
+
+def test_the_angle_of_a_search_is_kept_with_its_category(ui, tmp_path):
+    cats = open_cats(ui, tmp_path)
+    ui.keys("E")
+    ui.drag(*cats[0][1])
+    ui.keys("F")
+    ui.settle()
+    ui.pick(ui.find.query.rotations, "Upright only")
+    ui.settle()
+    (category,) = ui.session.categories.values()
+    assert category.search_range.upright_only
+    ui.keys("Ctrl+Z")
+    ui.settle()
+    assert ui.find.query.rotations.currentText() == "Automatic"

@@ -7,6 +7,7 @@ become examples too.
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logit
 
 from gmmex_core.detector.calibration import Calibration
 from gmmex_core.detector.detector import Detector
@@ -24,12 +25,15 @@ from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.labels import Instance
 from gmmex_core.limits import FEWEST_TO_CROSS_VALIDATE
+from gmmex_core.metrics.detection_matching import Outcome, ground_truths
+from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.matches import Matches
 
 _SEARCHED_IMAGES = 40
 _GUESSES, _SURE = 16, 0.6  # the most matches that become examples, and their least probability
 _THRESHOLD = 0.5
+_MARGIN = 1.0  # in log-odds, by which a mistake in a finished image is kept below the threshold
 _TEMPLATE_SIGMOID = (1.0, -1.5)  # with no network, only a close likeness is taken for an object
 
 
@@ -40,7 +44,7 @@ def fit_to_few_labels(
     guessed = []
     if with_network and len(objects.instances) < FEWEST_TO_CROSS_VALIDATE:
         guessed = _sure_matches(objects, seed, progress.span(0, 0.7))
-    objects = replace(objects, instances=[*objects.instances, *guessed])
+    labelled, objects = objects, replace(objects, instances=[*objects.instances, *guessed])
     shown = {instance.image for instance in objects.instances}
     photos = [replace(photo, complete=photo.complete or image in shown) for image, photo in enumerate(objects.photos)]
     step = progress.span(0.7, 0.8)
@@ -52,7 +56,24 @@ def fit_to_few_labels(
     sigmoid = np.array((1.0, 0.0) if with_network else _TEMPLATE_SIGMOID)
     calibration = Calibration(sigmoid, np.zeros((1, 3)), measured=False, chosen_threshold=_THRESHOLD)
     detector = Detector(TEMPLATES_ALONE, fitted.candidate_generator, None, calibration, stage, objects.rivalry)
-    return detector, fitted.members, len(guessed)
+    sigmoid = sigmoid - (0, _strongest_mistake(detector, labelled, seed, progress.span(1, 1)))
+    return replace(detector, calibration=replace(calibration, sigmoid=sigmoid)), fitted.members, len(guessed)
+
+
+def _strongest_mistake(detector: Detector, objects: TrainingSet, seed: int, progress: Progress) -> float:
+    """Return by how much the log-odds must fall, so that no finished image has a detection on background."""
+    finished = [image for image, photo in enumerate(objects.photos) if photo.complete]
+    truths = ground_truths(objects.photos, objects.instances)
+
+    def in_image(image: int) -> float:
+        progress.check()
+        found = detector.detect(objects.photos[image])
+        outcomes, _ = truths[image].match(found.boxes)
+        return float(found.scores[outcomes == Outcome.BACKGROUND].max(initial=0))
+
+    checked = np.random.default_rng(seed).permutation(finished)[:_SEARCHED_IMAGES].tolist()
+    likeliest = min(max(thread_map(in_image, checked), default=0), 1 - 1e-9)
+    return max(0.0, float(logit(likeliest)) + _MARGIN)
 
 
 def _sure_matches(objects: TrainingSet, seed: int, progress: Progress) -> list[Instance]:

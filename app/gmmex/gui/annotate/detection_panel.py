@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSlider, QWidget
 from gmmex.gui.annotate.detection_overlay import DetectionOverlay
 from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.picture_view import titled_picture
-from gmmex.gui.common.pictures import tones
+from gmmex.gui.common.pictures import to_qimage, tones
 from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.wording import counted, forecast
@@ -47,8 +47,11 @@ class DetectionPanel(QWidget):
             titled_picture(session.pictures, "Reconstruction", QSize(108, 84), self._reconstruction),
         )
         self._hint = widgets.label("Click a detection to see why it fired.", "muted", wrap=True)
+        self._legend = widgets.label("The bright places look most like your labels.", "muted", wrap=True)
         self._why = widgets.frame(
-            widgets.column(pair, widgets.label("Parts that gave most", "heading"), self.reasons, gap=theme.SMALL)
+            widgets.column(
+                pair, self._legend, widgets.label("Parts that gave most", "heading"), self.reasons, gap=theme.SMALL
+            )
         )
         for control in (self.aim, self.slider, self.found, self.reasons):
             control.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the canvas keeps the keys
@@ -126,6 +129,7 @@ class DetectionPanel(QWidget):
         self._why.setVisible(chosen is not None)
         self.reasons.set_items(list(enumerate(detections.explanation.parts, 1)) if detections.explanation else [])
         self.reasons.placeholder = "No part contributed to this detection." if detections.explanation else ""
+        self._legend.setVisible(bool(detections.explanation and detections.explanation.heat_map is not None))
         self._why.update()
         self.found.scrollTo(self.found.currentIndex())
 
@@ -133,6 +137,9 @@ class DetectionPanel(QWidget):
         return self._session.crop(self._session.image_id or 0, box, mirrored)
 
     def _crop(self) -> QImage | None:
+        """Return the selected detection, with the network's response drawn over it if there is one."""
+        if (found := self._detections.explanation) and (heat_map := found.heat_map) is not None:
+            return self._session.pictures.get((found, "heat"), lambda: to_qimage(heat_map))
         return self._cut(self._detections.selected.box) if self._detections.selected else None
 
     def _reconstruction(self) -> QImage | None:
@@ -149,7 +156,7 @@ class DetectionPanel(QWidget):
         """Describe the tile of a part that added to the selected detection's score."""
         rank, reason = item
         picture = self._session.picture_of(reason.part)
-        tip = f"Part {reason.number} adds {reason.share:.2f} to the log-odds."
+        tip = f"Part {reason.number} adds {reason.share:.2f} to the parts' score."
         tip += "\nIts best window, and its picture. Click to open it."
         return TileContent([self._cut(reason.box, reason.mirrored), picture], str(rank), f"{reason.share:+.2f}", tip)
 
