@@ -16,7 +16,7 @@ from gmmex_core.finding.candidates import Candidates, gather_candidates, judge_b
 from gmmex_core.finding.examples import FOUND
 from gmmex_core.finding.network_examples import WHOLE_ZOOM, NetworkModel, ZoomRule
 from gmmex_core.finding.perceptron import Perceptron
-from gmmex_core.finding.ranker_inputs import SUPPORT_IOU, SearchContext, ranker_inputs
+from gmmex_core.finding.ranker_inputs import SUPPORT_IOU, SearchContext, ranker_inputs, resembles_rejected
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.finding.template_scanner import MIN_SCORE, TemplateScanner
 from gmmex_core.geometry.iou import best_ious, box_sizes
@@ -30,6 +30,7 @@ _FEWEST_WINDOWS = 5  # that are candidates in an image, if they reach the floor
 FEWEST_LOOKS = 4  # tiles of an image that are looked at closely
 _WORTH_A_LOOK = 0.05  # the probability from which a window always gets its tile looked at
 NMS_IOU, NMS_COVER = 0.35, 0.8
+_LOOK_ALIKE_PENALTY = 1.5  # in log-odds. The ranker alone is too lenient where two kinds differ only in colour
 _RANDOM_BOXES = 24  # in each image that the background's scores are measured on
 
 
@@ -102,6 +103,7 @@ class CombinedScanner:
         sizes, limits = box_sizes(found["box"]), self.search_range
         in_range = (sizes >= 0.9 * (limits.min_size or 0)) & (sizes <= 1.1 * (limits.max_size or math.inf))
         found, logits = found[in_range], np.clip(self.ranker(inputs[in_range]).astype(float), -30, 10)
+        logits[resembles_rejected(inputs[in_range], self.context), RIGHT] -= _LOOK_ALIKE_PENALTY
         kept, boxes = best_of_each_place(found["box"], logits)
         matches = found[kept]
         matches["box"] = boxes

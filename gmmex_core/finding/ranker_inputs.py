@@ -16,8 +16,10 @@ from gmmex_core.runtime.compiled import kernel
 INPUTS = 42
 _REJECTED_LIKENESS, _REJECTED_COLOUR_DISTANCE, _DISCRIMINANT = 28, 29, 30  # inputs that are zero without rejections
 SUPPORT_IOU = 0.4  # from which a template's window counts for a candidate
+_PLAIN_DIFFERENCE = 0.15  # between two cosines
+_FEWEST_OF_ONE_COLOUR, _ONE_COLOUR_SPREAD = 3, 5.0
 _COUNTED_EXAMPLES = 20  # the most of each kind that the ranker was trained with
-COLOUR_SPREAD = 15.0  # the usual one within a kind of thing
+_COLOUR_SPREAD = 15.0  # the usual one within a kind of thing
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +114,17 @@ def ranker_inputs(
     return inputs
 
 
+def resembles_rejected(inputs: np.ndarray, context: SearchContext) -> np.ndarray:
+    """Return whether each candidate has the negatives' colour, and features that do not plainly say otherwise.
+
+    None does unless the positives share one colour. A car's colour, for one, says nothing.
+    """
+    colours = context.accepted_colours
+    if len(colours) < _FEWEST_OF_ONE_COLOUR or colours.std(axis=0).max() > _ONE_COLOUR_SPREAD:
+        return np.zeros(len(inputs), bool)
+    return (inputs[:, _REJECTED_COLOUR_DISTANCE] < 0) & (inputs[:, _REJECTED_LIKENESS] > -_PLAIN_DIFFERENCE)
+
+
 @kernel
 def _colour_distances(colours: np.ndarray, examples: np.ndarray) -> np.ndarray:
     """The logarithm of one plus each colour's distance from the examples, softly the nearest, in usual spreads."""
@@ -121,7 +134,7 @@ def _colour_distances(colours: np.ndarray, examples: np.ndarray) -> np.ndarray:
         for example in range(len(examples)):
             square = 0.0
             for axis in range(3):
-                square += ((colours[index, axis] - examples[example, axis]) / COLOUR_SPREAD) ** 2
+                square += ((colours[index, axis] - examples[example, axis]) / _COLOUR_SPREAD) ** 2
             closeness += 1 / (1 + square)
         distances[index] = np.log(len(examples) / closeness) / 2
     return distances
