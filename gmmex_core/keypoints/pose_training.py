@@ -30,8 +30,9 @@ _MAX_LOOKS_AT_ONE = 32
 _SHIFT, _OCTAVES, _DEGREES = 0.04, 0.25, 10  # a look's jitter; the shift is a share of its side
 _WRONG_WAY = 4  # one second look in so many faces the other way, as after a mistaken first look
 _LEAST_RADIUS = 0.35  # of a pose, in the first look's patches
+_UNFAMILIAR = 2  # the confidence is fitted on so many looks at objects for each look at something else
 _FOLDS = 4
-_USUAL_CONFIDENCE = np.array([2.2, 1.5, 4.8])
+_USUAL_CONFIDENCE = np.array([3.0, 1.0, 7.0])
 
 
 class _Example(NamedTuple):
@@ -116,7 +117,7 @@ def fit_pose_estimator(
             [example for looks in second_looks[fold::_FOLDS] for example in looks]
             for fold in range(min(_FOLDS, len(labelled)))
         ]
-        second_filters, confidence = _fit_second_look(folds, len(labelled), twins, progress)
+        second_filters, confidence = _fit_second_look(folds, len(labelled), twins, seed, progress)
         examples = [example for fold in folds for example in fold]
         regressors = fit_cascade(
             [example.brightness for example in examples],
@@ -149,19 +150,32 @@ def _example(sampler: FeatureSampler, look: Look, instance: Instance, pose: np.n
     )
 
 
+def _unfamiliar(example: _Example, random: np.random.Generator) -> _Example:
+    """Return a look at something else, with no keypoints: this one, with its channels shuffled and half negated.
+
+    The features are whitened, so these have the spread and the smoothness of a real picture's.
+    """
+    shuffled = example.stored[..., random.permutation(example.stored.shape[2])]
+    stored = np.where(random.random(shuffled.shape[2]) < 0.5, shuffled, ~shuffled)
+    return example._replace(stored=stored, pose=np.full_like(example.pose, np.nan))
+
+
 def _fit_second_look(
-    folds: Sequence[Sequence[_Example]], objects: int, twins: np.ndarray, progress: Progress
+    folds: Sequence[Sequence[_Example]], objects: int, twins: np.ndarray, seed: int, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the second look's filters, and the weights of the confidence, which are fitted on held-out folds."""
-    sums = [NormalEquations(len(twins)) for _ in folds]
+    """Return the second look's filters, and the weights of the confidence, which are fitted on held-out folds.
+
+    Both also see unfamiliar looks. Otherwise, if no held-out keypoint were wrong, any peak would be trusted.
+    """
+    random, sums = np.random.default_rng(seed), [NormalEquations(len(twins)) for _ in folds]
     for equations, fold in zip(sums, folds, strict=True):
         progress.check()
-        for example in fold:
+        for example in (*fold, *(_unfamiliar(example, random) for example in fold)):
             equations.add(stored_inputs(example.stored), example.pose)
     cues, right = [], []
     for index, fold in enumerate(folds if len(folds) > 1 else []):
         filters = solve_filters(sums[:index] + sums[index + 1 :])
-        for example in fold:
+        for example in (*fold, *(_unfamiliar(example, random) for example in fold[::_UNFAMILIAR])):
             points, heights = locate(filters, stored_inputs(example.stored))
             cues.append(confidence_cues(heights, twins))
             right.append(np.linalg.norm(points - example.pose, axis=1) <= example.tolerance)
