@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import logit
 
 from gmmex_core.detections import CountedDetections, Detection
 from gmmex_core.detector.candidates import MAX_CANDIDATES
@@ -90,10 +91,12 @@ class ModelSet:
         own_top = max(top, MAX_CANDIDATES) if top and top > 0 and compete else top
         results = [model.detect_and_count(photo, own_top, min_score, precision=precision) for model in self.models]
         found = [detection for result in results for detection in result.detections]
-        found.sort(key=lambda detection: -detection.score)
+        # Each is measured against its own category's threshold, so the same one wins at any minimum score.
+        thresholds = {model.category: model.detector.threshold for model in self.models if model.detector}
+        found.sort(key=lambda one: logit(thresholds.get(one.category, 0.5)) - logit(one.score))
         categories = np.array([detection.category for detection in found], str)
         is_beaten = beaten(np.array([detection.box for detection in found]), categories, rivalries)
-        kept = [found[index] for index in np.flatnonzero(~is_beaten)]
+        kept = sorted((found[index] for index in np.flatnonzero(~is_beaten)), key=lambda detection: -detection.score)
         lost = Counter(categories[is_beaten].tolist())
         counts = {name: count - lost[name] for result in results for name, count in (result.counts or {}).items()}
         listed = kept[: top or usual_top(np.array([detection.score for detection in kept]))]

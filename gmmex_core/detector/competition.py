@@ -49,7 +49,7 @@ def do_compete(first: Mapping[int, np.ndarray], second: Mapping[int, np.ndarray]
 
 
 def beaten(boxes: np.ndarray, categories: np.ndarray, rivalries: Mapping[str, Rivalry]) -> np.ndarray:
-    """Return which detections lose their object to a likelier one of a rival category. They are given best first."""
+    """Return which detections lose their object to a better one of a rival category. They are given best first."""
     rows = {category: np.flatnonzero(categories == category) for category in set(categories.tolist())}
     is_beaten = np.zeros(len(boxes), bool)
     for category, other in permutations(rows, 2):

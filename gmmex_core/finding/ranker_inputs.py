@@ -19,7 +19,7 @@ SUPPORT_IOU = 0.4  # from which a template's window counts for a candidate
 _PLAIN_DIFFERENCE = 0.15  # between two cosines
 _FEWEST_OF_ONE_COLOUR, _ONE_COLOUR_SPREAD = 3, 5.0
 _COUNTED_EXAMPLES = 20  # the most of each kind that the ranker was trained with
-_COLOUR_SPREAD = 15.0  # the usual one within a kind of thing
+COLOUR_SPREAD = 15.0  # the usual one within a kind of thing
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ def _colour_distances(colours: np.ndarray, examples: np.ndarray) -> np.ndarray:
         for example in range(len(examples)):
             square = 0.0
             for axis in range(3):
-                square += ((colours[index, axis] - examples[example, axis]) / _COLOUR_SPREAD) ** 2
+                square += ((colours[index, axis] - examples[example, axis]) / COLOUR_SPREAD) ** 2
             closeness += 1 / (1 + square)
         distances[index] = np.log(len(examples) / closeness) / 2
     return distances

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from gmmex_core.detector.calibration import Calibration
 from gmmex_core.detector.candidates import OCTAVES
@@ -17,6 +17,7 @@ _BANDWIDTH = 0.3  # of the density of sizes, in octaves
 _PRIOR_FLOOR = 0.02  # the density of a size that was never seen, against the commonest
 _LOGITS_PER_DEVIATION = 2.5  # of a template's score, usually
 _CURVE_POINTS = 400
+_PRIOR_OBJECTS = 15  # what a threshold of 0.5 is worth against the held-out one
 
 
 def size_prior(sizes: np.ndarray) -> np.ndarray:
@@ -84,6 +85,18 @@ def estimated_calibration(
     precision = true_positives / np.arange(1, len(true_positives) + 1)
     recall = share_found * true_positives / true_positives[-1]
     return replace(_with_curve(sigmoid, scores[order], precision, recall), measured=False)
+
+
+def with_unbiased_threshold(calibration: Calibration, objects: int) -> Calibration:
+    """Set the default threshold to where the held-out detections are as many as the objects.
+
+    There, precision equals recall. With few objects that place is uncertain, so it is held toward a probability of 0.5.
+    """
+    probabilities, precision, recall = calibration.curve.T
+    first = np.append(np.flatnonzero((recall >= precision) & (recall > 0)), len(recall) - 1)[0]
+    log_odds = logit(np.clip(probabilities[first : first + 2], 1e-3, 1 - 1e-3)).mean()
+    threshold = expit(log_odds * objects / (objects + _PRIOR_OBJECTS))
+    return replace(calibration, chosen_threshold=round(float(np.clip(threshold, 0.05, 0.95)), 2))
 
 
 def _with_curve(sigmoid: np.ndarray, scores: np.ndarray, precision: np.ndarray, recall: np.ndarray) -> Calibration:
