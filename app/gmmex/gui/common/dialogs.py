@@ -125,10 +125,20 @@ def choose_new_file(
     parent: QWidget, title: str, name: str, kinds: dict[str, str], *, may_replace: bool = True
 ) -> Path | None:
     """Ask where to write a file, suggesting `name`, which may be any text. `kinds` describes each suffix on offer."""
-    filters = {f"{kind} (*{suffix})": suffix for suffix, kind in kinds.items()}
-    dialog = QFileDialog(parent, title, filter=";;".join(filters))
-    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(filters[chosen]))
+    by_description = {kind: suffix for suffix, kind in kinds.items()}
+    return choose_new_file_and_kind(parent, title, name, by_description, may_replace=may_replace)[0]
+
+
+def choose_new_file_and_kind(
+    parent: QWidget, title: str, name: str, suffixes: dict[str, str], *, may_replace: bool = True
+) -> tuple[Path | None, str]:
+    """Ask as `choose_new_file` does, given each kind's suffix. Kinds may share one, so the chosen kind is returned."""
+    kinds = {f"{kind} (*{suffix})": kind for kind, suffix in suffixes.items()}
+    first = next(iter(suffixes.values()))
+    dialog = QFileDialog(parent, title, filter=";;".join(kinds))
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(suffixes[kinds[chosen]]))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(next(iter(kinds)))
+    dialog.setDefaultSuffix(first)
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not may_replace)
-    return next(iter(_choose(dialog, safe_name(name) + next(iter(kinds)))), None)
+    path = next(iter(_choose(dialog, safe_name(name) + first)), None)
+    return path, kinds.get(dialog.selectedNameFilter(), "")
