@@ -132,6 +132,7 @@ def train(
 @click.command()
 @click.argument("project", type=PATH)
 @training_options
+@features_option
 @reports
 def tune(project: Path, **options: Any) -> CommandResult:
     """Search ν, β and λ for the best part AP on a validation split. The test split is never used."""

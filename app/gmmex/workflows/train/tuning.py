@@ -16,10 +16,11 @@ from gmmex.workflows.tables import Table
 from gmmex.workflows.train.exemplars import category_of
 from gmmex.workflows.train.request import TrainRequest
 from gmmex_core.errors import GmmexError
-from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.choice import HOG_ONLY, PRETRAINED
 from gmmex_core.parts.sampling import sample
 from gmmex_core.parts.tuning import Trial, grid_search
 from gmmex_core.runtime.progress import Progress
+from gmmex_core.training import training_features
 
 _DEFAULT_PARTS = 45
 _MIN_OBJECTS = 5  # objects on each side
@@ -76,9 +77,13 @@ def tune(project: Project, request: TrainRequest, progress: Progress) -> TuningR
         shown = Counter(name for instance in data.instances for name in instance.keypoints)
         per_name = min(max(_DEFAULT_PARTS // len(shown), 1), min(shown.values()) // 4) if shown else 0
         counts = (0, per_name) if per_name else (min(_DEFAULT_PARTS, 2 * len(data.instances)), 0)
-    exemplars = sample(HOG, data.photos, data.instances, *counts, settings.seed, progress.span(0, 0.02))
+    wanted = PRETRAINED if request.features == PRETRAINED else HOG_ONLY  # only parts are trained
+    feature_map, _, _ = training_features(wanted, settings, None, (), progress.span(0, 0))
+    exemplars = sample(feature_map, data.photos, data.instances, *counts, settings.seed, progress.span(0, 0.02))
     scored_on = validation.photos, validation.instances
-    trials = grid_search(HOG, data.photos, exemplars, data.instances, scored_on, settings, progress.span(0.02, 1))
+    trials = grid_search(
+        feature_map, data.photos, exemplars, data.instances, scored_on, settings, progress.span(0.02, 1)
+    )
     start = next(
         trial
         for trial in trials
