@@ -6,16 +6,23 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QToolButton, QWidget
 
 from gmmex.gui.common import theme, widgets
+from gmmex.gui.common.actions import Actions
 from gmmex.gui.common.editor import Editor
 from gmmex.gui.common.session import Session
 from gmmex.records import HELD_OUT
 from gmmex.workflows.dataset.contents import count_by_category
 from gmmex.workflows.train.request import MAX_PARTS, TrainRequest
-from gmmex_core.features.choice import AUTO, HOG_ONLY
-from gmmex_core.features.pretrained.weights import has_weights
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.choice import AUTO, HOG_ONLY, PRETRAINED
+from gmmex_core.features.pretrained.weights import SIZE, has_weights
 from gmmex_core.settings import DETECTORS, METHODS, OPTIONS, Option, Settings
 
 _SOURCES = {"drawn": ("Drawn", 0), "parts": ("Sampled from objects", 200), "at_keypoints": ("Sampled on keypoints", 12)}
+_FEATURES = {
+    AUTO: ("Automatic", "Parts on HOG, and the rest on the network if it is here"),
+    HOG_ONLY: ("HOG alone", "Edges only: quick, and needs no download"),
+    PRETRAINED: ("Pretrained network", "Slower, and better for things that vary in shape"),
+}
 _ALL = 0  # in place of a category's id
 _COUNT = Option("How many", "", number=int, limits=(1, MAX_PARTS))
 
@@ -25,7 +32,7 @@ class TrainForm(QWidget):
 
     changed = Signal()
 
-    def __init__(self, session: Session, editor: Editor) -> None:
+    def __init__(self, session: Session, editor: Editor, commands: Actions) -> None:
         super().__init__()
         self._session = session
         self._editor = editor
@@ -40,7 +47,7 @@ class TrainForm(QWidget):
         self._method_note = widgets.label(role="muted", wrap=True)
         basic = QFormLayout()
         advanced = QFormLayout()
-        self._basic = basic
+        self._basic, self._advanced_rows = basic, advanced
         self.detector = QCheckBox("Also train an object detector")
         self.detector_method = widgets.combo()
         self.detector.setToolTip("Finds whole objects in new images. It learns from the object boxes.")
@@ -59,6 +66,16 @@ class TrainForm(QWidget):
         self.add.toggled.connect(lambda: self.changed.emit())
         for text, field in (("Model name", self.name), ("Category", self.category), ("Images", self.split)):
             self._add_row(basic, text, field)
+        self.features = widgets.combo()
+        widgets.fill(self.features, [(text, key) for key, (text, _) in _FEATURES.items()], AUTO)
+        self._features_note = widgets.label(role="muted", wrap=True)
+        self.get_weights = widgets.button(
+            f"Download ({SIZE / 1e6:.0f} MB)", "download-outline", commands["weights"].trigger
+        )
+        self.get_weights.setToolTip("Get the pretrained network from huggingface.co. No picture leaves this computer.")
+        self._add_row(advanced, "Features", self.features, "What images are described by.")
+        advanced.addRow(widgets.label(), self._features_note)
+        advanced.addRow(widgets.label(), self.get_weights)
         for name, option in OPTIONS.items():
             made: QLineEdit | QComboBox
             if not option.choices:
@@ -90,6 +107,7 @@ class TrainForm(QWidget):
         self.setProperty("role", "page")
         self.setLayout(widgets.column(basic, widgets.row(self.advanced, widgets.STRETCH), more, widgets.STRETCH))
         self.changed.connect(self._refresh)
+        session.jobs.changed.connect(self._notice_weights)
         self.category.activated.connect(
             lambda: editor.choose_category(self.category.currentData() or editor.category_id)
         )
@@ -154,6 +172,24 @@ class TrainForm(QWidget):
         self.advanced.setChecked(True)
         self.changed.emit()
 
+    @property
+    def _lacks_weights(self) -> bool:
+        """Whether a new model is to be on the pretrained network, which is not on this computer."""
+        return self.features.currentData() == PRETRAINED and not self.add.isChecked() and not has_weights()
+
+    def _notice_weights(self) -> None:
+        """Let training start if the download that it waited for has finished."""
+        if not self.get_weights.isHidden() and not self._lacks_weights:
+            self.changed.emit()
+
+    def _chosen_features(self) -> str:
+        """Return the features to ask for, in such a way that training downloads nothing."""
+        if self._lacks_weights:
+            raise GmmexError("The pretrained network is not on this computer. Download it under Advanced.")
+        if not has_weights():
+            return HOG_ONLY
+        return AUTO if self.add.isChecked() else self.features.currentData()
+
     def _category(self) -> str | None:
         return self.category.currentText() if self.category.currentData() else None
 
@@ -183,7 +219,10 @@ class TrainForm(QWidget):
             self._basic.setRowVisible(row, self.detector.isChecked())
         self._basic.setRowVisible(self.count, source != "drawn")
         self.count.setPlaceholderText(str(_SOURCES[source][1]))
-        for widget in (self.name, self.category, self.split, self._method_note, *self.fields.values()):
+        self._features_note.setText(_FEATURES[self.features.currentData()][1])
+        self._advanced_rows.setRowVisible(self.get_weights, self._lacks_weights)
+        own_fields = self.name, self.category, self.split, self.features, *self.fields.values()
+        for widget in (*own_fields, self._method_note, self._features_note):
             widget.setEnabled(not self.add.isChecked())
         adding = self._session.model if self.add.isChecked() else None
         self.name.setPlaceholderText(adding.name if adding else self._session.free_name(self._category() or "model"))
@@ -195,7 +234,7 @@ class TrainForm(QWidget):
         how_many = self.count.text().strip() or str(_SOURCES[source][1])
         counts = {} if source == "drawn" else {source: _COUNT.parse(how_many, _COUNT.label)}
         counts["detector"] = self.detector_method.currentData() if self.detector.isChecked() else None
-        counts["features"] = AUTO if has_weights() else HOG_ONLY  # the window downloads nothing unasked
+        counts["features"] = self._chosen_features()
         if model and self.add.isChecked():
             return TrainRequest(model.name, model.settings, model.category.name, model.split, add=True, **counts)
         values: dict[str, Any] = {setting: self._value(setting) for setting in OPTIONS}

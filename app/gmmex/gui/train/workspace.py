@@ -33,7 +33,7 @@ class Train(QWidget):
         self._commands = commands
         self._tuning = False
         self.results = TrainResults(session, commands)
-        self.form = TrainForm(session, editor)
+        self.form = TrainForm(session, editor, commands)
         scroller = QScrollArea(widgetResizable=True)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroller.setWidget(self.form)
