@@ -1,7 +1,5 @@
 """A detector's clusters: each one's members, mean image and template."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Signal
@@ -11,7 +9,7 @@ from PySide6.QtWidgets import QStackedWidget
 from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.actions import Actions
 from gmmex.gui.common.jobs import Job
-from gmmex.gui.common.part_pictures import glyphs_of
+from gmmex.gui.common.part_pictures import WeightPictures, weights_of
 from gmmex.gui.common.picture_view import titled_picture
 from gmmex.gui.common.pictures import to_qimage
 from gmmex.gui.common.session import Session
@@ -39,17 +37,13 @@ class Clusters(QStackedWidget):
         self._title = widgets.label(role="heading")
         self._facts = widgets.label(role="muted", wrap=True)
         side = QSize(200, 160)
-        pictures: dict[str, Callable[[StoredCluster], QImage | None]] = {
-            "Mean image": self._mean,
-            "Positive weights": lambda cluster: glyphs_of(session, cluster, 0),
-            "Negative weights": lambda cluster: glyphs_of(session, cluster, 1),
-        }
-        frames = [
-            widgets.frame(titled_picture(session.pictures, title, side, partial(self._picture, make)))
-            for title, make in pictures.items()
-        ]
+        mean = widgets.frame(
+            titled_picture(session.pictures, "Mean image", side, lambda: self.current and self._mean(self.current))
+        )
+        self._weights = WeightPictures(session, side)
         views = widgets.row(
-            *frames,
+            mean,
+            self._weights,
             theme.SMALL,
             about := widgets.column(self._title, self._facts, widgets.STRETCH),
             margin=theme.MARGIN,
@@ -59,7 +53,7 @@ class Clusters(QStackedWidget):
         note = widgets.label(
             "Its members, the most typical first, turned to face alike. Click one to see it in its image.", "muted"
         )
-        self._of_members = frames[0], note
+        self._of_members = mean, note
         right = widgets.column(widgets.frame(views, "card"), note, self.members, margin=theme.MARGIN, grow=self.members)
         go = widgets.button("Go to Train", "chart-bell-curve", commands["training"].trigger, "primary")
         advice = "An object detector groups a category's boxes by how they look. Train one to see them here."
@@ -111,13 +105,11 @@ class Clusters(QStackedWidget):
         if cluster:
             for widget in self._of_members:
                 widget.setVisible(bool(cluster.members))
+            self._weights.show_weights(cluster)
             self._title.setText(f"Cluster {cluster.number}")
             shape = "{1} × {0} cells".format(*cluster.weights.shape)
             self._facts.setText((f"{counted(len(cluster.members), 'member')}\n" if cluster.members else "") + shape)
         self.update()
-
-    def _picture(self, make: "Callable[[StoredCluster], QImage | None]") -> QImage | None:
-        return make(self.current) if self.current else None
 
     def _mean(self, cluster: "StoredCluster") -> QImage | None:
         """Return the mean of a cluster's members, or None while it is being made or if their images are gone."""
@@ -132,9 +124,9 @@ class Clusters(QStackedWidget):
         """Describe a cluster's tile: its mean image and its template."""
         if not cluster.members:
             return TileContent(
-                [glyphs_of(self._session, cluster, sign) for sign in range(2)], f"Cluster {cluster.number}"
+                [weights_of(self._session, cluster, view) for view in range(2)], f"Cluster {cluster.number}"
             )
-        pictures = [self._mean(cluster), glyphs_of(self._session, cluster, 0)]
+        pictures = [self._mean(cluster), weights_of(self._session, cluster, 0)]
         return TileContent(
             pictures,
             f"Cluster {cluster.number}",

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.jobs import Job
-from gmmex.gui.common.part_pictures import glyphs_of
+from gmmex.gui.common.part_pictures import weights_of
 from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex_core.parts.part import Part
@@ -33,7 +33,7 @@ class Comparison(QWidget):
         session = self._session
         title, part = row
         crops = [session.crop(match.image, match.box, match.mirrored) for match in part.positives[: _NEIGHBOURS + 1]]
-        pictures = [session.exemplar_of(part), session.picture_of(part), glyphs_of(session, part, 0), *crops[1:]]
+        pictures = [session.exemplar_of(part), session.picture_of(part), weights_of(session, part, 0), *crops[1:]]
         notes = [title, "picture", "weights", *(f"positive {rank}" for rank in range(2, len(crops) + 1))]
         return TileContent(pictures, title, tip=f"Margin {part.margin:.2f}", notes=notes, places=_NEIGHBOURS + 3)
 

@@ -10,16 +10,19 @@ from PySide6.QtWidgets import QFormLayout, QTabWidget, QWidget
 
 from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.line_search_view import LineSearchView
-from gmmex.gui.common.part_pictures import glyphs_of
+from gmmex.gui.common.part_pictures import WeightPictures
 from gmmex.gui.common.picture_view import titled_picture
 from gmmex.gui.common.session import Session
 from gmmex.gui.parts.comparison import Comparison
+from gmmex.gui.parts.heat_map import HeatMap
 from gmmex.gui.parts.matches import BestMatches, match_grid
 from gmmex_core.parts.part import Part
 
 _SIZE = QSize(160, 160)
+_FEATURE_NAMES = {"hog": "HOG", "dinov2": "pretrained"}  # by the first word of a feature map's key
 _FACTS: dict[str, Callable[[Part], str]] = {
     "Status": lambda part: part.status,
+    "Features": lambda part: _FEATURE_NAMES.get(part.features.partition("-")[0], part.features),
     "Template": lambda part: "{1} × {0} cells".format(*part.weights.shape),
     "Keypoint": lambda part: (part.anchor.keypoint if part.anchor else None) or "none",
     "Positives": lambda part: str(len(part.positives) or "not kept"),
@@ -30,27 +33,22 @@ _FACTS: dict[str, Callable[[Part], str]] = {
 
 
 class Inspector(QWidget):
-    """The view of the current part: its pictures, facts, matches, positives and line search."""
+    """The view of the current part: its pictures, facts, matches, positives, line search and heat map."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         panels: list[tuple[str, str, Callable[[Part], QImage | None]]] = [
             ("Exemplar", "The box that was drawn", session.exemplar_of),
-            (
-                "Filter's picture",
-                "What the filter looks for: its weights, turned back into a picture",
-                session.picture_of,
-            ),
-            ("Positive weights", "Edges that raise the score", lambda part: glyphs_of(session, part, 0)),
-            ("Negative weights", "Edges that lower the score", lambda part: glyphs_of(session, part, 1)),
+            ("Filter's picture", "What the filter looks for", session.picture_of),
         ]
         views = widgets.row(margin=theme.MARGIN, gap=theme.GAP + theme.SMALL)
         self._exemplar, *_ = frames = [
             widgets.frame(titled_picture(session.pictures, title, _SIZE, partial(self._picture, picture), tip))
             for title, tip, picture in panels
         ]
-        for frame in frames:
+        self.weights = WeightPictures(session, _SIZE)
+        for frame in (*frames, self.weights):
             views.addWidget(frame)
         self._title = widgets.label(role="heading")
         self.facts = {name: widgets.label() for name in _FACTS}
@@ -71,6 +69,8 @@ class Inspector(QWidget):
         self.tabs.addTab(widgets.frame(widgets.column(self.search, margin=theme.GAP)), "Line search")
         self.comparison = Comparison(session)
         self.tabs.addTab(self.comparison, "Compare")
+        self.heat_map = HeatMap(session)
+        self.tabs.addTab(self.heat_map, "Heat map")
         self.setLayout(widgets.column(widgets.frame(views, "card"), self.tabs, margin=theme.MARGIN, grow=self.tabs))
         session.part_changed.connect(self._show_part)
 
@@ -82,6 +82,7 @@ class Inspector(QWidget):
         if (part := self._session.part) is None:
             return
         self.update()
+        self.weights.show_weights(part)
         self._title.setText(f"Part {self._session.part_index}")
         for name, describe in _FACTS.items():
             self.facts[name].setText(describe(part))

@@ -12,8 +12,10 @@ from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import REMOVED_IMAGE, TileContent, TileView
 from gmmex.wording import counted
 from gmmex.workflows.dataset.selection import unseen_images
+from gmmex_core.features.pretrained.weights import WeightsUnavailable
 from gmmex_core.scan.matches import WindowMatch
 
+GET_WEIGHTS = "The Model menu gets them."
 _SHOWN = 60
 
 
@@ -78,22 +80,23 @@ class BestMatches(QWidget):
         widgets.fill(self.scope, scopes, self.scope.currentData())
         images = unseen if self.scope.currentData() == "unseen" else everything
 
-        def work(job: Job) -> list[WindowMatch]:
+        def work(job: Job) -> tuple[list[WindowMatch], str]:
             from gmmex.workflows.models.part_views import best_matches
 
             best: list[WindowMatch] = []
             due = time.monotonic() + 0.1
-            for done, best in enumerate(best_matches(session.project, part, images, _SHOWN, job.progress), 1):
-                if time.monotonic() > due:
-                    due = time.monotonic() + 0.4
-                    job.post(self._show, best, f"Searched {done:,} of {counted(len(images), 'image')}…")
-            return best
+            try:
+                for done, best in enumerate(best_matches(session.project, part, images, _SHOWN, job.progress), 1):
+                    if time.monotonic() > due:
+                        due = time.monotonic() + 0.4
+                        job.post(self._show, best, f"Searched {done:,} of {counted(len(images), 'image')}…")
+            except WeightsUnavailable as error:
+                return [], f"{error} {GET_WEIGHTS}"
+            return best, f"The best in {counted(len(images), 'image')}, by score. Click one to see it in its image."
 
-        def finish(best: list[WindowMatch]) -> None:
-            self._complete = True
-            self._show(
-                best, f"The best in {counted(len(images), 'image')}, by score. Click one to see it in its image."
-            )
+        def finish(result: tuple[list[WindowMatch], str]) -> None:
+            self._complete = bool(result[0])
+            self._show(*result)
 
         self.status.setText("Searching…")
         self._job = session.jobs.start(self, work, finish, replaces=self)

@@ -12,13 +12,15 @@ from PySide6.QtWidgets import QWidget
 
 from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.jobs import Job
-from gmmex.gui.common.part_pictures import glyph_picture
+from gmmex.gui.common.part_pictures import WEIGHTS_SIDE
 from gmmex.gui.common.picture_view import titled_picture
 from gmmex.gui.common.pictures import to_qimage
 from gmmex.gui.common.session import Session
 from gmmex.gui.common.tiles import TileContent, TileView
 from gmmex.gui.parts.clusters import Clusters
+from gmmex.workflows.models.drawing import draw_features
 from gmmex_core.errors import GmmexError
+from gmmex_core.features.choice import HOG_ONLY
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.matches import WindowMatch
 
@@ -26,12 +28,18 @@ if TYPE_CHECKING:
     from gmmex_core.whitening.stationary_statistics import CellStatistics
 
 _VIEWS = {
-    "raw": ("HOG", "Every edge, the background's too"),
+    "raw": ("Features", "All that they describe, the background too"),
     "centred": ("Centred", "What is left above the background's mean"),
     "pca": ("PCA", "On the background's 30 strongest components: what any patch varies by"),
     "whitened": ("Whitened", "With the background's correlations undone: what sets this patch apart"),
 }
 _BLOCKS = {"covariance": "Covariance", "precision": "Precision, its inverse"}
+_EXPLANATION = (
+    "Between the {} of a cell and those of itself and its next four neighbours: to the right in the top row, and below "
+    "in the bottom row. Orange is positive, and blue negative. {} over many cells, but the precision is nearly zero "
+    "beyond the next."
+)
+_ON_HOG, _ON_OTHER_FEATURES = ("nine orientations", "Edges continue"), ("first nine channels", "Features stay alike")
 _NEGATIVE, _ZERO, _POSITIVE = (33, 102, 172), (247, 247, 247), (214, 96, 24)
 
 
@@ -62,16 +70,15 @@ class Whitening(QWidget):
 
         side = QSize(164, 164)
         wide = QSize(420, 168)
-        views = [view("patch", "Patch", side), *(view(name, title, side, tip) for name, (title, tip) in _VIEWS.items())]
-        explanation = (
-            "Between the nine orientations of a cell and those of itself and its next four neighbours: to the right in "
-            "the top row, and below in the bottom row. Orange is positive, and blue negative. Edges continue over many "
-            "cells, but the precision is nearly zero beyond the next."
-        )
+        views = {name: widgets.frame(view(name, title, side, tip)) for name, (title, tip) in _VIEWS.items()}
+        self._centred = views["centred"]
+        self._colour_note = widgets.label("Places of like colour have like features.", "muted")
+        self._explanation = widgets.label(role="muted", wrap=True)
         cards = (
             widgets.column(
                 widgets.label("A patch, as the detector sees it", "heading"),
-                widgets.row(*views, widgets.STRETCH),
+                widgets.row(view("patch", "Patch", side), *views.values(), widgets.STRETCH),
+                self._colour_note,
                 margin=theme.MARGIN,
             ),
             widgets.column(
@@ -79,7 +86,7 @@ class Whitening(QWidget):
                 widgets.row(
                     *(view(name, title, wide) for name, title in _BLOCKS.items()), widgets.STRETCH, gap=theme.MARGIN
                 ),
-                widgets.label(explanation, "muted", wrap=True),
+                self._explanation,
                 margin=theme.MARGIN,
             ),
         )
@@ -89,6 +96,11 @@ class Whitening(QWidget):
         self.patches.chosen.connect(self._choose)
         session.model_changed.connect(self._forget)
         clusters.loaded.connect(self._offer)
+
+    @property
+    def _features(self) -> str:
+        """The key of the current model's feature map."""
+        return self._session.parts[0].features if self._session.parts else HOG_ONLY
 
     def showEvent(self, event: QShowEvent) -> None:
         self._offer()
@@ -104,6 +116,10 @@ class Whitening(QWidget):
         if not self.isVisible():
             return
         self._clusters.load()
+        on_hog = self._features == HOG_ONLY
+        self._centred.setVisible(on_hog)  # false colours are centred already
+        self._colour_note.setVisible(not on_hog)
+        self._explanation.setText(_EXPLANATION.format(*(_ON_HOG if on_hog else _ON_OTHER_FEATURES)))
         items = [
             (f"Cluster {cluster.number}", cluster.members[0])
             for cluster in self._clusters.tiles.items
@@ -133,13 +149,14 @@ class Whitening(QWidget):
         session = self._session
         model = self._session.model
         patch = item[1]
+        features = self._features
         if model is None or (image := session.images.get(patch.image)) is None:
             return
 
         def measure() -> "CellStatistics":
             from gmmex.workflows.models.clusters_and_whitening import background_of
 
-            return background_of(session.project, model, Progress())
+            return background_of(session.project, model, features, Progress())
 
         statistics = self._statistics = self._statistics or cache(measure)
 
@@ -157,7 +174,9 @@ class Whitening(QWidget):
             except GmmexError as error:
                 job.post(session.notice.emit, f"This patch cannot be shown: {error}.")
                 return pictures
-            return pictures | {name: glyph_picture(view, 0) for name, view in views.items()}
+            return pictures | {
+                name: to_qimage(draw_features(features, view, WEIGHTS_SIDE)) for name, view in views.items()
+            }
 
         def take(pictures: dict[str, QImage]) -> None:
             self.pictures = pictures

@@ -11,7 +11,7 @@ from gmmex.store.project import Project
 from gmmex.workflows.dataset.photos import photos_of
 from gmmex.workflows.dataset.pixels import pixels
 from gmmex_core.arrays import under
-from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.registry import feature_map_named
 from gmmex_core.features.template import Template
 from gmmex_core.geometry import boxes
 from gmmex_core.geometry.boxes import Box
@@ -32,6 +32,7 @@ class StoredCluster:
     """One of a detector's templates, with the objects that it was made from."""
 
     number: int
+    features: str  # the key of its feature map
     weights: np.ndarray
     extent: tuple[float, float]
     members: Matches  # the most typical first; they name images by id
@@ -47,7 +48,8 @@ def clusters_of(project: Project, model: ModelInfo) -> list[StoredCluster]:
     bank = FilterBank.read(under("detector_template_", arrays))
     members = members or [Matches()] * len(bank)  # an imported model has none
     return [
-        StoredCluster(i, bank.weights[i], tuple(bank.extents[i].tolist()), group) for i, group in enumerate(members)
+        StoredCluster(i, bank.feature_map.key, bank.weights[i], tuple(bank.extents[i].tolist()), group)
+        for i, group in enumerate(members)
     ]
 
 
@@ -64,15 +66,16 @@ def mean_image(project: Project, cluster: StoredCluster, known: dict[int, ImageI
     return np.interp(total, np.quantile(total, [0.005, 0.995]), [0, 255]).astype(np.uint8)
 
 
-def background_of(project: Project, model: ModelInfo, progress: Progress) -> CellStatistics:
-    """Return the statistics of the model's training images, for templates of any shape."""
+def background_of(project: Project, model: ModelInfo, features: str, progress: Progress) -> CellStatistics:
+    """Return the statistics of the model's training images on the named features, for templates of any shape."""
     with project.reading() as db:
         seen = set(model.image_ids)
         photos = photos_of(project, [image for image in images.list_images(db) if image.id in seen])
-    return Background.generic(HOG).adapted_cells(photos, model.settings.seed, progress)
+    return Background.generic(feature_map_named(features)).adapted_cells(photos, model.settings.seed, progress)
 
 
 def whitening_views(project: Project, image: ImageInfo, box: Box, statistics: CellStatistics) -> dict[str, np.ndarray]:
     """Return the features of one box: raw, centred, projected by PCA, and whitened."""
-    features, _ = Template.of(boxes.checked(box), _PATCH_CELLS).describe(HOG.sampler(photos_of(project, [image])[0]))
+    sampler = statistics.feature_map.sampler(photos_of(project, [image])[0])
+    features, _ = Template.of(boxes.checked(box), _PATCH_CELLS).describe(sampler)
     return patch_views(features, statistics)

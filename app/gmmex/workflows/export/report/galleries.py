@@ -15,7 +15,7 @@ from gmmex.wording import counted
 from gmmex.workflows.dataset.pixels import crop_of, grey_levels, pixels
 from gmmex.workflows.evaluate.detection_scores import DetectionResult
 from gmmex.workflows.evaluate.model_scores import EvaluationResult, PartResult, ReconstructionResult
-from gmmex_core.features.hog.glyphs import glyphs
+from gmmex.workflows.models.drawing import draw_weights, weight_views
 from gmmex_core.geometry.boxes import Box
 from gmmex_core.model import Model
 from gmmex_core.runtime.parallel import thread_map
@@ -54,12 +54,15 @@ def _drawn(values: np.ndarray) -> str:
     return _uri(Image.fromarray(grey_levels(values)))
 
 
-def _weights(weights: np.ndarray) -> dict[str, str]:
-    """Draw a filter's positive and negative weights, as data URIs by title."""
-    both = (
-        Image.fromarray((255 * glyph).astype(np.uint8)) for glyph in glyphs(weights, _SIDE // max(weights.shape[:2]))
-    )
-    return dict(zip(("positive weights", "negative weights"), map(_uri, both), strict=True))
+def _weights(features: str, weights: np.ndarray) -> dict[str, str]:
+    """Draw a filter's weights in both views, as data URIs by title."""
+    pairs = zip(weight_views(features), draw_weights(features, weights, _SIDE), strict=True)
+    return {view.title.lower(): _uri(Image.fromarray(picture)) for view, picture in pairs}
+
+
+def _legend(features: str) -> str:
+    """Say what the two pictures of a filter's weights mean."""
+    return " ".join(f"{view.title}: {view.meaning.lower()}." for view in weight_views(features))
 
 
 class GalleryMaker:
@@ -81,9 +84,10 @@ class GalleryMaker:
             elif isinstance(result, ReconstructionResult):
                 yield self._reconstructions(result)
         if model.detector:
-            templates = enumerate(model.detector.candidate_generator.templates.weights[:_MAX_PARTS])
-            cards = [Card(f"Template {number}", "", _weights(weights)) for number, weights in templates]
-            yield ReportGallery("The detector's templates", "Each one's positive and negative weights.", cards)
+            bank = model.detector.candidate_generator.templates
+            features, templates = bank.feature_map.key, enumerate(bank.weights[:_MAX_PARTS])
+            cards = [Card(f"Template {number}", "", _weights(features, weights)) for number, weights in templates]
+            yield ReportGallery("The detector's templates", _legend(features), cards)
         yield self._parts(model, numbers, next((result for result in results if isinstance(result, PartResult)), None))
 
     def _mistakes(self, result: DetectionResult) -> Iterator[ReportGallery]:
@@ -125,11 +129,11 @@ class GalleryMaker:
                 not np.isnan(ap[index]) and f"AP {ap[index]:.1f}",
                 part.failed_to_converge and part.status,
             )
-            pictures = exemplar | {"filter's picture": _drawn(part.picture)} | _weights(part.weights)
+            pictures = exemplar | {"filter's picture": _drawn(part.picture)} | _weights(part.features, part.weights)
             return Card(f"Part {numbers[index]}", " · ".join(fact for fact in facts if isinstance(fact, str)), pictures)
 
         cards = list(thread_map(card, np.argsort(-ap, kind="stable")[:_MAX_PARTS].tolist()))
-        note = f"Each part's {', '.join(cards[0].pictures)}."
+        note = f"Each part's {', '.join(cards[0].pictures)}. {_legend(model.parts[0].features)}"
         if scored:
             note += " The best come first."
         if len(cards) < len(numbers):
