@@ -8,10 +8,10 @@ from gmmex_core.parts.training_groups import groups_of
 from gmmex_core.runtime.progress import Progress
 
 
-def mined_problems(photos, exemplars, instances, settings):
+def mined_problems(photos, exemplars, instances, settings, feature_map=HOG):
     """A fitter and its problems. The exemplars must share a shape."""
     settings = replace(settings.resolved(), positives="mined")
-    groups = list(groups_of(HOG, photos, exemplars, instances, settings, Progress()))
+    groups = list(groups_of(feature_map, photos, exemplars, instances, settings, Progress()))
     assert len({group.covariances.shape for group in groups}) == 1
     fitter = Fitter(groups[0].covariances, settings)
     return fitter, [

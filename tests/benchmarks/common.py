@@ -17,8 +17,12 @@ from gmmex.store import images
 from gmmex.store.project import Project
 from gmmex.workflows.dataset.category_dataset import CategoryDataset
 from gmmex_core import load_model
+from gmmex_core.features.choice import choose_features
+from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
 from gmmex_core.geometry import boxes
 from gmmex_core.labels import Exemplar
+from gmmex_core.runtime.progress import Progress
 from tests.support import DATA, bring_in
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="gmmex-benchmark-")
@@ -27,6 +31,16 @@ os.environ["XDG_CONFIG_HOME"] = str(SCRATCH)
 os.environ["GMMEX_CACHE_DIR"] = os.environ.get("GMMEX_BENCHMARK_CACHE", str(SCRATCH))  # to keep it between runs
 
 ON_HOG = "--features", "hog"
+
+
+def feature_maps_named(names):
+    """The feature maps that a benchmark's arguments choose, or with none, both."""
+    both = {"hog": HOG, "pretrained": PRETRAINED_MAP}
+    if unknown := set(names) - both.keys():
+        sys.exit(f"Choose from {' and '.join(both)}, not {', '.join(unknown)}.")
+    for name in names or both:
+        choose_features(name, Progress())  # fetches the weights
+        yield both[name]
 
 
 def project_of(*paths):
@@ -81,10 +95,11 @@ def thousand_parts():
     return load_model(SCRATCH / "thousand.npz")
 
 
-def arrays_of(project):
-    """A project's photographs and objects, as the engine takes them."""
+def arrays_of(project, split=None):
+    """The photographs and objects of a project, or of one split, as the engine takes them."""
     with project.reading() as db:
-        data = CategoryDataset.read(project, db, images.list_images(db), 1)
+        chosen = [image for image in images.list_images(db) if split in (None, image.split)]
+        data = CategoryDataset.read(project, db, chosen, 1)
     return data.photos, data.instances
 
 

@@ -1,7 +1,9 @@
 """The batched solver against Clarabel, on parts of birds: accuracy, the search, and speed.
 
-python -m tests.benchmarks.solver
+python -m tests.benchmarks.solver [hog] [pretrained]
 """
+
+import sys
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from gmmex_core.parts.fitting import Fitter
 from gmmex_core.parts.solver.batched import BatchedSolver, Factors
 from gmmex_core.parts.solver.reference import ReferenceSolver
 from gmmex_core.runtime.parallel import CORES, thread_map
-from tests.benchmarks.common import arrays_of, exemplars_on_keypoints, project_of, timed
+from tests.benchmarks.common import arrays_of, exemplars_on_keypoints, feature_maps_named, project_of, timed
 from tests.problems import mined_problems
 
 SHAPES = [(25, 1.0), (25, 2.7), (25, 0.6), (36, 1.0)]  # cells, and width over height
@@ -32,15 +34,15 @@ def solve_at(family, problems, margins, **options):
     return [each for found in thread_map(solve, np.array_split(range(len(problems)), CORES)) for each in found]
 
 
-def main():
-    photos, instances = arrays_of(project_of("birds/train.json"))
+def compare(photos, instances, feature_map):
+    print(f"\n{feature_map.key}")
     print("| Cells | Positives | Error in f | Error in γ | Fewest non-zero | Clarabel | In a batch | Alone, searched |")
     print("|---|---|---|---|---|---|---|---|")
     for cells, aspect in SHAPES:
         for positives in (1, 10, 40):
             settings = Settings(cells=cells, n_positives=positives)
             exemplars = exemplars_on_keypoints(instances, 100, aspect)
-            fitter, problems = mined_problems(photos, exemplars, instances, settings)
+            fitter, problems = mined_problems(photos, exemplars, instances, settings, feature_map)
             family, found = fitter.covariances, search(fitter.covariances, settings, problems)
             assert all(each.status == "converged" for each in found)
             margins = np.array([each.margin for each in found])
@@ -65,5 +67,11 @@ def main():
             )
 
 
+def main(names):
+    photos, instances = arrays_of(project_of("birds/train.json"))
+    for feature_map in feature_maps_named(names):
+        compare(photos, instances, feature_map)
+
+
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
