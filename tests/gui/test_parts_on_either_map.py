@@ -2,10 +2,25 @@
 
 import shutil
 
+import pytest
 from PySide6.QtWidgets import QApplication, QLabel
 
 from gmmex_core.features.pretrained.feature_map import PRETRAINED_MAP
 from tests.gui.driver import click_tab
+from tests.support import cat_scenes, encoded, write
+
+
+@pytest.fixture
+def opened(ui, tmp_path):
+    """Two pictures, with one exemplar drawn."""
+    pictures, cats = cat_scenes(range(2))
+    for number, picture in enumerate(pictures):
+        write(tmp_path / f"set/{number}.png", encoded(picture))
+    ui.with_files("Ctrl+U", tmp_path / "set", tmp_path / "p")
+    ui.keys("E")
+    ui.drag(*cats[0][1])
+    ui.settle()
+    return ui
 
 
 def choose_the_network(ui):
@@ -13,9 +28,6 @@ def choose_the_network(ui):
     form = ui.training.form
     ui.click(form.advanced)
     assert form.features.currentText() == "Automatic" and not form.get_weights.isVisible()
-    ui.pick(form.source, "Sampled on keypoints")
-    ui.type(form.count, "1")
-    ui.pick(form.fields["method"], "lda-rounds")
     ui.pick(form.features, "Pretrained network")
     return form
 
