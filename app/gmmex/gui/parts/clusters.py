@@ -37,9 +37,7 @@ class Clusters(QStackedWidget):
         self._title = widgets.label(role="heading")
         self._facts = widgets.label(role="muted", wrap=True)
         side = QSize(200, 160)
-        mean = widgets.frame(
-            titled_picture(session.pictures, "Mean image", side, lambda: self.current and self._mean(self.current))
-        )
+        mean = widgets.frame(titled_picture(session.pictures, "Mean image", side, self._current_mean))
         self._weights = WeightPictures(session, side)
         views = widgets.row(
             mean,
@@ -110,6 +108,9 @@ class Clusters(QStackedWidget):
             shape = "{1} × {0} cells".format(*cluster.weights.shape)
             self._facts.setText((f"{counted(len(cluster.members), 'member')}\n" if cluster.members else "") + shape)
         self.update()
+
+    def _current_mean(self) -> QImage | None:
+        return self._mean(self.current) if self.current else None
 
     def _mean(self, cluster: "StoredCluster") -> QImage | None:
         """Return the mean of a cluster's members, or None while it is being made or if their images are gone."""

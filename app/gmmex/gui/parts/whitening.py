@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QImage, QShowEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLayout, QWidget
 
 from gmmex.gui.common import theme, widgets
 from gmmex.gui.common.jobs import Job
@@ -65,7 +65,7 @@ class Whitening(QWidget):
         self.pictures: dict[str, QImage] = {}
         self.patches = TileView(session.pictures, self._describe, QSize(84, 64))
 
-        def view(name: str, title: str, size: QSize, tip: str = "") -> widgets.Item:
+        def view(name: str, title: str, size: QSize, tip: str = "") -> QLayout:
             return titled_picture(session.pictures, title, size, partial(self._picture, name), tip)
 
         side = QSize(164, 164)
