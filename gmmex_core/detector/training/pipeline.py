@@ -16,7 +16,7 @@ from gmmex_core.detector.training import unfinished_images
 from gmmex_core.detector.training.few_labels import fit_to_few_labels
 from gmmex_core.detector.training.fitting import TEMPLATES_ALONE, CannotCrossValidate, FittedDetector, fit_detector
 from gmmex_core.detector.training.network_stage_fitting import with_network_stage
-from gmmex_core.detector.training.sigmoids import estimated_calibration, measured_calibration
+from gmmex_core.detector.training.sigmoids import estimated_calibration, measured_calibration, with_unbiased_threshold
 from gmmex_core.detector.training.training_set import TrainingSet, is_usable
 from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.geometry.boxes import Box
@@ -101,6 +101,8 @@ def _cross_validated(
     else:
         on_guessed_labels = list(_held_out_results(fitted, completed).values())[-1]
         calibration = replace(measured_calibration(on_guessed_labels, are_log_odds=with_network), measured=False)
+    if with_network:
+        calibration = with_unbiased_threshold(calibration, len(objects.instances))
     return TrainedDetector(
         Detector(
             method, fitted.candidate_generator, fitted.rescorer, calibration, fitted.network_stage, objects.rivalry
