@@ -1,17 +1,18 @@
 """Applying the models of several categories together, and a model to many images."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
-from scipy.special import logit
 
 from gmmex_core.detections import CountedDetections, Detection
 from gmmex_core.detector.candidates import MAX_CANDIDATES
-from gmmex_core.detector.competition import Rivalry, beaten
-from gmmex_core.detector.detector import usual_top
+from gmmex_core.detector.competition import Competitor, Rivalry, winners
+from gmmex_core.detector.detector import Detector, usual_top
+from gmmex_core.detector.stage_detections import StageDetections
+from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo, as_photo
 from gmmex_core.model import Model
 from gmmex_core.runtime.parallel import thread_map
@@ -78,29 +79,50 @@ class ModelSet:
         CountedDetections
         """
         photo = as_photo(image)
-        tiles = [tile for model in self.models if model.detector for tile in model.detector.tiles(photo)]
-        if len(tiles) == len(self.models):
-            # Every detector scans the image whole, so the deepest pyramid is cached once for them all.
-            detector = self.models[0].detector
-            assert detector is not None
-            deepest = min(tile.depth for tile in tiles)
-            next(photo.pyramids(detector.feature_map, [(photo.box, deepest)]))
-        rivalries = {model.category: model.detector.rivalry if model.detector else Rivalry() for model in self.models}
-        compete = any(rivalry.rivals for rivalry in rivalries.values())
+        self._cache_pyramid(photo)
         # A detection that is not listed could not take part in the competition.
+        compete = any(detector.rivalry.rivals for detector in self._detectors)
         own_top = max(top, MAX_CANDIDATES) if top and top > 0 and compete else top
         results = [model.detect_and_count(photo, own_top, min_score, precision=precision) for model in self.models]
-        found = [detection for result in results for detection in result.detections]
-        # Each is measured against its own category's threshold, so the same one wins at any minimum score.
-        thresholds = {model.category: model.detector.threshold for model in self.models if model.detector}
-        found.sort(key=lambda one: logit(thresholds.get(one.category, 0.5)) - logit(one.score))
-        categories = np.array([detection.category for detection in found], str)
-        is_beaten = beaten(np.array([detection.box for detection in found]), categories, rivalries)
-        kept = sorted((found[index] for index in np.flatnonzero(~is_beaten)), key=lambda detection: -detection.score)
-        lost = Counter(categories[is_beaten].tolist())
-        counts = {name: count - lost[name] for result in results for name, count in (result.counts or {}).items()}
-        listed = kept[: top or usual_top(np.array([detection.score for detection in kept]))]
+        kept = self._winners(
+            (np.array([one.box for one in result.detections]), np.array([one.score for one in result.detections]))
+            for result in results
+        )
+        found, counts = [], {}
+        for result, is_kept in zip(results, kept, strict=True):
+            found += compress(result.detections, is_kept)
+            counts |= {name: count - int((~is_kept).sum()) for name, count in (result.counts or {}).items()}
+        found.sort(key=lambda detection: -detection.score)
+        listed = found[: top or usual_top(np.array([detection.score for detection in found]))]
         return CountedDetections(listed, counts, sum(counts.values()) > len(listed))
+
+    def run(self, photo: Photo) -> list[tuple[np.ndarray, dict[str, StageDetections]]]:
+        """Return what `Detector.run` gives for each category. The last stage holds what the competition leaves."""
+        self._cache_pyramid(photo)
+        runs = [detector.run(photo) for detector in self._detectors]
+        last_stages = [stages.popitem() for _, stages in runs]
+        kept = self._winners((found.boxes, found.scores) for _, found in last_stages)
+        for (_, stages), (name, found), is_kept in zip(runs, last_stages, kept, strict=True):
+            stages[name] = StageDetections(found.boxes[is_kept], found.scores[is_kept], found.candidates[is_kept])
+        return runs
+
+    @property
+    def _detectors(self) -> list[Detector]:
+        if not all(model.detector for model in self.models):
+            raise GmmexError("Each model of a set must have a detector.")
+        return [model.detector for model in self.models if model.detector]
+
+    def _cache_pyramid(self, photo: Photo) -> None:
+        """If every detector scans the image whole, have the deepest pyramid cached once for them all."""
+        tiles = [tile for detector in self._detectors for tile in detector.tiles(photo)]
+        if tiles and len(tiles) == len(self.models):
+            deepest = min(tile.depth for tile in tiles)
+            next(photo.pyramids(self._detectors[0].feature_map, [(photo.box, deepest)]))
+
+    def _winners(self, found: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
+        """Return which detections win, given each category's boxes and probabilities."""
+        pairs = zip(self._detectors, found, strict=True)
+        return winners([Competitor(detector.rivalry, detector.threshold, *own) for detector, own in pairs])
 
     def competing(self) -> "ModelSet":
         """Return the set with every category competing with the others, so that one object gets one name.

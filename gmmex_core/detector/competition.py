@@ -1,10 +1,12 @@
 """Categories that compete, so that one object gets one name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from gmmex_core.arrays import Arrays
 from gmmex_core.geometry.iou import best_ious
@@ -48,13 +50,27 @@ def do_compete(first: Mapping[int, np.ndarray], second: Mapping[int, np.ndarray]
     return bool(shared <= _MOST_SHARED * sum(map(len, rarer.values())))
 
 
-def beaten(boxes: np.ndarray, categories: np.ndarray, rivalries: Mapping[str, Rivalry]) -> np.ndarray:
-    """Return which detections lose their object to a better one of a rival category. They are given best first."""
-    rows = {category: np.flatnonzero(categories == category) for category in set(categories.tolist())}
-    is_beaten = np.zeros(len(boxes), bool)
-    for category, other in permutations(rows, 2):
-        if rivalries[category].competes_with(rivalries[other]):
-            own, others = rows[category], rows[other]
-            nearest, ious = best_ious(boxes[own], boxes[others])
-            is_beaten[own] |= (ious >= SAME_OBJECT_IOU) & (others[nearest] < own)
-    return is_beaten
+class Competitor(NamedTuple):
+    """One category's detections in an image."""
+
+    rivalry: Rivalry
+    threshold: float
+    boxes: np.ndarray
+    probabilities: np.ndarray
+
+    @property
+    def margins(self) -> np.ndarray:
+        """How far each lies above the threshold, in log-odds. The same one then wins at any minimum score."""
+        return logit(self.probabilities) - logit(self.threshold)
+
+
+def winners(competitors: Sequence[Competitor]) -> list[np.ndarray]:
+    """Return which of each category's detections do not lose their object to a rival's. The earlier wins a tie."""
+    kept = [np.ones(len(competitor.boxes), bool) for competitor in competitors]
+    present = [(index, competitor) for index, competitor in enumerate(competitors) if len(competitor.boxes)]
+    for (index, own), (other_index, other) in permutations(present, 2):
+        if own.rivalry.competes_with(other.rivalry):
+            nearest, ious = best_ious(own.boxes, other.boxes)
+            loses = np.less_equal if other_index < index else np.less
+            kept[index] &= ~((ious >= SAME_OBJECT_IOU) & loses(own.margins, other.margins[nearest]))
+    return kept

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import logit
 
 import gmmex_core as gm
 from gmmex.records import ObjectBox
 from gmmex.store import categories, images, labels
 from gmmex.store.project import Project
-from gmmex_core.detector.competition import SAME_OBJECT_IOU, Rivalry, beaten
+from gmmex_core.detector.competition import SAME_OBJECT_IOU, Competitor, Rivalry, winners
 from gmmex_core.geometry import boxes
 from tests.support import encoded, field, write
 
@@ -56,17 +57,18 @@ def test_categories_whose_labels_lie_on_the_same_objects_do_not_compete_unless_t
 
 
 @given(st.integers(0, 1000))
-def test_a_detection_loses_exactly_when_a_likelier_rival_lies_on_it(seed):
+def test_a_detection_loses_exactly_when_a_better_rival_lies_on_it(seed):
     random = np.random.default_rng(seed)
     chosen = random.permutation(24)[:20]  # each category has one detection at most on each of eight objects
     corners = 40 * (chosen // 3)[:, None] + random.uniform(0, 7, (20, 2))
     found, names = np.hstack([corners, corners + 20]), np.array(list("abc"))[chosen % 3]
+    scores, thresholds = random.random(20), {"a": 0.3, "b": 0.6, "c": 0.5}
+    margins = logit(scores) - logit([thresholds[name] for name in names])
     rivalries = {"a": Rivalry("a", ("b",)), "b": Rivalry("b"), "c": Rivalry("c")}
-    expected = [
-        any(
-            {names[row], names[better]} == {"a", "b"} and boxes.iou(found[row], found[better]) >= SAME_OBJECT_IOU
-            for better in range(row)
-        )
-        for row in range(20)
-    ]
-    assert beaten(found, names, rivalries).tolist() == expected
+    kept = winners([Competitor(rivalries[n], thresholds[n], found[names == n], scores[names == n]) for n in "abc"])
+    for name, own in zip("abc", kept, strict=True):
+        for row, is_kept in zip(np.flatnonzero(names == name), own, strict=True):
+            assert is_kept != any(
+                {name, names[better]} == {"a", "b"} and boxes.iou(found[row], found[better]) >= SAME_OBJECT_IOU
+                for better in np.flatnonzero(margins > margins[row])
+            )

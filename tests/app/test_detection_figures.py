@@ -10,7 +10,6 @@ from gmmex.cli.main import main
 from gmmex.store import categories, images, labels
 from gmmex.store.project import Project
 from gmmex.workflows.evaluate.confusion_matrix import ConfusionMatrix
-from gmmex_core import ModelSet
 from gmmex_core.detector.detector import Detector
 
 CAT, CUP = 1, 2
@@ -50,14 +49,13 @@ def test_the_figures_agree_with_the_counts_of_detect(gmmex, trained, trained_fil
 
 
 def test_a_set_is_scored_on_its_own_answer_and_each_detector_runs_once(gmmex, trained, monkeypatch):
-    runs, run, detect_and_count = [], Detector.run, ModelSet.detect_and_count
+    runs, run = [], Detector.run
 
-    def without_cups(*arguments, **options):
-        answer = detect_and_count(*arguments, **options)
-        return replace(answer, detections=[found for found in answer.detections if found.category != "cup"])
+    def without_cups(competitors):
+        return [np.full(len(one.boxes), one.rivalry.name != "cup") for one in competitors]
 
     monkeypatch.setattr(Detector, "run", lambda detector, photo: runs.append(photo.name) or run(detector, photo))
-    monkeypatch.setattr(ModelSet, "detect_and_count", without_cups)
+    monkeypatch.setattr("gmmex_core.model_set.winners", without_cups)
     cat, cup, _ = gmmex("evaluate", trained, "--task", "detection")["table"]
     assert cat["AP"] > 80 and cup["AP templates"] > 50
     assert (cup["AP"], cup["COCO AP"], cup["count error"], cup["count bias"]) == (0, 0, 100, -100)

@@ -1,10 +1,6 @@
 """Applying a detector, or a set of them together, to labelled images, and matching the answers with the labels."""
 
-import sys
-import threading
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +12,7 @@ from gmmex.workflows.dataset.photos import photos_of
 from gmmex.workflows.evaluate.confusion_matrix import ConfusionMatrix
 from gmmex.workflows.evaluate.detection_scores import DetectionResult
 from gmmex.workflows.evaluate.evaluation_set import EvaluationSet
-from gmmex_core.detections import Detection
-from gmmex_core.detector.detector import Detector, usual_top
+from gmmex_core.detector.detector import usual_top
 from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.features.photo import Photo
 from gmmex_core.geometry.iou import best_ious
@@ -30,7 +25,6 @@ from gmmex_core.model_set import ModelSet
 from gmmex_core.runtime.parallel import distributed_map
 from gmmex_core.runtime.progress import Progress
 
-_Run = tuple[np.ndarray, dict[str, StageDetections]]
 _Found = tuple[np.ndarray, np.ndarray]  # one image's boxes and scores, best first
 
 
@@ -40,23 +34,6 @@ class Member(NamedTuple):
     info: ModelInfo
     model: Model
     scored_on: EvaluationSet | None  # None if it has nothing to be scored against. It still competes with the others
-
-
-@dataclass(frozen=True, eq=False)
-class _RememberingDetector(Detector):
-    """A detector that remembers each thread's last run, so that one pass gives a set's answer and every stage's."""
-
-    last_runs: dict[int, tuple[Photo, _Run]] = field(default_factory=dict)
-
-    @classmethod
-    def like(cls, detector: Detector | None) -> "_RememberingDetector":
-        return cls(**{attribute.name: getattr(detector, attribute.name) for attribute in fields(Detector)})
-
-    def run(self, photo: Photo) -> _Run:
-        last = self.last_runs.get(threading.get_ident())
-        if last is None or last[0] is not photo:
-            last = self.last_runs[threading.get_ident()] = photo, super().run(photo)
-        return last[1]
 
 
 class _Answer(NamedTuple):
@@ -79,19 +56,15 @@ def score_detectors(project: Project, members: Sequence[Member], progress: Progr
         for member in members:
             data = CategoryDataset.read(project, db, images, member.info.category.id)
             truths.append(ground_truths(data.photos, data.instances))
-    detectors = [_RememberingDetector.like(member.model.detector) for member in members]
+    thresholds = [member.model.detector.threshold for member in members if member.model.detector]
     names = [member.info.category.name for member in members]
     if len(set(names)) < len(names):  # categories were merged after the set was trained
         names = [member.info.name for member in members]
-    together = ModelSet(
-        tuple(
-            replace(member.model, category=name, detector=detector, locator=None)
-            for member, name, detector in zip(members, names, detectors, strict=True)
-        )
-    )
+    together = ModelSet(tuple(member.model for member in members))
 
     def run(item: tuple[Photo, Sequence[GroundTruth]]) -> list[_Answer]:
-        return _answers(together, *item)
+        photo, own_truths = item
+        return list(map(_answer, together.run(photo), thresholds, own_truths))
 
     answers = []  # by image, and then by member
     for answer in distributed_map(run, zip(photos_of(project, images), zip(*truths, strict=True), strict=True)):
@@ -114,40 +87,18 @@ def score_detectors(project: Project, members: Sequence[Member], progress: Progr
                 [answers[place][number] for place in own],
                 [truths[number][place] for place in own],
             )
-            results.append(_result(scored_on, detectors[number].threshold, own_answers, own_truths, confusion))
+            results.append(_result(scored_on, thresholds[number], own_answers, own_truths, confusion))
     return results
 
 
-def _answers(together: ModelSet, photo: Photo, truths: Sequence[GroundTruth]) -> list[_Answer]:
-    """Apply a set to an image. Each category keeps as many detections as it would list alone.
-
-    The set is asked with no minimum score, and again at its default thresholds, where fewer detections compete.
-    """
-    every, passing = (
-        _by_category(together.detect_and_count(photo, sys.maxsize, min_score).detections) for min_score in (0, None)
-    )
-    answers = []
-    for model, truth in zip(together.models, truths, strict=True):
-        assert model.detector is not None
-        candidates, stages = model.detector.run(photo)
-        found = {name: (stage.boxes, stage.scores) for name, stage in stages.items()}
-        found[list(found)[-1]] = every[model.category]
-        top = usual_top(every[model.category][1])
-        found = {name: (boxes[:top].copy(), scores[:top].copy()) for name, (boxes, scores) in found.items()}
-        covered = int((best_ious(truth.objects, candidates["box"])[1] >= IOU_THRESHOLD).sum())
-        answers.append(_Answer(found, passing[model.category], covered))
-    return answers
-
-
-def _by_category(detections: Sequence[Detection]) -> dict[str, _Found]:
-    """Return each category's boxes and scores. Those of a category with no detection are empty."""
-    groups = defaultdict(list)
-    for detection in detections:
-        groups[detection.category].append(detection)
-    found: dict[str, _Found] = defaultdict(lambda: (np.empty((0, 4)), np.empty(0)))
-    for category, group in groups.items():
-        found[category] = np.array([member.box for member in group]), np.array([member.score for member in group])
-    return found
+def _answer(run: tuple[np.ndarray, dict[str, StageDetections]], threshold: float, truth: GroundTruth) -> _Answer:
+    """Keep as many of a detector's detections in an image as it would list alone."""
+    candidates, stages = run
+    last = list(stages.values())[-1]
+    top, passes = usual_top(last.scores), last.scores >= threshold
+    found = {name: (stage.boxes[:top].copy(), stage.scores[:top].copy()) for name, stage in stages.items()}
+    covered = int((best_ious(truth.objects, candidates["box"])[1] >= IOU_THRESHOLD).sum())
+    return _Answer(found, (last.boxes[passes], last.scores[passes]), covered)
 
 
 def _result(
