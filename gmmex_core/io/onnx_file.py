@@ -19,6 +19,7 @@ from gmmex_core.runtime.atomic_files import replacing
 _GRAPH = """
 <ir_version: 8, opset_import: ["" : 18], producer_name: "gmmex">
 parts (uint8[height, width, 3] image) => (float[{count}, 2, rows, columns] responses, float[{count}, 4] boxes) {{
+    colours = Transpose <perm = [2, 0, 1]> (image)
     {hog}
     {groups}
     grouped = Concat <axis = 0> ({names})

@@ -1,14 +1,18 @@
 """The HOG descriptor as nodes in ONNX's text format, for exported models. A test checks it against `hog`."""
 
 import numpy as np
+import onnx
 
 from gmmex_core.features.hog import descriptor
-from gmmex_core.features.hog.descriptor import CELL, SIGNED, SLOTS, UNSIGNED
+from gmmex_core.features.hog.descriptor import CELL, SIGNED, UNSIGNED
 
-# From `image` (height, width, 3) to `features` (1, 31, rows, columns). Those are at least one cell each way, so that
-# no operator meets an empty tensor, and `size` is the rows and columns that are real.
+_STEPS = len(descriptor.TANGENTS) + 1  # of steepness, in a quadrant
+_SLOTS = 2 * 3 * _STEPS  # down or up, by leftward, vertical or rightward, by steepness
+
+# From `colours`, uint8 (3, height, width), to `features` (1, 31, rows, columns). Those are at least one cell each way,
+# so that no operator meets an empty tensor, and `size` is the rows and columns that are real.
 NODES = """
-    sides = Shape <end = 2> (image)
+    sides = Shape <start = 1> (colours)
     cells = Div (sides, cell)
     inner = Sub (cells, two)
     size = Max (inner, zero)
@@ -16,7 +20,7 @@ NODES = """
 
     # The pixels of whole cells, from half a cell before them to half a cell after, with one more for the gradient.
     used = Mul (cells, cell)
-    cut = Slice (image, origin, used, plane)
+    cut = Slice (colours, origin, used, plane)
     wanted = Mul (grid, cell)
     lacking = Sub (wanted, used)
     after = Add (lacking, rim)
@@ -30,14 +34,19 @@ NODES = """
     across = Sub (right, left)
     down = Sub (below, above)
 
-    # The strongest colour's gradient.
+    # The strongest colour's gradient. Of equal ones, the first wins.
     across2 = Mul (across, across)
     down2 = Mul (down, down)
     strengths = Add (across2, down2)
-    colour = ArgMax <axis = 2> (strengths)
-    dx = GatherElements <axis = 2> (across, colour)
-    dy = GatherElements <axis = 2> (down, colour)
-    strength = GatherElements <axis = 2> (strengths, colour)
+    ranks = Add (strengths, quarters)
+    best_rank = ReduceMax (ranks, zero)
+    is_best = Equal (ranks, best_rank)
+    chosen = Cast <to = 1> (is_best)
+    chosen_across = Mul (across, chosen)
+    chosen_down = Mul (down, chosen)
+    dx = ReduceSum (chosen_across, zero)
+    dy = ReduceSum (chosen_down, zero)
+    strength = Floor (best_rank)
     length = Sqrt (strength)
     units = Mul (length, unit)
     raised = Add (units, half)
@@ -47,30 +56,26 @@ NODES = """
     voting = Sub (used, two)
     voters_end = Add (voting, rim)
     voters = Slice (rounded, rim, voters_end, plane)
-    voters_size = Shape <end = 2> (voters)
+    voters_size = Shape <start = 1> (voters)
     voters_stop = Add (voters_size, rim)
-    all_size = Shape <end = 2> (rounded)
+    all_size = Shape <start = 1> (rounded)
     silent = Sub (all_size, voters_stop)
     voters_pads = Concat <axis = 0> (rim, silent)
     magnitudes = Pad (voters, voters_pads, "", plane)
 
+    # A gradient's slot says which way it points, and how steeply.
     run = Abs (dx)
     rise = Abs (dy)
     bounds = Mul (run, tangents)
     steeper = Greater (rise, bounds)
     steps = Cast <to = 1> (steeper)
-    quadrant = ReduceSum (steps, two)
-    leftward = Less (dx, nothing)
+    steepness = ReduceSum (steps, zero)
+    heading = Sign (dx)
+    sideways = Mul (heading, step_count)
     upward = Less (dy, nothing)
-    reflected = Sub (unsigned, quadrant)
-    upper_half = Where (leftward, reflected, quadrant)
-    lower_half = Sub (signed, upper_half)
-    turned = Where (upward, lower_half, upper_half)
-    wrapped = Mod <fmod = 1> (turned, signed)
     up = Cast <to = 1> (upward)
-    upright = Add (signed, up)
-    vertical = Equal (dx, nothing)
-    slot = Where (vertical, upright, wrapped)
+    upper = Mul (up, half_of_slots)
+    slot = Sum (steepness, sideways, step_count, upper)
     slots = Cast <to = 6> (slot)
 
     # The pixels between four cell centres form a tile, and vote for each of the four.
@@ -116,6 +121,13 @@ NODES = """
 """
 
 
+def graph() -> onnx.GraphProto:
+    """Return `NODES` as a graph of their own, with their constants."""
+    parsed = onnx.parser.parse_graph(f"hog (uint8[3, h, w] colours) => (float[1, 31, y, x] features) {{{NODES}}}")
+    parsed.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in constants().items())
+    return parsed
+
+
 def constants() -> dict[str, np.ndarray]:
     """Return the constant tensors that `NODES` refers to, by name."""
     end = np.iinfo(np.int64).max
@@ -129,7 +141,7 @@ def constants() -> dict[str, np.ndarray]:
         "end": [end],
         "cell": [CELL],
         "origin": [0, 0],
-        "plane": [0, 1],
+        "plane": [1, 2],
         "maps": [2, 3],
         "rim": [rim, rim],
         "inset": [1, 1],
@@ -143,22 +155,25 @@ def constants() -> dict[str, np.ndarray]:
         "above_start": [0, 1],
         "above_end": [-2, -1],
         "tile_pixels": [1, CELL * CELL],
-        "corner_slots": [4, SLOTS],
+        "corner_slots": [4, _SLOTS],
         "first_unsigned": [SIGNED],
     }
     ramp = (np.arange(CELL) + 0.5) / CELL
     sides = np.stack([1 - ramp, ramp])
-    signed = np.eye(SIGNED, SLOTS)
-    signed[[4, 5], SIGNED] = signed[[13, 14], SIGNED + 1] = 0.5
+    # Each slot's signed bin. An exactly vertical gradient gives half its vote to each side.
+    steps, one_hot = np.arange(_STEPS), np.eye(SIGNED)
+    leftward, rightward = (one_hot[np.stack([turns, -turns % SIGNED])] for turns in (UNSIGNED - steps, steps))
+    signed = np.stack([leftward, (leftward + rightward) / 2, rightward], axis=1).reshape(_SLOTS, SIGNED).T
     bins = np.concatenate([signed, signed[:UNSIGNED] + signed[UNSIGNED:]])
     corners = np.eye(4).reshape(4, 1, 2, 2)
     floats = {
         "nothing": 0,
         "half": 0.5,
         "unit": descriptor.UNIT,
-        "signed": SIGNED,
-        "unsigned": UNSIGNED,
-        "tangents": descriptor.TANGENTS,
+        "quarters": np.reshape([0.5, 0.25, 0], (3, 1, 1)),
+        "tangents": np.reshape(descriptor.TANGENTS, (-1, 1, 1)),
+        "step_count": _STEPS,
+        "half_of_slots": _SLOTS // 2,
         "nearness": np.einsum("ay,bx->abyx", sides, sides).reshape(4, -1) / descriptor.UNIT,
         # A cell is the last corner of the tile before it, and the first of its own.
         "binning": np.einsum("bs,cyx->bcsyx", bins, corners[::-1, 0]).reshape(len(bins), -1, 2, 2),
