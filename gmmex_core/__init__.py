@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gmmex_core.features.registry import register_feature_map
     from gmmex_core.features.sampler import FeatureSampler
     from gmmex_core.io.model_file import load_model, save_model
+    from gmmex_core.io.onnx_detector.file import save_onnx_detector
     from gmmex_core.io.onnx_file import save_onnx
     from gmmex_core.keypoints.locator import PlacedKeypoint
     from gmmex_core.model import Model
@@ -53,6 +54,7 @@ __all__ = [
     "response_map",
     "save_model",
     "save_onnx",
+    "save_onnx_detector",
     "train",
 ]
 
@@ -83,6 +85,7 @@ _MODULES = {
     "response_map": "parts.responses",
     "save_model": "io.model_file",
     "save_onnx": "io.onnx_file",
+    "save_onnx_detector": "io.onnx_detector.file",
     "train": "api",
 }
 

@@ -3,7 +3,7 @@
 import shutil
 
 import onnx
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from tests.gui.driver import click_tab
 from tests.support import write_image
@@ -34,6 +34,21 @@ def test_an_imported_model_shows_in_every_view_and_goes_out_again(opened, traine
     assert [each.name for each in onnx.load(tmp_path / "m.onnx").graph.output] == ["responses", "boxes"]
     opened.with_files("Ctrl+R", tmp_path / "report")
     assert "imported from pets.NPZ" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_the_file_type_chooses_the_whole_detector(ui, trained, tmp_path, monkeypatch):
+    def export_as(kind):
+        def choose_type(dialog, name):
+            dialog.selectNameFilter(next(offered for offered in dialog.nameFilters() if offered.startswith(kind)))
+
+        monkeypatch.setattr(QFileDialog, "selectFile", choose_type)
+        ui.with_files("Ctrl+E", tmp_path / "m.onnx")
+
+    ui.open(trained)
+    export_as("The whole detector")
+    assert "without keypoints" in ui.message() and not (tmp_path / "m.onnx").exists()
+    export_as("The detector without keypoints")
+    assert "scores" in [output.name for output in onnx.load(tmp_path / "m.onnx").graph.output]
 
 
 def test_coming_back_to_the_window_shows_what_commands_have_added(opened, sample, trained_file, gmmex, qtbot, tmp_path):

@@ -14,16 +14,28 @@ from gmmex.wording import counted
 @click.argument("project", type=PATH)
 @click.argument("file", type=PATH)
 @chosen_model
+@click.option("--detector", is_flag=True, help="Put the whole detector in FILE.onnx. Default: the parts' responses.")
+@click.option("--no-keypoints", is_flag=True, help="With --detector, leave the keypoints out.")
 @overwrite
 @reports
-def export(project: Path, file: Path, model: str | None, overwrite: bool) -> CommandResult:
+def export(
+    project: Path, file: Path, model: str | None, detector: bool, no_keypoints: bool, overwrite: bool
+) -> CommandResult:
     """Write a model, or a set of them, to FILE.npz for `detect` and other projects, or to FILE.onnx."""
     from gmmex.store.project import Project
-    from gmmex.workflows.export.model_export import export_model
+    from gmmex.workflows.export.model_export import export_detector, export_model
 
-    with Project(project) as opened:
-        count = export_model(opened, model, file, overwrite=overwrite)
-    return CommandResult({"file": str(file), "parts": count}, [f"Wrote {counted(count, 'part')} to {file}."])
+    if no_keypoints and not detector:
+        raise click.UsageError("--no-keypoints needs --detector.")
+    if not detector:
+        with Project(project) as opened:
+            count = export_model(opened, model, file, overwrite=overwrite)
+        return CommandResult({"file": str(file), "parts": count}, [f"Wrote {counted(count, 'part')} to {file}."])
+    with Project(project) as opened, progress_bar() as progress:
+        written = export_detector(opened, model, file, progress, keypoints=not no_keypoints, overwrite=overwrite)
+    names, count = [member.category for member in written], sum(len(member.parts) for member in written)
+    result = {"file": str(file), "parts": count, "categories": names}
+    return CommandResult(result, [f"Wrote the whole detector of {', '.join(names)} to {file}."])
 
 
 @click.command()

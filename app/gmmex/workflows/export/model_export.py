@@ -16,7 +16,10 @@ from gmmex.workflows.dataset.selection import training_images
 from gmmex.workflows.export.exported_images import exported_bytes
 from gmmex.workflows.models.loading import load_stored_model
 from gmmex.workflows.output_files import check_output_paths
+from gmmex_core.errors import GmmexError
+from gmmex_core.features.choice import PRETRAINED, choose_features
 from gmmex_core.features.hog.feature_map import HOG
+from gmmex_core.model import Model
 from gmmex_core.model_set import ModelSet
 from gmmex_core.runtime.atomic_files import replacing
 from gmmex_core.runtime.parallel import thread_map
@@ -25,7 +28,7 @@ from gmmex_core.whitening.background import Background
 
 
 def export_model(project: Project, name: str | None, path: Path, *, overwrite: bool) -> int:
-    """Write a model or a set as .npz or .onnx, without its disabled parts. Returns how many parts were written."""
+    """Write a model or a set as .npz, or its parts as .onnx, without disabled parts. Returns how many were written."""
     if (suffix := path.suffix.lower()) not in (".npz", ".onnx"):
         raise UnknownModelFormat(path)
     check_output_paths([path], [project.path], overwrite)
@@ -39,6 +42,21 @@ def export_model(project: Project, name: str | None, path: Path, *, overwrite: b
         found = tuple(replace(model, trained_on=own) for model, own in zip(found, known, strict=True))
     save(found[0] if len(found) == 1 else ModelSet(found), path)
     return sum(len(model.parts) for model in found)
+
+
+def export_detector(
+    project: Project, name: str | None, path: Path, progress: Progress, *, keypoints: bool, overwrite: bool
+) -> tuple[Model, ...]:
+    """Write the whole detector of a model or a set as .onnx, with the network if it needs that. Returns the models."""
+    if path.suffix.lower() != ".onnx":
+        raise GmmexError(f"A whole detector for onnxruntime is an .onnx file, and {path.name} is not one.")
+    check_output_paths([path], [project.path], overwrite)
+    with project.reading() as db:
+        found = tuple(load_stored_model(db, info)[0] for info in models.find_models(db, name))
+    if any(model.detector and model.needs_network for model in found):
+        choose_features(PRETRAINED, progress)
+    gmmex_core.save_onnx_detector(ModelSet(found), path, keypoints=keypoints)
+    return found
 
 
 def _fingerprints(
