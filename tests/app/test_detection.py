@@ -53,6 +53,7 @@ def test_detect_gives_objects_keypoints_counts_and_files(gmmex, trained_file, pi
     for label in truth:
         (match,) = [each for each in found if boxes.iou(each["box"], label.box) > 0.6]
         assert match["category"] == label.category and match["keypoints"].keys() >= {p.name for p in label.keypoints}
+        assert match["confidence"].keys() == match["keypoints"].keys()
     tally = [sum(label.category == name for label in truth) for name in ("cat", "cup")]
     assert result["counts"] == {"=scene.png": {"cat": tally[0], "cup": tally[1]}, "empty.jpg": {"cat": 0, "cup": 0}}
     assert rows(files["counts"]) == [

@@ -73,12 +73,14 @@ def explain(
     ]
     stage = model.detector and model.detector.network_stage
     heat_map = _heat_map(stage, photo, detection.box) if stage else None
-    if not any(part.anchor for part in model.parts):
-        return Explanation(reasons, np.zeros((1, 1)), {}, heat_map)
+    has_anchors = any(part.anchor for part in model.parts)
+    keypoints = {}
+    if model.locator and (has_anchors or model.locator.heat_maps):
+        keypoints = model.keypoints(photo, detection.box)
+    if not has_anchors:
+        return Explanation(reasons, np.zeros((1, 1)), keypoints, heat_map)
     made = model.reconstruct(photo, detection.box)
-    return Explanation(
-        reasons, made.within(made.picture), model.keypoints(photo, detection.box) if model.locator else {}, heat_map
-    )
+    return Explanation(reasons, made.within(made.picture), keypoints, heat_map)
 
 
 def _heat_map(stage: NetworkStage, photo: Photo, box: Box) -> np.ndarray:

@@ -34,6 +34,7 @@ def _record(image: str, found: Detection) -> DetectionRecord:
     record["mirrored"] = found.mirrored
     if found.keypoints:
         record["keypoints"] = {name: [round(point.x, 2), round(point.y, 2)] for name, point in found.keypoints.items()}
+        record["confidence"] = {name: round(point.confidence, 3) for name, point in found.keypoints.items()}
     return record
 
 

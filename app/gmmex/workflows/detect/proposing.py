@@ -22,7 +22,7 @@ from gmmex_core.runtime.parallel import distributed_map
 from gmmex_core.runtime.progress import Progress, Stopped
 
 _LABELLED_IOU = 0.4  # IoU with a label, from which a detection is that object
-_MIN_KEYPOINT_CONFIDENCE = 0.25  # the confidence that a keypoint needs to be proposed
+_MIN_KEYPOINT_CONFIDENCE = 0.4  # the confidence that a keypoint needs to be proposed
 _Found = TypeVar("_Found", Detection, Proposal)
 
 
