@@ -54,9 +54,9 @@ class GraphWriter:
         return self._constants[key].name
 
     def add(self, operator: str, inputs: Sequence[str], outputs: int = 1, **attributes: object) -> list[str]:
-        """Add a node, and return the names of its outputs."""
+        """Add a node, and return the names of its outputs. onnxruntime 1.20 needs the node to have a name too."""
         names = [self.new_name() for _ in range(outputs)]
-        self.nodes.append(onnx.helper.make_node(operator, inputs, names, **attributes))
+        self.nodes.append(onnx.helper.make_node(operator, inputs, names, names[0], **attributes))
         return names
 
     def inline(self, graph: onnx.GraphProto, inputs: Mapping[str, str]) -> str:
@@ -66,7 +66,9 @@ class GraphWriter:
         for node in graph.node:
             names |= {name: self.new_name() for name in node.output}
             own_inputs, own_outputs = ([names[name] for name in old] for old in (node.input, node.output))
-            self.nodes.append(onnx.helper.make_node(node.op_type, own_inputs, own_outputs, domain=node.domain))
+            self.nodes.append(
+                onnx.helper.make_node(node.op_type, own_inputs, own_outputs, own_outputs[0], domain=node.domain)
+            )
             self.nodes[-1].attribute.extend(node.attribute)
         return names[graph.output[0].name]
 
