@@ -104,12 +104,18 @@ def test_an_image_may_be_of_any_size(rings, ring_graph, width, height, is_blank)
 
 @pytest.mark.parametrize("compete", [False, True])
 def test_a_sets_categories_compete_as_in_the_engine(rings, tmp_path, compete):
-    models = gm.ModelSet((ring_model(1, parts=1, category="hoop"), rings, replace(rings, category="twin")))
+    def named(name, threshold):
+        calibration = replace(rings.detector.calibration, chosen_threshold=threshold)
+        return replace(rings, category=name, detector=replace(rings.detector, calibration=calibration))
+
+    # The lower threshold wins, and of two that are equal, the earlier.
+    hoops = ring_model(1, parts=1, category="hoop")
+    models = gm.ModelSet((hoops, named("strict", 0.5), named("lax", 0.3), named("twin", 0.3)))
     models, (picture, _) = models.competing() if compete else models, field(7, 38, 9, (320, 240))
-    found, (boxes, _, categories, _) = models.detect(picture), exported(models, tmp_path)(picture)
+    found, (_, _, categories, _) = models.detect(picture), exported(models, tmp_path)(picture)
     names = [models.models[index].category for index in categories]
-    assert sorted(names) == sorted(one.category for one in found) and ("twin" in names) != compete
-    assert len(boxes) == 7 if compete else len(boxes) >= 14
+    assert sorted(names) == sorted(one.category for one in found)
+    assert "lax" in names and ("strict" in names, "twin" in names) == (not compete, not compete)
 
 
 def test_what_the_graph_cannot_hold_is_refused(rings, tmp_path):

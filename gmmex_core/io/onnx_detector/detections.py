@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmex_core.detector.box_regression import apply_deltas
-from gmmex_core.detector.competition import SAME_OBJECT_IOU
+from gmmex_core.detector.competition import SAME_OBJECT_IOU, Competitor
 from gmmex_core.detector.detector import (
     DEFAULT_TOP,
     MIN_PROBABILITY,
@@ -79,7 +79,11 @@ def detect(categories: Sequence[Category], image: Tensor, min_scores: Tensor) ->
         found.append(Detections(boxes, scores, np.broadcast_to(symbol(index), (count,)), keypoints))
 
     joined = Detections(*map(np.concatenate, zip(*found, strict=True)))
-    is_kept = ~np.concatenate([_beaten(index, detectors, found) for index in range(len(found))])
+    competitors = [
+        Competitor(detector.rivalry, detector.threshold, own.boxes, own.scores)
+        for detector, own in zip(detectors, found, strict=True)
+    ]
+    is_kept = ~np.concatenate([_beaten(index, competitors) for index in range(len(found))])
     rows = np.flatnonzero(is_kept)[top_indices(joined.scores[is_kept], _usual_top(joined.scores[is_kept]))]
     return Detections(*(column[rows] for column in joined))
 
@@ -109,13 +113,13 @@ def _usual_top(scores: Tensor) -> Tensor:
     return np.maximum((scores >= MIN_PROBABILITY).sum(), DEFAULT_TOP)
 
 
-def _beaten(index: int, detectors: Sequence[Detector], found: Sequence[Detections]) -> Tensor:
-    """Return which of one category's detections lose their object to a likelier one of a rival."""
-    own = found[index]
-    is_beaten = np.broadcast_to(symbol(False), own.scores.shape)
-    for other, rival in enumerate(found):
-        if other != index and detectors[index].rivalry.competes_with(detectors[other].rivalry):
-            nearest, ious = best_ious(own.boxes, rival.boxes)
-            scores = padded(rival.scores)[nearest]
-            is_beaten |= (ious >= SAME_OBJECT_IOU) & (scores >= own.scores if other < index else scores > own.scores)
+def _beaten(index: int, competitors: Sequence[Competitor]) -> Tensor:
+    """Return which of one category's detections lose their object to a rival's. The earlier category wins a tie."""
+    own = competitors[index]
+    is_beaten = np.broadcast_to(symbol(False), own.probabilities.shape)
+    for other_index, other in enumerate(competitors):
+        if other_index != index and own.rivalry.competes_with(other.rivalry):
+            nearest, ious = best_ious(own.boxes, other.boxes)
+            loses = np.less_equal if other_index < index else np.less
+            is_beaten |= (ious >= SAME_OBJECT_IOU) & loses(own.margins, padded(other.margins)[nearest])
     return is_beaten

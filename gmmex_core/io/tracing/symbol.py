@@ -252,6 +252,7 @@ _UFUNCS: dict[str, Callable[..., Tensor]] = {
     "vecdot": lambda left, right: (left * right).sum(axis=-1),
     "log2": lambda values: np.log(values) / math.log(2),
     "log1p": lambda values: np.log(1 + values),
+    "logit": lambda values: np.log(values / (1 - values)),
     "expit": lambda values: 1 / (1 + np.exp(-values)),  # onnxruntime's Sigmoid is coarse near zero
 }
 _FUNCTIONS: dict[Callable, Callable[..., Tensor]] = {
