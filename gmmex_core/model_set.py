@@ -88,7 +88,8 @@ class ModelSet:
             (np.array([one.box for one in result.detections]), np.array([one.score for one in result.detections]))
             for result in results
         )
-        found, counts = [], {}
+        found: list[Detection] = []
+        counts: dict[str, int] = {}
         for result, is_kept in zip(results, kept, strict=True):
             found += compress(result.detections, is_kept)
             counts |= {name: count - int((~is_kept).sum()) for name, count in (result.counts or {}).items()}
