@@ -20,10 +20,11 @@ from gmmex_core.geometry.iou import best_ious, box_sizes
 from gmmex_core.runtime.progress import Progress
 
 ANGLES = 12  # in a full turn
-LEAST_ROTATED_SHARE = 0.15  # from which a thing counts as lying at any angle
+LEAST_ROTATED_SHARE = 0.12  # from which a thing counts as lying at any angle
 
 _UPRIGHT = (0, 1, ANGLES - 1)  # the angles that are only a tilt
 _CLEAR_SCORE, _CLEAR_GAIN = 5.0, 1.0  # standard deviations
+_JITTER = ((0.2, 0.2, 1.05, 7), (-0.2, -0.2, 0.95, -7))  # fewer variations than a search has, for speed
 _SAME_PLACE_IOU = 0.45
 _MAX_WINDOWS = 200  # of each angle in an image
 _PRIOR_PLACES = 2  # that count as upright, so that one lucky match decides nothing
@@ -37,7 +38,7 @@ def rotated_share(photos: Mapping[int, Photo], exemplar: Example, places: np.nda
     side = boxes.size(exemplar.box)
     square = replace(exemplar, box=boxes.around(*boxes.centre(exemplar.box), side, side))
     try:
-        scanner = ExemplarFilter(HOG, photos, square, SearchRange(), ANGLES).make_scanner([], [], [], progress)
+        scanner = ExemplarFilter(HOG, photos, square, SearchRange(), ANGLES, _JITTER).make_scanner([], [], [], progress)
     except GmmexError:  # the square is blank, or mostly beyond the image
         return 0.0
     best = np.zeros((len(places), 2))  # each place's best score, rotated and upright

@@ -84,13 +84,14 @@ class ExemplarFilter:
         exemplar: Example,
         search_range: SearchRange,
         angle_count: int | None = None,
+        jitter: Sequence[tuple[float, float, float, float]] = _JITTER,
     ) -> None:
         """Choose the template for each angle. Raises `GmmexError` if the box cannot be searched for.
 
         The angles are spread evenly over a full turn. By default, the search range says how many there are.
         """
         self.photos, self.exemplar, self.search_range = photos, exemplar, search_range
-        self.feature_map = feature_map
+        self.feature_map, self._jitter = feature_map, jitter
         photo = photos[exemplar.image]
         try:
             if not boxes.area(boxes.intersection(exemplar.box, photo.box)) >= boxes.area(exemplar.box) / 2:
@@ -113,7 +114,7 @@ class ExemplarFilter:
         x, y = boxes.centre(example.box)
         cell = template.cell * self._scale(example)
         rotation = example.angle - angle if example.mirrored else angle - example.angle
-        jitter = _JITTER if example == self.exemplar else _JITTER[:1]
+        jitter = self._jitter if example == self.exemplar else _JITTER[:1]
         variants = [
             sampler.features(
                 Grid.centred((x + dx * cell, y + dy * cell), cell * scale, template.shape), rotation + tilt

@@ -183,10 +183,11 @@ class ImageCache:
 
     disk: DiskCache
     digest: str
+    index: DiskCache  # for the network's features
 
     def _disk_for(self, key: CacheKey) -> DiskCache:
         """The network's features take ten times as long to make as pyramids, so pyramids must not crowd them out."""
-        return feature_cache("index") if "patches" in key else self.disk
+        return self.index if "patches" in key else self.disk
 
     def _name(self, key: CacheKey) -> str:
         return hashlib.sha1(f"{_VERSION} {self.digest} {key}".encode()).hexdigest()

@@ -11,8 +11,8 @@ from gmmex_core.features.photo import Photo
 
 def photos_of(project: Project, images: Iterable[ImageInfo]) -> list[Photo]:
     """Return a `Photo` for each image. It decodes its pixels when asked, and keeps its features in the disk cache."""
-    disk = feature_cache()
+    disk, index = feature_cache(), feature_cache("index")
     return [
-        Photo(image.width, image.height, source_of(project, image), ImageCache(disk, image.digest), image.name)
+        Photo(image.width, image.height, source_of(project, image), ImageCache(disk, image.digest, index), image.name)
         for image in images
     ]
