@@ -39,8 +39,8 @@ _TEMPLATE_SIGMOID = (1.0, -1.5)  # with no network, only a close likeness is tak
 
 def fit_to_few_labels(
     feature_map: FeatureMap, objects: TrainingSet, seed: int, progress: Progress, *, with_network: bool
-) -> tuple[Detector, list[Matches], int]:
-    """Return the detector, each template's members, and how many matches became examples."""
+) -> tuple[Detector, list[Matches], list[Instance]]:
+    """Return the detector, each template's members, and the matches that became examples."""
     guessed = []
     if with_network and len(objects.instances) < FEWEST_TO_CROSS_VALIDATE:
         guessed = _sure_matches(objects, seed, progress.span(0, 0.7))
@@ -57,7 +57,7 @@ def fit_to_few_labels(
     calibration = Calibration(sigmoid, np.zeros((1, 3)), measured=False, chosen_threshold=_THRESHOLD)
     detector = Detector(TEMPLATES_ALONE, fitted.candidate_generator, None, calibration, stage, objects.rivalry)
     sigmoid = sigmoid - (0, _strongest_mistake(detector, labelled, seed, progress.span(1, 1)))
-    return replace(detector, calibration=replace(calibration, sigmoid=sigmoid)), fitted.members, len(guessed)
+    return replace(detector, calibration=replace(calibration, sigmoid=sigmoid)), fitted.members, guessed
 
 
 def _strongest_mistake(detector: Detector, objects: TrainingSet, seed: int, progress: Progress) -> float:

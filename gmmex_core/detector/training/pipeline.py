@@ -41,7 +41,7 @@ class TrainedDetector:
     detector: Detector
     members: list[Matches]  # of each template, the most typical first
     held_out: dict[str, float]  # all-point AP after each stage, across the folds; empty if there is no forecast
-    unfinished_images: int  # that have boxes
+    unfinished_images: int  # that it learned from
     guessed_objects: int  # that seem to lack a box in those images
 
 
@@ -64,7 +64,7 @@ def train_detector(
                 if method != detector_method(True):
                     raise
         detector, members, guessed = fit_to_few_labels(feature_map, objects, seed, progress, with_network=with_network)
-    return TrainedDetector(detector, members, {}, 0, guessed)
+    return TrainedDetector(detector, members, {}, len({instance.image for instance in guessed}), len(guessed))
 
 
 def _cross_validated(

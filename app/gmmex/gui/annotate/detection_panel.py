@@ -42,17 +42,18 @@ class DetectionPanel(QWidget):
         self.found = TileView(session.pictures, self._describe, QSize(44, 36), beside=True)
         self.reasons = TileView(session.pictures, self._describe_reason, QSize(96, 47))
         self.reasons.setFixedHeight(2 * (47 + self.fontMetrics().height() + theme.MARGIN) + theme.SMALL)
+        self._rebuilt = widgets.frame(
+            titled_picture(session.pictures, "Reconstruction", QSize(108, 84), self._reconstruction)
+        )
         pair = widgets.row(
-            titled_picture(session.pictures, "Detection", QSize(108, 84), self._crop),
-            titled_picture(session.pictures, "Reconstruction", QSize(108, 84), self._reconstruction),
+            titled_picture(session.pictures, "Detection", QSize(108, 84), self._crop), self._rebuilt, None
         )
         self._hint = widgets.label("Click a detection to see why it fired.", "muted", wrap=True)
-        self._legend = widgets.label("The bright places look most like your labels.", "muted", wrap=True)
-        self._why = widgets.frame(
-            widgets.column(
-                pair, self._legend, widgets.label("Parts that gave most", "heading"), self.reasons, gap=theme.SMALL
-            )
+        self._legend = widgets.label(role="muted", wrap=True)
+        self._parts = widgets.frame(
+            widgets.column(widgets.label("Parts that gave most", "heading"), self.reasons, gap=theme.SMALL)
         )
+        self._why = widgets.frame(widgets.column(pair, self._legend, self._parts, gap=theme.SMALL))
         for control in (self.aim, self.slider, self.found, self.reasons):
             control.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the canvas keeps the keys
         rows = (
@@ -127,9 +128,15 @@ class DetectionPanel(QWidget):
         self.found.mark(chosen)
         self._hint.setVisible(bool(passing) and chosen is None)
         self._why.setVisible(chosen is not None)
-        self.reasons.set_items(list(enumerate(detections.explanation.parts, 1)) if detections.explanation else [])
-        self.reasons.placeholder = "No part contributed to this detection." if detections.explanation else ""
-        self._legend.setVisible(bool(detections.explanation and detections.explanation.heat_map is not None))
+        explanation = detections.explanation
+        self.reasons.set_items(list(enumerate(explanation.parts, 1)) if explanation else [])
+        self._parts.setVisible(explanation is None or bool(explanation.parts))
+        self._rebuilt.setVisible(explanation is None or bool(explanation.picture.any()))
+        if explanation and explanation.heat_map is not None:
+            self._legend.setText("The bright places look most like your labels.")
+        else:
+            self._legend.setText("Its outline is like your labels'." if explanation and not explanation.parts else "")
+        self._legend.setVisible(bool(self._legend.text()))
         self._why.update()
         self.found.scrollTo(self.found.currentIndex())
 
