@@ -9,6 +9,7 @@ import numpy as np
 
 from gmmex_core.detections import Contribution, CountedDetections, Detection
 from gmmex_core.detector.detector import DEFAULT_TOP, Detector, usual_top
+from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.photo import Photo, as_photo
 from gmmex_core.features.registry import feature_map_named
@@ -180,10 +181,17 @@ class Model:
         --------
         >>> cups = model.detect_and_count(image, top=1).counts["cup"]  # doctest: +SKIP
         """
-        if precision is not None and (self.detector is None or min_score is not None):
-            raise GmmexError("A precision takes the place of a minimum score, and needs a model with a detector.")
-        if self.detector is None:
+        if self.detector is None and precision is None:
             return self._counted_matches(image, DEFAULT_TOP if top is None else top, min_score)
+        least = self.least_score(top, min_score, precision)
+        assert self.detector is not None
+        photo = as_photo(image)
+        return self.counted(photo, self.detector.detect(photo), top, least)
+
+    def least_score(self, top: int | None, min_score: float | None, precision: float | None) -> float:
+        """Check the limits that `detect` was given, and return the probability that a detection must reach."""
+        if self.detector is None or (precision is not None and min_score is not None):
+            raise GmmexError("A precision takes the place of a minimum score, and needs a model with a detector.")
         if precision is not None:
             min_score = self.detector.calibration.threshold_for(precision, self.category)
         elif min_score is None:
@@ -191,8 +199,10 @@ class Model:
         _check_limits(top, min_score)
         if min_score > 1:
             raise GmmexError(f"A detector's scores run from 0 to 1, so none reaches {min_score:g}.")
-        photo = as_photo(image)
-        found = self.detector.detect(photo)
+        return min_score
+
+    def counted(self, photo: Photo, found: StageDetections, top: int | None, min_score: float) -> CountedDetections:
+        """Count the detector's final detections that reach a score, and list the best with their keypoints."""
         total = int((found.scores >= min_score).sum())
         listed = min(top or usual_top(found.scores), total)
         objects = [tuple(box) for box in found.boxes[:listed].tolist()]

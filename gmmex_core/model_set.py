@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
 from gmmex_core.detections import CountedDetections, Detection
-from gmmex_core.detector.candidates import MAX_CANDIDATES
 from gmmex_core.detector.competition import Competitor, Rivalry, winners
 from gmmex_core.detector.detector import Detector, usual_top
 from gmmex_core.detector.stage_detections import StageDetections
@@ -33,6 +31,10 @@ class ModelSet:
     """
 
     models: tuple[Model, ...]
+
+    def __post_init__(self) -> None:
+        if not all(model.detector for model in self.models):
+            raise GmmexError("Each model of a set must have a detector.")
 
     def detect(
         self,
@@ -78,21 +80,14 @@ class ModelSet:
         -------
         CountedDetections
         """
+        least_scores = [model.least_score(top, min_score, precision) for model in self.models]
         photo = as_photo(image)
-        self._cache_pyramid(photo)
-        # A detection that is not listed could not take part in the competition.
-        compete = any(detector.rivalry.rivals for detector in self._detectors)
-        own_top = max(top, MAX_CANDIDATES) if top and top > 0 and compete else top
-        results = [model.detect_and_count(photo, own_top, min_score, precision=precision) for model in self.models]
-        kept = self._winners(
-            (np.array([one.box for one in result.detections]), np.array([one.score for one in result.detections]))
-            for result in results
-        )
         found: list[Detection] = []
         counts: dict[str, int] = {}
-        for result, is_kept in zip(results, kept, strict=True):
-            found += compress(result.detections, is_kept)
-            counts |= {name: count - int((~is_kept).sum()) for name, count in (result.counts or {}).items()}
+        for model, least, (_, stages) in zip(self.models, least_scores, self.run(photo), strict=True):
+            own = model.counted(photo, list(stages.values())[-1], top, least)
+            found += own.detections
+            counts[model.category] = counts.get(model.category, 0) + (own.counts or {})[model.category]
         found.sort(key=lambda detection: -detection.score)
         listed = found[: top or usual_top(np.array([detection.score for detection in found]))]
         return CountedDetections(listed, counts, sum(counts.values()) > len(listed))
@@ -102,15 +97,18 @@ class ModelSet:
         self._cache_pyramid(photo)
         runs = [detector.run(photo) for detector in self._detectors]
         last_stages = [stages.popitem() for _, stages in runs]
-        kept = self._winners((found.boxes, found.scores) for _, found in last_stages)
+        kept = winners(
+            [
+                Competitor(detector.rivalry, detector.threshold, found.boxes, found.scores)
+                for detector, (_, found) in zip(self._detectors, last_stages, strict=True)
+            ]
+        )
         for (_, stages), (name, found), is_kept in zip(runs, last_stages, kept, strict=True):
             stages[name] = StageDetections(found.boxes[is_kept], found.scores[is_kept], found.candidates[is_kept])
         return runs
 
     @property
     def _detectors(self) -> list[Detector]:
-        if not all(model.detector for model in self.models):
-            raise GmmexError("Each model of a set must have a detector.")
         return [model.detector for model in self.models if model.detector]
 
     def _cache_pyramid(self, photo: Photo) -> None:
@@ -119,11 +117,6 @@ class ModelSet:
         if tiles and len(tiles) == len(self.models):
             deepest = min(tile.depth for tile in tiles)
             next(photo.pyramids(self._detectors[0].feature_map, [(photo.box, deepest)]))
-
-    def _winners(self, found: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
-        """Return which detections win, given each category's boxes and probabilities."""
-        pairs = zip(self._detectors, found, strict=True)
-        return winners([Competitor(detector.rivalry, detector.threshold, *own) for detector, own in pairs])
 
     def competing(self) -> "ModelSet":
         """Return the set with every category competing with the others, so that one object gets one name.

@@ -35,7 +35,7 @@ class DetectorPlan:
 
 @dataclass(frozen=True)
 class NetworkUse:
-    """What the pretrained network serves."""
+    """Which of the things that are trained use the pretrained network."""
 
     keypoints: bool = False
     detector: bool = False

@@ -22,19 +22,24 @@ class Rivalry:
 
     name: str = ""
     rivals: tuple[str, ...] = ()
+    current_name: str = ""  # by which a rival that was trained after a renaming knows it
 
     @classmethod
-    def read(cls, arrays: Arrays) -> "Rivalry":
+    def read(cls, arrays: Arrays, current_name: str) -> "Rivalry":
         """Make it from a model file's arrays. Raises `ValueError` or `TypeError` if they are faulty."""
         name, *rivals = map(str, arrays["rivalry"].tolist()) if "rivalry" in arrays else [""]
-        return cls(name, tuple(rivals))
+        return cls(name, tuple(rivals), current_name if rivals else "")
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return it as the arrays of a model file."""
         return {"rivalry": np.array([self.name, *self.rivals])} if self.rivals else {}
 
     def competes_with(self, other: "Rivalry") -> bool:
-        return other.name in self.rivals or self.name in other.rivals
+        """Return whether either names the other as a rival."""
+        return other._is_among(self.rivals) or self._is_among(other.rivals)
+
+    def _is_among(self, names: tuple[str, ...]) -> bool:
+        return self.name in names or self.current_name in names
 
 
 def do_compete(first: Mapping[int, np.ndarray], second: Mapping[int, np.ndarray]) -> bool:

@@ -111,7 +111,7 @@ class Detector:
     rivalry: Rivalry = field(default_factory=Rivalry)
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "Detector | None":
+    def of(cls, arrays: Arrays, category: str = "") -> "Detector | None":
         """Return the detector in a model's arrays, if any. Raises `ValueError` or `KeyError` if they are faulty."""
         own = under(_PREFIX, arrays)
         if not own:
@@ -122,7 +122,7 @@ class Detector:
         rescorer = Rescorer.read(own, kind, generator.templates) if kind else None
         network = under("network_", own)
         network_stage = NetworkStage.read(network) if network else None
-        return cls(method, generator, rescorer, Calibration.read(own), network_stage, Rivalry.read(own))
+        return cls(method, generator, rescorer, Calibration.read(own), network_stage, Rivalry.read(own, category))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return the detector as the arrays of a model file."""

@@ -128,7 +128,7 @@ def _read_model(arrays: Arrays) -> Model:
         str(header["category"]),
         Settings(**header["settings"]),
         _read_locator(arrays, len(parts)),
-        Detector.of(arrays),
+        Detector.of(arrays, str(header["category"])),
         tuple(f"{digest:016x}" for digest in arrays["trained_on"].tolist()) if "trained_on" in arrays else None,
     )
 

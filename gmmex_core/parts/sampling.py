@@ -110,7 +110,9 @@ def sample(
         chosen += _on_keypoints(feature_map, photos, instances, at_keypoints, random, progress, taken)
     if parts:
         found = _in_objects(feature_map, photos, _usable(instances), parts, random, progress, [*taken, *chosen])
-        if len(found) < (1 if or_fewer else parts):
+        if or_fewer and not found:
+            raise GmmexError("The object boxes are too plain to learn from. Let each take in its object's edges.")
+        if not or_fewer and len(found) < parts:
             raise GmmexError(f"The object boxes hold only {len(found):,} distinct patches with detail, not {parts:,}.")
         chosen += found
     return chosen

@@ -47,6 +47,15 @@ def test_look_alikes_share_the_objects_out_even_after_a_renaming(gmmex, tmp_path
     assert sum(models.detect_and_count(picture, 1, 0.15).counts.values()) == len(found)
 
 
+def test_a_renamed_member_that_is_trained_again_takes_its_own_place_and_still_competes(gmmex, tmp_path):
+    trained_set(gmmex, tmp_path, lambda index: ["ab"[index % 2]])
+    gmmex("train", path := tmp_path / "p.gmmex", "--model", "m", "--category", "A", "--detector", "--parts", 4)
+    gmmex("export", path, tmp_path / "again.npz")
+    first, second = gm.load_model(tmp_path / "again.npz").models
+    assert {first.category, second.category} == {"A", "B"}
+    assert first.detector.rivalry.competes_with(second.detector.rivalry)
+
+
 def test_categories_whose_labels_lie_on_the_same_objects_do_not_compete_unless_told_to(gmmex, tmp_path):
     models = trained_set(gmmex, tmp_path, lambda index: ["ring", "marker"])
     picture, _ = field(10, 30, 1)

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import gmmex_core as gm
-from gmmex.records import ObjectBox
+from gmmex.records import Keypoint, ObjectBox
 from gmmex.store import categories, images, labels
 from gmmex.store.project import Project
 from gmmex.workflows.find.indexing import index_images
@@ -129,3 +129,16 @@ def test_indexing_starts_at_the_image_in_view_and_resumes(gmmex, tmp_path, monke
             index_images(project, listed, interrupted)
         index_images(project, listed, lambda left: 3)
     assert order == ["2.png", "0.png", "1.png"]
+
+
+def test_parts_added_on_hog_leave_the_keypoints_that_one_object_taught(gmmex, tmp_path):
+    (picture,), ((_, box, points), *_) = cat_scenes([0])
+    gmmex("import", path := tmp_path / "p.gmmex", write(tmp_path / "0.png", encoded(picture)))
+    with Project(path) as project, project.writing() as db:
+        cat = categories.ensure_category(db, "cat", points)
+        labels.add_shapes(db, [ObjectBox(None, 1, cat.id, box, tuple(Keypoint(n, *xy) for n, xy in points.items()))])
+    assert "too few" in gmmex("train", path, "--model", "m", "--detector", "--parts", 2)["notes"][-1]
+    gmmex("train", path, "--model", "m", "--add", "--parts", 2, "--features", "hog")
+    gmmex("export", path, tmp_path / "m.npz")
+    nose = gm.load_model(tmp_path / "m.npz").keypoints(picture, box)["nose"]
+    assert (nose.x, nose.y) == pytest.approx(points["nose"], abs=8)

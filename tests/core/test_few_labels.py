@@ -74,3 +74,14 @@ def test_a_search_and_a_detector_find_out_whether_a_thing_has_an_upright(weights
     assert (len(model.detector.candidate_generator.templates) > 12) == (spread == 180)
     detections = model.detect(pictures[2])
     assert len(detections) == 6 and best_ious(detections, found[2]).min() > 0.6
+
+
+def test_one_box_among_its_unboxed_twins_still_finds_them(weights):
+    picture, rings = field(6, 40, 0)
+    found = gm.train([picture], objects=[(0, rings[0])], detector=True).detect(picture)
+    assert best_ious(found, rings).min() > 0.5
+
+
+def test_a_plain_box_is_refused_with_the_reason():
+    with pytest.raises(gm.GmmexError, match="too plain"):
+        gm.train([np.full((200, 200), 90, np.uint8)], objects=[(0, (50, 50, 120, 120))], detector=True, features="hog")

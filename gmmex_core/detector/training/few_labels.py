@@ -1,4 +1,4 @@
-"""A detector from labels that cannot be cross-validated: one to four boxes, or boxes that fill their images.
+"""A detector from labels that cannot be cross-validated: one to four boxes, or ones that test no template.
 
 It is Find's search, kept for use on other images. With the network, the surest matches in the unfinished images
 become examples too.
@@ -23,9 +23,10 @@ from gmmex_core.finding.request import SearchRequest
 from gmmex_core.finding.search import ExemplarSearch
 from gmmex_core.finding.search_range import SearchRange
 from gmmex_core.geometry.boxes import Box
+from gmmex_core.geometry.iou import best_ious
 from gmmex_core.labels import Instance
 from gmmex_core.limits import FEWEST_TO_CROSS_VALIDATE
-from gmmex_core.metrics.detection_matching import Outcome, ground_truths
+from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, Outcome, ground_truths
 from gmmex_core.runtime.parallel import thread_map
 from gmmex_core.runtime.progress import Progress
 from gmmex_core.scan.matches import Matches
@@ -33,7 +34,7 @@ from gmmex_core.scan.matches import Matches
 _SEARCHED_IMAGES = 40
 _GUESSES, _SURE = 16, 0.6  # the most matches that become examples, and their least probability
 _THRESHOLD = 0.5
-_MARGIN = 1.0  # in log-odds, by which a mistake in a finished image is kept below the threshold
+_MARGIN = 1.0  # in log-odds, by which a known mistake is kept below the threshold
 _TEMPLATE_SIGMOID = (1.0, -1.5)  # with no network, only a close likeness is taken for an object
 
 
@@ -56,28 +57,42 @@ def fit_to_few_labels(
     sigmoid = np.array((1.0, 0.0) if with_network else _TEMPLATE_SIGMOID)
     calibration = Calibration(sigmoid, np.zeros((1, 3)), measured=False, chosen_threshold=_THRESHOLD)
     detector = Detector(TEMPLATES_ALONE, fitted.candidate_generator, None, calibration, stage, objects.rivalry)
-    sigmoid = sigmoid - (0, _strongest_mistake(detector, labelled, seed, progress.span(1, 1)))
+    sigmoid = sigmoid - (0, _shift_for_mistakes(detector, labelled, seed, progress.span(1, 1)))
     return replace(detector, calibration=replace(calibration, sigmoid=sigmoid)), fitted.members, guessed
 
 
-def _strongest_mistake(detector: Detector, objects: TrainingSet, seed: int, progress: Progress) -> float:
-    """Return by how much the log-odds must fall, so that no finished image has a detection on background."""
-    finished = [image for image, photo in enumerate(objects.photos) if photo.complete]
-    truths = ground_truths(objects.photos, objects.instances)
+def _shift_for_mistakes(detector: Detector, objects: TrainingSet, seed: int, progress: Progress) -> float:
+    """Return by how much the log-odds should fall, so that known background is not taken for an object.
 
-    def in_image(image: int) -> float:
+    The labelled objects keep half of theirs, since a detection as good as they are may be an object without a box.
+    """
+    truths, rejected, rivals = (
+        ground_truths(objects.photos, some) for some in (objects.instances, objects.rejected, objects.rival_objects)
+    )
+
+    def in_image(image: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the log-odds of the right detections, and of the mistakes. A rival's object is left to compete for."""
         progress.check()
         found = detector.detect(objects.photos[image])
+        log_odds = logit(np.clip(found.scores, 1e-9, 1 - 1e-9))
         outcomes, _ = truths[image].match(found.boxes)
-        return float(found.scores[outcomes == Outcome.BACKGROUND].max(initial=0))
+        is_rejected, is_rival = (
+            best_ious(found.boxes, own[image].objects)[1] >= IOU_THRESHOLD for own in (rejected, rivals)
+        )
+        is_known = is_rejected | (objects.photos[image].complete & ~is_rival)
+        return log_odds[outcomes == Outcome.TRUE_POSITIVE], log_odds[(outcomes == Outcome.BACKGROUND) & is_known]
 
-    checked = np.random.default_rng(seed).permutation(finished)[:_SEARCHED_IMAGES].tolist()
-    likeliest = min(max(thread_map(in_image, checked), default=0), 1 - 1e-9)
-    return max(0.0, float(logit(likeliest)) + _MARGIN)
+    known = [image for image, photo in enumerate(objects.photos) if photo.complete or len(rejected[image].objects)]
+    checked = set(np.random.default_rng(seed).permutation(known)[:_SEARCHED_IMAGES].tolist())
+    checked |= {instance.image for instance in objects.instances[:FEWEST_TO_CROSS_VALIDATE]}
+    right, mistakes = map(np.concatenate, zip(*thread_map(in_image, sorted(checked)), strict=True))
+    if not (len(right) and len(mistakes)):
+        return 0.0
+    return max(0.0, min(float(mistakes.max()) + _MARGIN, float(np.median(right)) / 2))
 
 
 def _sure_matches(objects: TrainingSet, seed: int, progress: Progress) -> list[Instance]:
-    """Search some unfinished images for the labelled objects' like."""
+    """Search some unfinished images from the labelled objects, and return the likeliest matches."""
     unfinished = [image for image, photo in enumerate(objects.photos) if not photo.complete]
     searched = sorted(np.random.default_rng(seed).permutation(unfinished)[:_SEARCHED_IMAGES].tolist())
     if not searched:

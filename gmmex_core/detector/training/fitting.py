@@ -125,7 +125,8 @@ def fit_templates_alone(
 
 
 def _members(templates: Sequence[ObjectTemplate]) -> list[Matches]:
-    return [Matches(template.component.objects[template.members]) for template in templates]
+    """Return the objects that show what each template looks for."""
+    return [Matches(one.component.objects[one.members if one.shown is None else one.shown]) for one in templates]
 
 
 class _Fitting:

@@ -43,6 +43,7 @@ class TrainedDetector:
     held_out: dict[str, float]  # all-point AP after each stage, across the folds; empty if there is no forecast
     unfinished_images: int  # that it learned from
     guessed_objects: int  # that seem to lack a box in those images
+    is_cross_validated: bool = True
 
 
 def train_detector(
@@ -64,7 +65,7 @@ def train_detector(
                 if method != detector_method(True):
                     raise
         detector, members, guessed = fit_to_few_labels(feature_map, objects, seed, progress, with_network=with_network)
-    return TrainedDetector(detector, members, {}, len({instance.image for instance in guessed}), len(guessed))
+    return TrainedDetector(detector, members, {}, len({instance.image for instance in guessed}), len(guessed), False)
 
 
 def _cross_validated(

@@ -6,6 +6,7 @@ that rotates many of them to a clearly better fit, the aligned objects give an L
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _OBJECT_CELLS = (4, 6)  # across an object, at least and at most. Its grid has o
 _SMALLEST_CELL = 4  # pixels
 _ALIGNING_ROUNDS = 3
 _LEAST_COSINE, _LEAST_GAIN = 0.2, 0.1  # between two objects at the best angle, and over that when upright
-_TURNED = (np.arange(ANGLES)[:, None] + np.arange(ANGLES)) % ANGLES  # what each turn makes of each angle
+_TURNED = (np.arange(ANGLES)[:, None] + np.arange(ANGLES)) % ANGLES  # [turn, angle]: the angle after that turn
 
 
 def rotated_shape(objects: np.ndarray) -> tuple[int, int]:
@@ -64,7 +65,9 @@ def rotated_templates(
         component = AspectComponent(
             shape, width * height, objects, aligned, [members], background.feature_map, whitener, width / height
         )
-        templates += lda_templates(component, [members], folds)
+        (template,) = lda_templates(component, [members], folds)
+        distances = np.abs((angle + turns + ANGLES // 2) % ANGLES - ANGLES // 2)
+        templates.append(replace(template, shown=members[distances == distances.min()]))
     return templates
 
 

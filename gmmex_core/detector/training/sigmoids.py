@@ -17,7 +17,7 @@ _BANDWIDTH = 0.3  # of the density of sizes, in octaves
 _PRIOR_FLOOR = 0.02  # the density of a size that was never seen, against the commonest
 _LOGITS_PER_DEVIATION = 2.5  # of a template's score, usually
 _CURVE_POINTS = 400
-_PRIOR_OBJECTS = 15  # what a threshold of 0.5 is worth against the held-out one
+_PRIOR_OBJECTS = 15  # with this many objects, the threshold lies halfway between 0.5 and the held-out one
 
 
 def size_prior(sizes: np.ndarray) -> np.ndarray:
@@ -94,7 +94,8 @@ def with_unbiased_threshold(calibration: Calibration, objects: int) -> Calibrati
     """
     probabilities, precision, recall = calibration.curve.T
     first = np.append(np.flatnonzero((recall >= precision) & (recall > 0)), len(recall) - 1)[0]
-    log_odds = logit(np.clip(probabilities[first : first + 2], 1e-3, 1 - 1e-3)).mean()
+    either_side = logit(np.clip(probabilities[first : first + 2], 1e-3, 1 - 1e-3))
+    log_odds = np.clip(0, either_side.min(), either_side.max())  # any threshold between them gives that count
     threshold = expit(log_odds * objects / (objects + _PRIOR_OBJECTS))
     return replace(calibration, chosen_threshold=round(float(np.clip(threshold, 0.05, 0.95)), 2))
 

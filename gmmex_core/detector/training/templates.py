@@ -27,6 +27,7 @@ class ObjectTemplate:
     component: AspectComponent
     members: np.ndarray  # indices into the component's objects
     weights: np.ndarray  # (FOLDS + 1, d); zero where a fold holds every member
+    shown: np.ndarray | None = None  # of a rotated template's members, those that lie nearest its angle
 
     @property
     def extent(self) -> tuple[float, float]:

@@ -16,7 +16,7 @@ def load_stored_model(db: Connection, info: ModelInfo) -> tuple[Model, list[int]
         info.category.name,
         info.settings,
         KeypointLocator.of(arrays),
-        Detector.of(arrays),
+        Detector.of(arrays, info.category.name),
     )
     kept = sorted(set(range(len(whole.parts))) - parts.disabled_parts(db, info.id))
     return whole.keeping(kept), kept

@@ -22,6 +22,7 @@ from gmmex_core.detector.training.training_set import LIMITS
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog.feature_map import HOG
 from gmmex_core.features.registry import feature_map_named
+from gmmex_core.keypoints.locator import KeypointLocator
 from gmmex_core.labels import Exemplar
 from gmmex_core.limits import FEWEST_OBJECTS
 from gmmex_core.parts.margin_predictor import MarginPredictor
@@ -118,12 +119,13 @@ def train_category(
     detector = training.detector
     notes += _notes_on_parts(new, training.parts_wanted, base)
     if new:
-        arrays = {name: array for name, array in arrays.items() if not name.startswith("keypoint_network_")}
-        arrays |= {
-            "margin_moments": training.predictor.moments,
-            **(training.locator.arrays() if training.locator else {}),
-        }
+        arrays = _with_keypoints(arrays, training.locator, len(new)) | {"margin_moments": training.predictor.moments}
     if detector:
+        if not detector.is_cross_validated:
+            notes.append(
+                "The boxes are too few, too unalike or too large to test the detector on, so its threshold is a "
+                "guess. More labels will improve it."
+            )
         if detector.unfinished_images:
             notes.append(
                 f"In {counted(detector.unfinished_images, 'unfinished image')}, it took "
@@ -152,12 +154,23 @@ def train_category(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         solve_seconds=base.solve_seconds + training.solve_seconds,
         total_seconds=base.total_seconds + time.perf_counter() - started,
-        detector=request.detector if detector else base.detector,
+        detector=detector.detector.method if detector else base.detector,
     )
     on_network = plan.feature_map != HOG or any("_network_" in name for name in arrays)
     used = request.features if on_network else HOG.key
     complete = len(new) == training.parts_wanted and bool(detector) == bool(request.detector)
     return TrainedCategory(model, new, arrays, detector, training.solve_seconds, complete, used)
+
+
+def _with_keypoints(
+    arrays: dict[str, np.ndarray], locator: KeypointLocator | None, new_parts: int
+) -> dict[str, np.ndarray]:
+    """Return a model's arrays with a new keypoint locator. With none, any earlier one stays."""
+    if locator:
+        return {name: array for name, array in arrays.items() if not name.startswith("keypoint_")} | locator.arrays()
+    if "keypoint_votes" in arrays:
+        return arrays | {"keypoint_votes": np.pad(arrays["keypoint_votes"], ((0, new_parts), (0, 0), (0, 0)))}
+    return arrays
 
 
 def _with_image_positions(data: CategoryDataset, part: Part) -> Part:

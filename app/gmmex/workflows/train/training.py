@@ -119,6 +119,7 @@ def _make_room(
         name = f"{name} (stopped)"
     members = [now for now in listed if now.set_name == name]
     if first.detector and spared is None:  # one member of a set is trained again, under either name
+        models.delete_models(db, [now.name for now in members if now.category.id == first.category.id])
         same = (now.set_name for now in listed if (now.name, now.category.id) == (name, first.category.id))
         return name, name if members else next(same, None)
     if members and not first.detector:
