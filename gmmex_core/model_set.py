@@ -34,7 +34,7 @@ class ModelSet:
 
     def __post_init__(self) -> None:
         if not all(model.detector for model in self.models):
-            raise GmmexError("Each model of a set must have a detector.")
+            raise GmmexError("A model that has no object detector cannot be one of a set.")
 
     def detect(
         self,

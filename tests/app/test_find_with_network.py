@@ -137,7 +137,7 @@ def test_parts_added_on_hog_leave_the_keypoints_that_one_object_taught(gmmex, tm
     with Project(path) as project, project.writing() as db:
         cat = categories.ensure_category(db, "cat", points)
         labels.add_shapes(db, [ObjectBox(None, 1, cat.id, box, tuple(Keypoint(n, *xy) for n, xy in points.items()))])
-    assert "too few" in gmmex("train", path, "--model", "m", "--detector", "--parts", 2)["notes"][-1]
+    assert "too few" in gmmex("train", path, "--model", "m", "--detector", "--parts", 2)["notes"][-2]
     gmmex("train", path, "--model", "m", "--add", "--parts", 2, "--features", "hog")
     gmmex("export", path, tmp_path / "m.npz")
     nose = gm.load_model(tmp_path / "m.npz").keypoints(picture, box)["nose"]

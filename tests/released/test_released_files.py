@@ -124,9 +124,10 @@ def test_every_image_is_kept_and_those_with_imported_labels_are_finished(db, rec
 
 def test_every_label_decision_and_proposal_is_kept(db, record):
     listed = categories.list_categories(db)
-    assert_same_records(listed, record["categories"], but=["reach"])
+    assert_same_records(listed, record["categories"], but=["reach", "search_range"])
     assert_same_records(
-        [category.search_range for category in listed], [fields.get("reach", {}) for fields in record["categories"]]
+        [category.search_range for category in listed],
+        [fields.get("search_range") or fields.get("reach", {}) for fields in record["categories"]],
     )
     assert_same_records(labels.list_objects(db), record["objects"], but=["imported_as", "imported_in"])
     assert_same_records(labels.list_exemplars(db), record["exemplars"])

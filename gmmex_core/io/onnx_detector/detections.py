@@ -19,7 +19,7 @@ from gmmex_core.detector.detector import (
 from gmmex_core.io.onnx_detector.candidates import propose
 from gmmex_core.io.onnx_detector.geometry import best_ious, box_voting, nms, nms_with_cover, padded
 from gmmex_core.io.onnx_detector.keypoints import place_keypoints
-from gmmex_core.io.onnx_detector.network_stage import GraphNetworkStage, Windows
+from gmmex_core.io.onnx_detector.network_stage import GraphNetworkStage, GraphWindows
 from gmmex_core.io.onnx_detector.patch_maps import GraphNetwork, GraphPatchMap, GraphTiles, all_tiles
 from gmmex_core.io.onnx_detector.photo import GraphPhoto
 from gmmex_core.io.onnx_detector.pyramid import GraphPyramid
@@ -28,7 +28,7 @@ from gmmex_core.io.tracing.symbol import Tensor, symbol, top_indices
 from gmmex_core.keypoints.locator import KeypointLocator
 
 
-class Category(NamedTuple):
+class ExportedCategory(NamedTuple):
     """What the graph holds of one category's model."""
 
     name: str
@@ -49,7 +49,7 @@ class Detections(NamedTuple):
     keypoints: Tensor
 
 
-def detect(categories: Sequence[Category], image: Tensor, min_scores: Tensor) -> Detections:
+def detect(categories: Sequence[ExportedCategory], image: Tensor, min_scores: Tensor) -> Detections:
     """Return the detections that reach each category's least score. All share one pyramid and one set of tiles."""
     photo, detectors = GraphPhoto(image), [category.detector for category in categories]
     depths = [_depth(detector, photo) for detector in detectors]
@@ -66,12 +66,17 @@ def detect(categories: Sequence[Category], image: Tensor, min_scores: Tensor) ->
         tiles = GraphTiles(network, photo, wanted)
         whole = GraphPatchMap(tiles.whole(symbol(0)), photo.box)
 
+    competitors = []
+    for detector, stage, own in zip(detectors, stages, windows, strict=True):
+        boxes, logits = stage.detect(tiles) if stage else (own.boxes, own.scores)
+        scores = detector.calibration.probabilities(logits)
+        count = _usual_top(scores)
+        competitors.append(Competitor(detector.rivalry, detector.threshold, boxes[:count], scores[:count]))
+
     most_keypoints, found = max(len(category.keypoint_names) for category in categories), []
-    for index, (category, stage) in enumerate(zip(categories, stages, strict=True)):
-        boxes, logits = stage.detect(tiles) if stage else (windows[index].boxes, windows[index].scores)
-        scores = category.detector.calibration.probabilities(logits)
-        count = np.minimum((scores >= min_scores[index]).sum(), _usual_top(scores))
-        boxes, scores = boxes[:count], scores[:count]
+    for index, (category, competitor) in enumerate(zip(categories, competitors, strict=True)):
+        rows = np.flatnonzero(~_beaten(index, competitors) & (competitor.probabilities >= min_scores[index]))
+        boxes, scores, count = competitor.boxes[rows], competitor.probabilities[rows], rows.shape[0]
         keypoints = np.broadcast_to(symbol(0.0), (count, most_keypoints - len(category.keypoint_names), 3))
         if category.locator:
             placed = place_keypoints(category.locator, network, photo, whole, boxes, scores)
@@ -79,12 +84,7 @@ def detect(categories: Sequence[Category], image: Tensor, min_scores: Tensor) ->
         found.append(Detections(boxes, scores, np.broadcast_to(symbol(index), (count,)), keypoints))
 
     joined = Detections(*map(np.concatenate, zip(*found, strict=True)))
-    competitors = [
-        Competitor(detector.rivalry, detector.threshold, own.boxes, own.scores)
-        for detector, own in zip(detectors, found, strict=True)
-    ]
-    is_kept = ~np.concatenate([_beaten(index, competitors) for index in range(len(found))])
-    rows = np.flatnonzero(is_kept)[top_indices(joined.scores[is_kept], _usual_top(joined.scores[is_kept]))]
+    rows = top_indices(joined.scores, _usual_top(joined.scores))
     return Detections(*(column[rows] for column in joined))
 
 
@@ -96,16 +96,16 @@ def _depth(detector: Detector, photo: Tensor) -> Tensor:
     return np.maximum(detector.candidate_generator.scale_indices(photo, PART_DETAIL).min(), finest - PART_LEVELS)
 
 
-def _on_hog(detector: Detector, photo: Tensor, pyramid: GraphPyramid, depth: Tensor) -> Windows:
+def _on_hog(detector: Detector, photo: Tensor, pyramid: GraphPyramid, depth: Tensor) -> GraphWindows:
     """Return the detections after the last stage of `detections_by_stage`."""
     candidates = propose(detector.candidate_generator, photo, pyramid)
     if detector.rescorer is None:
-        windows = Windows(candidates["box"], candidates["logit"], candidates["score"])
+        windows = GraphWindows(candidates["box"], candidates["logit"], candidates["score"])
         return windows.taken(nms_with_cover(windows.boxes, windows.scores, NMS_IOU, NMS_COVER))
     scores, deltas = rescore(detector.rescorer, photo, pyramid, depth, candidates)
     boxes = apply_deltas(candidates["box"], deltas, photo)
     kept = nms_with_cover(boxes, scores, NMS_IOU, NMS_COVER)
-    voted = Windows(*box_voting(boxes, scores, kept), candidates["score"][kept])
+    voted = GraphWindows(*box_voting(boxes, scores, kept), candidates["score"][kept])
     return voted.taken(nms(voted.boxes, voted.scores, 0.5))  # votes can bring two boxes together
 
 

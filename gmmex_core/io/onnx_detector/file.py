@@ -11,7 +11,7 @@ from onnx.helper import make_tensor_value_info
 from gmmex_core.detector.second_stage_features import PooledParts
 from gmmex_core.errors import GmmexError
 from gmmex_core.features.hog.feature_map import HOG
-from gmmex_core.io.onnx_detector.detections import Category, Detections, detect
+from gmmex_core.io.onnx_detector.detections import Detections, ExportedCategory, detect
 from gmmex_core.io.tracing.control_flow import either
 from gmmex_core.io.tracing.graph import GraphWriter
 from gmmex_core.io.tracing.symbol import Symbol, node
@@ -69,7 +69,7 @@ def save_onnx_detector(model: Model | ModelSet, path: str | PathLike[str], *, ke
         draft.write_bytes(onnx_model.SerializeToString())
 
 
-def _exportable(model: Model, keypoints: bool) -> Category:
+def _exportable(model: Model, keypoints: bool) -> ExportedCategory:
     """Return what the graph holds of a model. Raises `GmmexError` unless that is all that it detects with."""
     subject = f"The model of '{model.category}'"
     if (detector := model.detector) is None:
@@ -93,4 +93,4 @@ def _exportable(model: Model, keypoints: bool) -> Category:
             f"{subject} places keypoints by its parts' votes, which an ONNX detector cannot hold. Train it with the "
             "pretrained network, or export it without keypoints."
         )
-    return Category(model.category, detector, locator)
+    return ExportedCategory(model.category, detector, locator)

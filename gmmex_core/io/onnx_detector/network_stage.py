@@ -26,21 +26,21 @@ _WHOLE_MAP = -1  # in place of a tile's key
 _BOXES_AT_ONCE = 256
 
 
-class Windows(NamedTuple):
+class GraphWindows(NamedTuple):
     """Detections of the earlier stages, best first."""
 
     boxes: Tensor
     scores: Tensor
     template_scores: Tensor
 
-    def taken(self, rows: Tensor) -> "Windows":
-        return Windows(*(column[rows] for column in self))
+    def taken(self, rows: Tensor) -> "GraphWindows":
+        return GraphWindows(*(column[rows] for column in self))
 
 
 class GraphNetworkStage:
     """One category's network stage. It says which tiles it needs, and detects once every category has said so."""
 
-    def __init__(self, stage: NetworkStage, photo: Tensor, earlier: Windows) -> None:
+    def __init__(self, stage: NetworkStage, photo: Tensor, earlier: GraphWindows) -> None:
         self._stage, self._photo = stage, photo
         count = np.maximum((earlier.scores >= PLAIN_SCORE).sum(), network_stage.FEWEST_WINDOWS)
         self._windows = earlier.taken(slice(count))
