@@ -59,8 +59,8 @@ def voc():
     for category in VOC:
         cost = training_cost(project, category, 2 if category == VOC[0] else 1, "--split", "train")
         (row,) = gmmex("evaluate", project, "--model", category, "--task", "detection", "--split", "val")["table"]
-        aps.append(row["ap"])
-        print(f"{category}: AP {row['ap']:.1f}, {cost.seconds:.0f} s, {cost.gigabytes:.1f} GB", flush=True)
+        aps.append(row["AP"])
+        print(f"{category}: AP {row['AP']:.1f}, {cost.seconds:.0f} s, {cost.gigabytes:.1f} GB", flush=True)
     print(f"Mean 11-point AP: {mean(aps):.1f}", flush=True)
     with old_release():
         cost = training_cost(imported(DATA / "voc"), VOC[0], 2, "--split", "train")

@@ -49,7 +49,7 @@ def fit_to_few_labels(
     shown = {instance.image for instance in objects.instances}
     photos = [replace(photo, complete=photo.complete or image in shown) for image, photo in enumerate(objects.photos)]
     step = progress.span(0.7, 0.8)
-    fitted = fit_templates_alone(feature_map, replace(objects, photos=photos), seed, step, may_rotate=with_network)
+    fitted = fit_templates_alone(feature_map, replace(objects, photos=photos), seed, step, with_network=with_network)
     stage = None
     if with_network:
         (scanner,) = label_scanners(objects, range(len(photos)), None, seed, progress.span(0.8, 1))

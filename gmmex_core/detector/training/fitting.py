@@ -49,7 +49,7 @@ from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
 from gmmex_core.features.tiles import ImageTile
-from gmmex_core.geometry.iou import box_sizes
+from gmmex_core.geometry.iou import best_ious, box_sizes
 from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, ground_truths
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.sampling import seeded_sample
@@ -66,6 +66,7 @@ _MAX_OBJECTS = 1500  # that templates are made from; of more, a seeded sample
 _MAX_IMAGES = 1250  # with objects, and as many without
 _MIN_CANDIDATES = 100  # in an image
 _CANDIDATES_PER_OBJECT = 8
+_FEWEST_NEEDED, _IMAGES_TO_TRUST = 24, 10  # candidates, and the images with objects that can show so few to be enough
 _MAX_RECORD_BYTES = 1200 << 20  # of all the candidates' second-stage records
 _NEGATIVE_IOU = 0.2  # a hit that overlaps no label more than this is a negative for its template's sigmoid
 _MIN_NEGATIVES = 10
@@ -104,21 +105,22 @@ def fit_detector(
     seed: int,
     progress: Progress,
     *,
-    may_rotate: bool = False,
+    with_network: bool = False,
 ) -> FittedDetector:
     """Fit a detector by the named method, on the complete photographs, where whatever has no box is background.
 
-    `parts` are the model's, with None for those that are not to be pooled. With `may_rotate`, objects that have no
-    upright get a template at every angle too. Raises `CannotCrossValidate` if the labels cannot test the templates.
+    `parts` are the model's, with None for those that are not to be pooled. If a network stage is to follow, objects
+    that have no upright get a template at every angle too, and no more candidates are kept than the objects needed.
+    Raises `CannotCrossValidate` if the labels cannot test the templates.
     """
-    return _Fitting(feature_map, objects, method, seed, may_rotate).run(parts, progress)
+    return _Fitting(feature_map, objects, method, seed, with_network).run(parts, progress)
 
 
 def fit_templates_alone(
-    feature_map: FeatureMap, objects: TrainingSet, seed: int, progress: Progress, *, may_rotate: bool
+    feature_map: FeatureMap, objects: TrainingSet, seed: int, progress: Progress, *, with_network: bool
 ) -> FittedDetector:
     """Fit LDA templates to the objects, and test them on nothing. Their sigmoids are the usual one."""
-    fitting = _Fitting(feature_map, objects, TEMPLATES_ALONE, seed, may_rotate)
+    fitting = _Fitting(feature_map, objects, TEMPLATES_ALONE, seed, with_network)
     _, _, templates, generators = fitting.first_stage([], progress)
     generator = replace(generators[-1], sigmoids=np.tile(_USUAL_SIGMOID, (len(templates), 1)))
     return FittedDetector(generator, None, _members(templates), [], [])
@@ -132,7 +134,9 @@ def _members(templates: Sequence[ObjectTemplate]) -> list[Matches]:
 class _Fitting:
     """The steps of `fit_detector`, with the images, labels and folds that they share."""
 
-    def __init__(self, feature_map: FeatureMap, objects: TrainingSet, method: str, seed: int, may_rotate: bool) -> None:
+    def __init__(
+        self, feature_map: FeatureMap, objects: TrainingSet, method: str, seed: int, with_network: bool
+    ) -> None:
         photos, instances = objects.photos, objects.instances
         self._feature_map = feature_map
         self._photos = photos
@@ -140,7 +144,7 @@ class _Fitting:
         self._method_name = method
         self._method = DETECTORS[method]
         self._seed = seed
-        self._may_rotate = may_rotate
+        self._with_network = with_network
         # In each image's ground truth, the labelled boxes come before the guessed ones.
         self._ground_truth = ground_truths(photos, [*instances, *objects.guessed])
         self._labelled_counts = np.bincount([instance.image for instance in instances], minlength=len(photos))
@@ -159,14 +163,14 @@ class _Fitting:
         objects = np.array([(instance.image, instance.box, 0, False) for instance in sampled], MATCH)
         aspects = group_by_aspect(objects["box"])
         shapes = [aspect.shape for aspect in aspects] + [part.weights.shape[:2] for part in parts if part]
-        shapes += [rotated_shape(objects)] if self._may_rotate else []
+        shapes += [rotated_shape(objects)] if self._with_network else []
         generic = Background.generic(self._feature_map)
         background = generic.adapted(self._photos, shapes, self._seed, progress.span(0, 0.02))
         components = [
             make_component(self._photos, objects, aspect, background, progress.span(0.02, 0.02)) for aspect in aspects
         ]
         templates = self._fit_templates(components, self._method.templates, progress.span(0.02, 1))
-        if self._may_rotate:
+        if self._with_network:
             templates += rotated_templates(self._photos, objects, background, self._folds, self._seed, progress)
         return background, components, templates, self._generators(templates, box_sizes(objects["box"]))
 
@@ -198,6 +202,10 @@ class _Fitting:
             detections_by_stage(self._photos[image], image_candidates, scores, deltas)
             for image, image_candidates, (scores, deltas) in zip(self._images, candidates, predictions, strict=True)
         ]
+        if self._with_network:
+            generator = replace(
+                generator, count=min(generator.count, self._candidates_needed(candidates, len(templates)))
+            )
         return FittedDetector(generator, rescorer, _members(templates), self._images, stages)
 
     def _object_count(self, image: int) -> int:
@@ -246,6 +254,20 @@ class _Fitting:
         """Return how many candidates a training image gets: the usual number, or more if it has many objects."""
         wanted = max(generator.usual_count(self._photos[image]), _CANDIDATES_PER_OBJECT * self._object_count(image))
         return min(MAX_CANDIDATES, wanted)
+
+    def _candidates_needed(self, candidates: Sequence[np.ndarray], template_count: int) -> int:
+        """Return how many candidates an image needs, with room to spare, if enough images show that."""
+        deepest = []  # in each image, the worst rank at which an object is first found
+        for image, best_first in zip(self._images, candidates, strict=True):
+            nearest, ious = best_ious(best_first["box"], self._ground_truth[image].objects)
+            ranks = np.flatnonzero(ious >= IOU_THRESHOLD)
+            _, firsts = np.unique(nearest[ranks], return_index=True)
+            if self._object_count(image):
+                deepest.append(ranks[firsts].max() + 1 if len(firsts) else MAX_CANDIDATES)
+        if len(deepest) < _IMAGES_TO_TRUST:
+            return MAX_CANDIDATES
+        # The templates share the hits equally, and one of them may have to find every object.
+        return int(max(_FEWEST_NEEDED, max(deepest) * max(2, template_count / 2)))
 
     def _held_out_hits(self, generators: Sequence[CandidateGenerator], image: int) -> np.ndarray:
         """Return an image's hits outside crowds, each found by templates that were made without its fold."""

@@ -87,7 +87,7 @@ def _cross_validated(
         completed = _complete_labels(feature_map, objects, unfinished, from_search, with_network, seed, step)
         progress = progress.span(0.3, 1)
     step = progress.span(0, 0.6 if with_network else 1)
-    fitted = fit_detector(feature_map, completed, parts, method, seed, step, may_rotate=with_network)
+    fitted = fit_detector(feature_map, completed, parts, method, seed, step, with_network=with_network)
     if with_network:
         fitted = with_network_stage(fitted, completed, seed, progress.span(0.6, 1))
 
@@ -135,7 +135,7 @@ def _complete_labels(
         TEMPLATES_ALONE,
         seed,
         progress.span(0, 0.6),
-        may_rotate=with_network,
+        with_network=with_network,
     )
     found = _labelled_detections(fitted, objects)
     unboxed = (
