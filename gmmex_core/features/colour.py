@@ -11,12 +11,17 @@ SAMPLES = 5  # pixels that are averaged, each way
 MIDDLE = 0.6  # the share of the box's width and height that they span
 
 
+def shrink_factor(size: float) -> int:
+    """Return how many times smaller a copy of an image can be, and still show the colour of boxes of this size."""
+    return int(2 ** max(1, math.floor(math.log2(size / 8))))
+
+
 def colours_in(photo: Photo, boxes: np.ndarray, size: float) -> np.ndarray:
     """Return the mean colour of each box as (boxes, 3): half the luma, red less green, and blue less yellow.
 
     `size` is that of a usual box, in pixels. It sets how small a copy of the image is enough.
     """
-    step = 2 ** max(1, math.floor(math.log2(size / 8)))
+    step = shrink_factor(size)
     width, height = math.ceil(photo.width / step), math.ceil(photo.height / step)
     key = ("colour", step)
     data = photo.cache.read(key, 4 * width * height)

@@ -28,6 +28,7 @@ from gmmex_core.detector.second_stage_features import (
 )
 from gmmex_core.detector.stage_detections import StageDetections
 from gmmex_core.detector.training.aspect_components import AspectComponent, make_component
+from gmmex_core.detector.training.candidate_count import candidates_needed
 from gmmex_core.detector.training.clusters import group_by_aspect
 from gmmex_core.detector.training.folds import FOLDS, Folds
 from gmmex_core.detector.training.held_out_parts import part_banks
@@ -49,7 +50,7 @@ from gmmex_core.features.feature_map import FeatureMap
 from gmmex_core.features.photo import Photo
 from gmmex_core.features.pyramid import Pyramid
 from gmmex_core.features.tiles import ImageTile
-from gmmex_core.geometry.iou import best_ious, box_sizes
+from gmmex_core.geometry.iou import box_sizes
 from gmmex_core.metrics.detection_matching import IOU_THRESHOLD, ground_truths
 from gmmex_core.parts.part import Part
 from gmmex_core.parts.sampling import seeded_sample
@@ -66,7 +67,6 @@ _MAX_OBJECTS = 1500  # that templates are made from; of more, a seeded sample
 _MAX_IMAGES = 1250  # with objects, and as many without
 _MIN_CANDIDATES = 100  # in an image
 _CANDIDATES_PER_OBJECT = 8
-_FEWEST_NEEDED, _IMAGES_TO_TRUST = 24, 10  # candidates, and the images with objects that can show so few to be enough
 _MAX_RECORD_BYTES = 1200 << 20  # of all the candidates' second-stage records
 _NEGATIVE_IOU = 0.2  # a hit that overlaps no label more than this is a negative for its template's sigmoid
 _MIN_NEGATIVES = 10
@@ -203,9 +203,9 @@ class _Fitting:
             for image, image_candidates, (scores, deltas) in zip(self._images, candidates, predictions, strict=True)
         ]
         if self._with_network:
-            generator = replace(
-                generator, count=min(generator.count, self._candidates_needed(candidates, len(templates)))
-            )
+            truths = [self._ground_truth[image] for image in self._images]
+            needed = candidates_needed(candidates, truths, len(templates))
+            generator = replace(generator, count=min(generator.count, needed))
         return FittedDetector(generator, rescorer, _members(templates), self._images, stages)
 
     def _object_count(self, image: int) -> int:
@@ -254,20 +254,6 @@ class _Fitting:
         """Return how many candidates a training image gets: the usual number, or more if it has many objects."""
         wanted = max(generator.usual_count(self._photos[image]), _CANDIDATES_PER_OBJECT * self._object_count(image))
         return min(MAX_CANDIDATES, wanted)
-
-    def _candidates_needed(self, candidates: Sequence[np.ndarray], template_count: int) -> int:
-        """Return how many candidates an image needs, with room to spare, if enough images show that."""
-        deepest = []  # in each image, the worst rank at which an object is first found
-        for image, best_first in zip(self._images, candidates, strict=True):
-            nearest, ious = best_ious(best_first["box"], self._ground_truth[image].objects)
-            ranks = np.flatnonzero(ious >= IOU_THRESHOLD)
-            _, firsts = np.unique(nearest[ranks], return_index=True)
-            if self._object_count(image):
-                deepest.append(ranks[firsts].max() + 1 if len(firsts) else MAX_CANDIDATES)
-        if len(deepest) < _IMAGES_TO_TRUST:
-            return MAX_CANDIDATES
-        # The templates share the hits equally, and one of them may have to find every object.
-        return int(max(_FEWEST_NEEDED, max(deepest) * max(2, template_count / 2)))
 
     def _held_out_hits(self, generators: Sequence[CandidateGenerator], image: int) -> np.ndarray:
         """Return an image's hits outside crowds, each found by templates that were made without its fold."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from gmmex_core.detector import network_stage
 from gmmex_core.detector.network_stage import PLAIN_SCORE, POOLED, NetworkStage
+from gmmex_core.features.colour import shrink_factor
 from gmmex_core.features.pretrained.patch_maps import PATCHES, SMALLEST_PATCH, tiles_holding
 from gmmex_core.features.pretrained.pooling import scaled
 from gmmex_core.finding import box_head, combined_scanner, ranker_inputs
@@ -62,7 +63,7 @@ class GraphNetworkStage:
     def detect(self, tiles: GraphTiles) -> tuple[Tensor, Tensor]:
         """Return one box for each place, and its log-odds, best first."""
         photo, scanner, keys = self._photo, self._stage.scanner, np.concatenate([self._close, [_WHOLE_MAP]])
-        colour_step = 2 ** max(1, math.floor(math.log2(scanner.zoom.size / 8)))
+        colour_step = shrink_factor(scanner.zoom.size)
         small_copy = photo.small_copy(colour_step)
 
         def on_map(index: Tensor) -> Tensor:
